@@ -1,0 +1,64 @@
+//! Host and device memory over a million calls in changing shapes.
+
+use fastrand::Rng;
+use rigup_kernels::{DType, Device, components};
+
+use crate::Bench;
+use crate::case::{Case, DTYPES, OPERATIONS};
+
+const MIB: f64 = (1 << 20) as f64;
+
+pub(crate) fn run(&mut Bench { device, ref mut rng, .. }: &mut Bench) {
+    let is_built = |name| components().iter().any(|it| it.name() == name && it.missing().is_none());
+    let has_sparse = device != Device::Cpu && is_built("cusparselt");
+    let (mut host, mut gpu) = (String::new(), String::new());
+    for count in 1..=1_000_000 {
+        match has_sparse && count % 1000 == 0 {
+            true => sparse_call(rng, device),
+            false => dense_call(rng, device),
+        }
+        if count % 100_000 == 0 {
+            host += &format!(" {:.0}", resident() / MIB);
+            gpu.extend(used_on(device).map(|bytes| format!(" {:.0}", bytes / MIB)));
+        }
+    }
+    println!("MiB after each 100,000 calls\n\nhost:{host}");
+    if !gpu.is_empty() {
+        println!("GPU:{gpu}");
+    }
+}
+
+fn dense_call(rng: &mut Rng, device: Device) {
+    // One call in a hundred is large enough for threads, and for its memory to be kept.
+    let most = if rng.u8(..100) == 0 { 600 } else { 40 };
+    let (dtype, [m, k, n]) = (DTYPES[rng.usize(..2)], [(); 3].map(|()| rng.usize(1..most)));
+    match OPERATIONS.get(rng.usize(..=OPERATIONS.len())) {
+        Some(operation) => Case::of_rows(rng, &[operation], [m, k], dtype, device).call(operation),
+        None => Case::of_product(rng, [m, k, n], dtype, device).call("matmul"),
+    };
+}
+
+/// There are more of these shapes than plans are kept.
+fn sparse_call(rng: &mut Rng, device: Device) {
+    let size = [(); 3].map(|()| 32 * rng.usize(1..=5));
+    Case::of_product(rng, size, DType::BF16, device).pruned().call("sparse");
+}
+
+fn resident() -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+    line.trim().trim_end_matches(" kB").parse::<f64>().unwrap() * 1024.0
+}
+
+/// All that is in use on a GPU, so what the libraries take counts too.
+fn used_on(device: Device) -> Option<f64> {
+    match device {
+        #[cfg(feature = "gpu")]
+        Device::Cuda(index) => {
+            let _guard = rigup_kernels::Guard::device(index).unwrap();
+            let (free, total) = rigup_kernels::cudarc::driver::result::mem_get_info().unwrap();
+            Some((total - free) as f64)
+        }
+        _ => None,
+    }
+}
