@@ -1,28 +1,28 @@
 // add, mul, gelu, sum and transposition. The launch shapes are in src/gpu/elementwise.rs.
 #include "common.cuh"
 
+// For sums and transposition. The other kernels take blocks of any size from 8 on.
 constexpr int THREADS = 256;
-// Loads that each thread has in flight for one operand.
-constexpr int PACKS = 2;
 
-// out = op(a, b), where b is a tensor if PAIRED, and else the one value `scalar`.
-template <class T, bool PAIRED, class Op>
+// out = op(a, b), where b is a tensor if PAIRED, and else the one value `scalar`. Each thread
+// takes PACKS of each operand.
+template <int PACKS, bool PAIRED, class T, class Op>
 __device__ void map(const T *a, const T *b, float scalar, T *out, u64 count, Op op) {
     using P = Pack<T>;
-    const u64 packs = count / P::SIZE, first = u64(blockIdx.x) * THREADS * PACKS + threadIdx.x;
+    const u64 packs = count / P::SIZE, first = u64(blockIdx.x) * blockDim.x * PACKS + threadIdx.x;
     P left[PACKS], right[PACKS];
 #pragma unroll
     for (int i = 0; i < PACKS; i++) {
-        if (first + i * THREADS < packs) {
-            left[i] = P::load(a, first + i * THREADS);
+        if (first + i * blockDim.x < packs) {
+            left[i] = P::load(a, first + i * blockDim.x);
             if (PAIRED) {
-                right[i] = P::load(b, first + i * THREADS);
+                right[i] = P::load(b, first + i * blockDim.x);
             }
         }
     }
 #pragma unroll
     for (int i = 0; i < PACKS; i++) {
-        if (first + i * THREADS < packs) {
+        if (first + i * blockDim.x < packs) {
             float x[P::SIZE], y[P::SIZE];
             left[i].unpack(x);
             if (PAIRED) {
@@ -32,7 +32,7 @@ __device__ void map(const T *a, const T *b, float scalar, T *out, u64 count, Op 
             for (int j = 0; j < P::SIZE; j++) {
                 x[j] = op(x[j], PAIRED ? y[j] : scalar);
             }
-            P::store(out, first + i * THREADS, x);
+            P::store(out, first + i * blockDim.x, x);
         }
     }
     const u64 last = packs * P::SIZE + threadIdx.x;
@@ -45,9 +45,9 @@ __device__ void map(const T *a, const T *b, float scalar, T *out, u64 count, Op 
 template <class T, class Op>
 __device__ void binary(const T *a, const T *b, u64 b_count, float value, T *out, u64 count, Op op) {
     if (b_count > 1) {
-        map<T, true>(a, b, 0, out, count, op);
+        map<1, true>(a, b, 0, out, count, op);
     } else {
-        map<T, false>(a, b, b_count == 1 ? widen(*b) : value, out, count, op);
+        map<1, false>(a, b, b_count == 1 ? widen(*b) : value, out, count, op);
     }
 }
 
@@ -115,7 +115,7 @@ template <class T> __device__ void sum_partials(const float *partials, T *out, u
     }
 }
 
-#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
+#define KERNEL extern "C" __global__ void __launch_bounds__(1024)
 #define DEFINE(T)                                                                                  \
     KERNEL add_##T(const T *a, const T *b, u64 b_count, float value, T *out, u64 count) {          \
         binary(a, b, b_count, value, out, count, Sum());                                           \
@@ -123,7 +123,9 @@ template <class T> __device__ void sum_partials(const float *partials, T *out, u
     KERNEL mul_##T(const T *a, const T *b, u64 b_count, float value, T *out, u64 count) {          \
         binary(a, b, b_count, value, out, count, Product());                                       \
     }                                                                                              \
-    KERNEL gelu_##T(const T *x, T *out, u64 count) { map<T, false>(x, x, 0, out, count, Gelu()); } \
+    KERNEL gelu_##T(const T *x, T *out, u64 count) {                                               \
+        map<4 / sizeof(T), false>(x, x, 0, out, count, Gelu());                                    \
+    }                                                                                              \
     KERNEL sum_blocks_##T(const T *x, float *partials, u64 count) {                                \
         sum_blocks(x, partials, count);                                                            \
     }                                                                                              \

@@ -39,10 +39,9 @@ __device__ inline void finish(const Rows<T> &args, T *row, u64 index, float *val
     P::store(row, index, values);
 }
 
-// For rows that fit in registers, 32 elements to a thread: memory is read once and written once.
-template <class T, Op OP> __device__ void held(const Rows<T> &args) {
+// For rows that fit in registers, PACKS to a thread: memory is read once and written once.
+template <int PACKS, Op OP, class T> __device__ void held(const Rows<T> &args) {
     using P = Pack<T>;
-    constexpr int PACKS = 32 / P::SIZE;
     const u64 row = u64(blockIdx.x) * blockDim.y + threadIdx.y;
     // Threads past the last row have no packs, but must still take part in the reductions.
     const u32 packs = row < args.rows ? args.width / P::SIZE : 0;
@@ -188,7 +187,8 @@ template <class P, Op OP, class T> __device__ void streamed(const Rows<T> &args)
 
 #define KERNEL extern "C" __global__ void __launch_bounds__(1024)
 #define DEFINE_OP(T, NAME, OP)                                                                     \
-    KERNEL NAME##_held_##T(Rows<T> args) { held<T, OP>(args); }                                    \
+    KERNEL NAME##_narrow_##T(Rows<T> args) { held<2, OP>(args); }                                  \
+    KERNEL NAME##_held_##T(Rows<T> args) { held<32 / Pack<T>::SIZE, OP>(args); }                   \
     KERNEL NAME##_streamed_##T(Rows<T> args) { streamed<Pack<T>, OP>(args); }                      \
     KERNEL NAME##_unaligned_##T(Rows<T> args) { streamed<Single<T>, OP>(args); }
 #define DEFINE(T)                                                                                  \

@@ -33,7 +33,7 @@ pub(crate) fn matmul(bench: &mut Bench) {
         let case = Case::of_product(&mut bench.rng, [size; 3], DType::F32, bench.device);
         bench.torch().load(&case);
         bench.torch().check("matmul", &case.call("matmul"));
-        let times = in_turns(bench.device, 1 + programs.len(), 21, |side| match side {
+        let times = in_turns(bench.device, "matmul", 1 + programs.len(), 21, |side| match side {
             0 => seconds(&case, "matmul"),
             _ => programs[side - 1].seconds(size),
         });

@@ -15,7 +15,7 @@ pub(crate) fn small(bench: &mut Bench) {
     let torch = bench.torch();
     torch.load(&case);
     torch.check("add", &case.call("add"));
-    let times = in_turns(device, 3, 21, |side| match side {
+    let times = in_turns(device, "add", 3, 21, |side| match side {
         0 => seconds(&case, "add"),
         1 => torch.seconds(),
         _ => limits.launch(),
@@ -35,7 +35,8 @@ pub(crate) fn large(bench: &mut Bench) {
     for dtype in DTYPES {
         let case = Case::of_rows(&mut bench.rng, &OPERATIONS, [16_384, 8192], dtype, bench.device);
         let gigabytes = (case.x.len() * dtype.size()) as f64 / 1e9;
-        let copy = 2.0 * gigabytes / in_turns(bench.device, 1, 5, |_| seconds(&case, "copy"))[0];
+        let copy =
+            2.0 * gigabytes / in_turns(bench.device, "copy", 1, 5, |_| seconds(&case, "copy"))[0];
         bench.torch().load(&case);
         for operation in OPERATIONS {
             let tensors = match operation {
@@ -89,7 +90,7 @@ pub(crate) fn sparse(bench: &mut Bench) {
         torch.load(&case);
         torch.check("sparse", &case.call("sparse"));
         limits.plan(size);
-        let times = in_turns(device, 4, 7, |side| match side {
+        let times = in_turns(device, "matmul", 4, 5, |side| match side {
             0 => seconds(&case, "sparse"),
             1 => seconds(&dense, "matmul"),
             2 => limits.sparse(),

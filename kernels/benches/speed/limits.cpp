@@ -1,6 +1,6 @@
-// The limits for a call on the GPU: the driver's launch, and cuSPARSELt on a kept plan, each with an
-// output that is used again. It answers each line of its input with one number.
-// The arguments are the seconds of a turn, and of the shortest batch.
+// The limits for a call on the GPU: the driver's launch, and cuSPARSELt on a kept plan, each with
+// an output that is used again. It answers each line of its input with one number. The arguments
+// are the seconds of a turn, and of the shortest batch.
 #include <algorithm>
 #include <chrono>
 #include <cstdint>

@@ -34,7 +34,11 @@ fn dense_call(rng: &mut Rng, device: Device) {
     let (dtype, [m, k, n]) = (DTYPES[rng.usize(..2)], [(); 3].map(|()| rng.usize(1..most)));
     match OPERATIONS.get(rng.usize(..=OPERATIONS.len())) {
         Some(operation) => Case::of_rows(rng, &[operation], [m, k], dtype, device).call(operation),
-        None => Case::of_product(rng, [m, k, n], dtype, device).call("matmul"),
+        None => {
+            // Half are too long for the GPU's own kernel, and need a plan from cuBLASLt.
+            let k = k + 400 * rng.usize(..2);
+            Case::of_product(rng, [m, k, n], dtype, device).call("matmul")
+        }
     };
 }
 

@@ -16,6 +16,12 @@ pub(crate) fn scratch(name: &str) -> PathBuf {
     std::env::current_exe().unwrap().with_file_name(name)
 }
 
+/// Tells a peer how to time its calls, and leaves it to find its own libraries.
+fn timed(peer: &mut Command, device: Device) -> &mut Command {
+    let times = [TURN.as_secs_f64(), shortest_batch(device)];
+    peer.args(times.map(|time| time.to_string())).env_remove("LD_LIBRARY_PATH")
+}
+
 /// A program that greets with one line, and then answers each question with one number.
 struct Peer {
     child: Child,
@@ -24,8 +30,7 @@ struct Peer {
 
 impl Peer {
     fn start(mut command: Command, device: Device) -> Option<(Self, String)> {
-        command.args([TURN.as_secs_f64(), shortest_batch(device)].map(|time| time.to_string()));
-        command.env_remove("LD_LIBRARY_PATH").stdin(Stdio::piped()).stdout(Stdio::piped());
+        timed(&mut command, device).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().ok()?;
         let mut answers = BufReader::new(child.stdout.take()?).lines();
         let greeting = answers.next()?.ok()?;
@@ -124,11 +129,8 @@ impl Sgemm {
     }
 
     pub(crate) fn seconds(&self, size: usize) -> f64 {
-        let mut program = Command::new(&self.0);
-        program
-            .args([size.to_string(), TURN.as_secs_f64().to_string()])
-            .env_remove("LD_LIBRARY_PATH");
-        String::from_utf8(program.output().unwrap().stdout).unwrap().trim().parse().unwrap()
+        let output = timed(Command::new(&self.0).arg(size.to_string()), Device::Cpu).output();
+        String::from_utf8(output.unwrap().stdout).unwrap().trim().parse().unwrap()
     }
 }
 

@@ -1,5 +1,6 @@
 // The limit for a CPU product: one library, called from C, with an output that is used again.
-// The arguments are the size and the seconds to spend. It prints the median seconds of a call.
+// The arguments are the size, and the seconds of a turn and of the shortest batch. It prints the
+// median seconds of a call, over batches that fill the turn.
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -30,7 +31,7 @@ static int compare(const void *a, const void *b) {
 }
 
 int main(int count, char **arguments) {
-    if (count != 3) {
+    if (count != 4) {
         return 2;
     }
     const int n = atoi(arguments[1]);
@@ -41,16 +42,24 @@ int main(int count, char **arguments) {
     }
     enum { MOST = 1 << 16 };
     static double times[MOST];
-    size_t calls = 0;
+    size_t batches = 0;
+    int calls = 1;
     SGEMM(n, a, b, c);
     for (const double end = now() + atof(arguments[2]);
-         calls < 3 || (calls < MOST && now() < end);) {
+         batches < 3 || (batches < MOST && now() < end);) {
         const double start = now();
-        SGEMM(n, a, b, c);
-        times[calls++] = now() - start;
+        for (int i = 0; i < calls; i++) {
+            SGEMM(n, a, b, c);
+        }
+        const double spent = now() - start;
+        if (spent < atof(arguments[3])) {
+            calls *= 2;
+        } else {
+            times[batches++] = spent / calls;
+        }
     }
-    qsort(times, calls, sizeof(double), compare);
-    printf("%g\n", times[calls / 2]);
+    qsort(times, batches, sizeof(double), compare);
+    printf("%g\n", times[batches / 2]);
     free(a);
     return 0;
 }

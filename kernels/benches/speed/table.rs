@@ -13,7 +13,7 @@ pub(crate) fn heading(columns: &[&str]) {
 /// Checks our result, and gives the seconds of our call and PyTorch's. PyTorch must have the case.
 pub(crate) fn beside_torch(bench: &mut Bench, case: &Case, operation: &'static str) -> [f64; 2] {
     bench.torch().check(operation, &case.call(operation));
-    let times = in_turns(bench.device, 2, 5, |side| match side {
+    let times = in_turns(bench.device, operation, 2, 5, |side| match side {
         0 => seconds(case, operation),
         _ => bench.torch().seconds(),
     });

@@ -8,7 +8,8 @@ use crate::case::Case;
 
 /// Each side runs for this long at a time.
 pub(crate) const TURN: Duration = Duration::from_millis(50);
-/// OpenMP's idle threads spin for 200 ms, and would take a core from the next side.
+/// OpenMP's idle threads spin for 200 ms, and would take a core from the next side. Large products
+/// make a GPU lower its clock, which would slow the next side.
 const PAUSE: Duration = Duration::from_millis(230);
 
 /// The seconds that a batch of calls must take. On a GPU, that hides the wait at its end.
@@ -39,16 +40,17 @@ pub(crate) fn seconds(case: &Case, operation: &str) -> f64 {
     median(times)
 }
 
-/// Lets `sides` take turns, and gives the median of each one's.
+/// Lets `sides` take turns at `operation`, and gives the median of each one's.
 pub(crate) fn in_turns(
     device: Device,
+    operation: &str,
     sides: usize,
     turns: usize,
     mut turn: impl FnMut(usize) -> f64,
 ) -> Vec<f64> {
     let mut times = vec![Vec::new(); sides];
     for side in (0..sides).cycle().take(sides * turns) {
-        if device == Device::Cpu {
+        if device == Device::Cpu || operation == "matmul" {
             std::thread::sleep(PAUSE);
         }
         times[side].push(turn(side));

@@ -38,7 +38,7 @@ fn check(outcome: Result<sys::cublasStatus_t, lt::Error>) -> Result<()> {
     Err(kind.because(format!("matmul: cuBLASLt {words}")))
 }
 
-pub(crate) fn matmul(
+pub(super) fn matmul(
     scope: &Scope,
     gemm: &Gemm,
     a: &Input,

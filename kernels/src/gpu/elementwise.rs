@@ -5,10 +5,12 @@ use super::{for_each_dtype, grid};
 use crate::ops::elementwise::Binary;
 use crate::{DType, Input, Kernel, Launch, Output, Result, Scope, Tensor};
 
+const SMALL_BLOCK: u32 = 128;
+/// For sums and transposition.
 const THREADS: usize = 256;
 const BLOCK: [u32; 3] = [THREADS as u32, 1, 1];
-/// Each thread takes two packs of 16 bytes.
-const BYTES_OF_A_BLOCK: usize = THREADS * 2 * 16;
+/// The bytes of one access.
+const PACK: usize = 16;
 
 static BINARY: [[Kernel; 3]; 2] =
     [for_each_dtype!(ELEMENTWISE, "add"), for_each_dtype!(ELEMENTWISE, "mul")];
@@ -16,9 +18,11 @@ static GELU: [Kernel; 3] = for_each_dtype!(ELEMENTWISE, "gelu");
 static SUM_BLOCKS: [Kernel; 3] = for_each_dtype!(ELEMENTWISE, "sum_blocks");
 static SUM_PARTIALS: [Kernel; 3] = for_each_dtype!(ELEMENTWISE, "sum_partials");
 
+/// Covers `out` with blocks of `threads`, of which each takes `packs`.
 #[inline]
-fn over(scope: &Scope, out: &Output) -> Result<Launch> {
-    Ok(Launch::new(grid(scope, out.bytes().div_ceil(BYTES_OF_A_BLOCK))?, BLOCK))
+fn over(scope: &Scope, out: &Output, threads: u32, packs: usize) -> Result<Launch> {
+    let blocks = out.bytes().div_ceil(threads as usize * packs * PACK);
+    Ok(Launch::new(grid(scope, blocks)?, [threads, 1, 1]))
 }
 
 #[inline]
@@ -39,11 +43,17 @@ pub(crate) fn binary(
         a.address()?,
         out.address()?,
     );
+    // Three large tensors move fastest in long runs, so in the largest blocks that fill a processor.
+    let threads = match scope.stream()?.gpu().properties.threads_of_a_processor {
+        _ if b_count < 1 << 23 => SMALL_BLOCK,
+        most if most.is_multiple_of(1024) => 1024,
+        _ => 512,
+    };
     // SAFETY: these are the kernel's parameters. `a` and `out` have `count` elements, and `b` that many or `b_count`.
     unsafe {
         scope.launch(
             kernel,
-            over(scope, out)?,
+            over(scope, out, threads, 1)?,
             &[
                 (&a).into(),
                 (&b).into(),
@@ -59,16 +69,16 @@ pub(crate) fn binary(
 pub(crate) fn gelu(scope: &Scope, x: &Input, out: &mut Output) -> Result<()> {
     let (kernel, count, x, result) =
         (&GELU[out.dtype() as usize], out.len() as u64, x.address()?, out.address()?);
+    // 16-bit types have twice the arithmetic for each access, and a second one hides it.
+    let launch = over(scope, out, SMALL_BLOCK, 4 / out.dtype().size())?;
     // SAFETY: these are the kernel's parameters, and both tensors have `count` elements.
-    unsafe {
-        scope.launch(kernel, over(scope, out)?, &[(&x).into(), (&result).into(), (&count).into()])
-    }
+    unsafe { scope.launch(kernel, launch, &[(&x).into(), (&result).into(), (&count).into()]) }
 }
 
 pub(crate) fn sum(scope: &Scope, x: &Input, out: &mut Output) -> Result<()> {
     // One wave of blocks, each of which strides over the tensor.
     let resident = scope.stream()?.gpu().properties.processors as usize * 4;
-    let blocks = x.bytes().div_ceil(2 * BYTES_OF_A_BLOCK).min(resident);
+    let blocks = x.bytes().div_ceil(THREADS * 4 * PACK).min(resident);
     let mut partials = scope.empty(&[blocks], DType::F32)?;
     let (dtype, count, x, result) =
         (x.dtype() as usize, x.len() as u64, x.address()?, out.address()?);

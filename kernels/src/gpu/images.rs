@@ -5,6 +5,7 @@ use crate::Module;
 #[cfg(with_nvcc)]
 mod compiled {
     #![allow(unreachable_pub, reason = "the file is generated")]
+    #![cfg_attr(not(with_cublas), allow(dead_code, reason = "there are no products"))]
     include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
 }
 
@@ -23,4 +24,6 @@ macro_rules! module {
 }
 
 module!(ELEMENTWISE, "../../cuda/elementwise.cu");
+#[cfg(with_cublas)]
+module!(MATMUL, "../../cuda/matmul.cu");
 module!(ROWS, "../../cuda/rows.cu");

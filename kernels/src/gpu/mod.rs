@@ -6,6 +6,8 @@ mod cublaslt;
 pub(crate) mod cusparselt;
 pub(crate) mod elementwise;
 mod images;
+#[cfg(with_cublas)]
+mod matmul;
 #[cfg(all(with_nvrtc, any(test, not(with_nvcc))))]
 mod nvrtc;
 #[cfg(with_cublas)]
@@ -13,7 +15,7 @@ mod recent;
 pub(crate) mod rows;
 
 #[cfg(with_cublas)]
-pub(crate) use cublaslt::matmul;
+pub(crate) use matmul::matmul;
 
 use crate::{ErrorKind, Result, Scope};
 

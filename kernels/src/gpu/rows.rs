@@ -10,9 +10,14 @@ const MOST_THREADS: usize = 1024;
 const USUAL_THREADS: usize = 128;
 /// The elements that one thread holds in registers.
 const HELD: usize = 32;
+/// Narrow rows are faster with less to each thread: this many bytes.
+const HELD_IF_NARROW: usize = 32;
+/// The widest such row, for each `DType`. 16-bit types have half the time for each reduction.
+const NARROW: [usize; 3] = [1024, 64, 64];
 
 #[derive(Clone, Copy)]
 enum Way {
+    Narrow,
     Held,
     Streamed,
     Unaligned,
@@ -21,6 +26,7 @@ enum Way {
 macro_rules! for_each_way {
     ($op:literal) => {
         [
+            for_each_dtype!(ROWS, concat!($op, "_narrow")),
             for_each_dtype!(ROWS, concat!($op, "_held")),
             for_each_dtype!(ROWS, concat!($op, "_streamed")),
             for_each_dtype!(ROWS, concat!($op, "_unaligned")),
@@ -28,7 +34,7 @@ macro_rules! for_each_way {
     };
 }
 
-static KERNELS: [[[Kernel; 3]; 3]; 3] =
+static KERNELS: [[[Kernel; 3]; 4]; 3] =
     [for_each_way!("softmax"), for_each_way!("layer_norm"), for_each_way!("rms_norm")];
 
 /// `Rows<T>` in the CUDA source.
@@ -46,10 +52,11 @@ struct Arguments {
 
 pub(crate) fn run(scope: &Scope, call: &Rows, out: &mut Output) -> Result<()> {
     let (width, rows, dtype) = (call.width, out.len() / call.width, out.dtype());
+    let bytes = width * dtype.size();
     let (way, threads) = match width.div_ceil(HELD) {
-        _ if !(width * dtype.size()).is_multiple_of(16) => (Way::Unaligned, width.div_ceil(8)),
-        // Eight threads read 128 bytes side by side, which is a whole cache line.
-        threads @ ..=MOST_THREADS => (Way::Held, threads.max(8)),
+        _ if !bytes.is_multiple_of(16) => (Way::Unaligned, width.div_ceil(8)),
+        _ if width <= NARROW[dtype as usize] => (Way::Narrow, bytes.div_ceil(HELD_IF_NARROW)),
+        threads @ ..=MOST_THREADS => (Way::Held, threads),
         _ => (Way::Streamed, MOST_THREADS),
     };
     // The reductions need whole warps, and a row that is a power of two of one, or several.

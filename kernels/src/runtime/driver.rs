@@ -96,6 +96,7 @@ pub(crate) struct Properties {
     )]
     pub(crate) capability: u32,
     pub(crate) processors: u32,
+    pub(crate) threads_of_a_processor: u32,
     /// The pool that stream-ordered allocations come from, where the device has one.
     pub(crate) pool: Option<usize>,
 }
@@ -127,6 +128,7 @@ pub(crate) fn open_device(index: usize) -> Result<Properties> {
         capability: attribute!(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10
             + attribute!(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
         processors: attribute!(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+        threads_of_a_processor: attribute!(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
         pool: (pool != 0).then_some(pool),
     })
 }

@@ -74,6 +74,17 @@ impl Kernel {
         Self { module, name, loaded: [const { OnceLock::new() }; MAX_DEVICES] }
     }
 
+    /// Whether `gpu`, whose context must be current, can run it. This loads it.
+    ///
+    /// # Safety
+    ///
+    /// The module's image must be whole.
+    #[cfg(with_cublas)]
+    pub(crate) unsafe fn runs_on(&self, gpu: &Gpu) -> bool {
+        // SAFETY: the caller vouches for the image.
+        unsafe { self.load(gpu) }.is_ok()
+    }
+
     #[cold]
     unsafe fn load(&self, gpu: &Gpu) -> Result<driver::Function> {
         // SAFETY: the caller vouches for the image.

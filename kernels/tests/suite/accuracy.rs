@@ -25,9 +25,12 @@ const ROWS: &[[usize; 2]] = &[
     [5, 1],
     [300, 7],
     [37, 8],
+    [9, 64],
+    [9, 72],
     [19, 128],
     [5, 1000],
     [3, 1001],
+    [3, 1024],
     [3, 1064],
     [2, 8192],
     [2, 32_768],
@@ -159,6 +162,7 @@ pub(crate) fn matmul(device: Device, dtype: DType) -> Result<()> {
     let rng = &mut Rng::with_seed(7);
     let batches: &[(&[usize], &[usize])] =
         &[(&[], &[]), (&[2, 3], &[2, 3]), (&[3], &[]), (&[], &[2]), (&[0], &[0])];
+    // On a GPU, the last two go to cuBLASLt, and the others to the kernel for small products.
     for size @ [m, k, n] in [
         [1, 1, 1],
         [0, 3, 2],
@@ -167,6 +171,9 @@ pub(crate) fn matmul(device: Device, dtype: DType) -> Result<()> {
         [5, 1, 7],
         [17, 33, 9],
         [16, 64, 32],
+        [33, 131, 70],
+        [2, 384, 3],
+        [16, 392, 32],
         [3, 2051, 2],
     ] {
         for (transpose, &(a_batch, b_batch)) in

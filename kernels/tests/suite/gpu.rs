@@ -1,12 +1,15 @@
 //! What only a real GPU can show.
 
+use fastrand::Rng;
 use rigup_kernels::{DType, Guard, Priority, Result, Stream, Tensor, bf16, ops};
 
+use crate::reference::{assert_close, random};
 use crate::{GPU, accuracy};
 
 type Test = fn() -> Result<()>;
 pub(crate) const TESTS: &[(&str, Test)] = &[
     ("huge_tensor", huge_tensor),
+    ("large_sum_of_two", large_sum_of_two),
     ("many_threads", many_threads),
     ("streams_are_ordered", streams_are_ordered),
     #[cfg(feature = "gpu")]
@@ -88,6 +91,14 @@ fn huge_tensor() -> Result<()> {
     let ones = ops::add(&Tensor::zeros(&[WIDTH, 8], DType::BF16, GPU)?, &Tensor::scalar(1f32))?;
     near(last(ops::matmul(&x, &ones)?)?, [0.0, 16.0]);
     Ok(())
+}
+
+/// Large tensors get larger blocks. This one ends inside a block, and inside an access.
+fn large_sum_of_two() -> Result<()> {
+    let shape = &[(1 << 23) + 4099];
+    let operand = |seed| random(&mut Rng::with_seed(seed), shape, 4.0, DType::BF16, GPU);
+    let ((a, x), (b, y)) = (operand(9)?, operand(10)?);
+    assert_close(&ops::add(&a, &b)?, shape, x.iter().zip(&y).map(|(x, y)| x + y), 0.0)
 }
 
 /// Half of the threads share the default stream, and the others have their own.

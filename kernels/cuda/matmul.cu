@@ -1,0 +1,179 @@
+// Products so small that a call of cuBLASLt would take longer than they do. A block makes one tile
+// of the result, and its warps share out the inner dimension, so that little is done in sequence.
+// The launch shape is in src/gpu/matmul.rs.
+#include "common.cuh"
+
+constexpr int TILE = 32, WARPS = 8, THREADS = 32 * WARPS;
+// How much of the inner dimension a warp takes in one round, and the block.
+constexpr int SLICE = 16, ROUND = WARPS * SLICE;
+// With this much padding, no access below has two threads meet in a bank.
+constexpr int PITCH = TILE + 4;
+
+using Shared = float[PITCH];
+
+// Element (outer, inner) of each matrix is at outer * outer_step + inner * inner_step. The outer
+// dimension is the one that the result has too.
+template <class T> struct Operand {
+    const T *first;
+    u32 outer, outer_step, inner_step, batch_step;
+};
+
+template <class T> struct Product {
+    Operand<T> a, b;
+    T *out;
+    u32 inner;
+};
+
+// Brings one operand's part of each round into shared memory, as part[inner][outer].
+template <class T> class Reader {
+    static constexpr int COUNT = TILE * ROUND / THREADS;
+    const T *next;
+    // This thread's first element within a part, and the inner distance to each next one.
+    u32 outer, inner;
+    static constexpr int GAP = ROUND / COUNT;
+    u32 step;
+    int left;
+    T held[COUNT];
+
+  public:
+    __device__ Reader(const Operand<T> &operand, u32 tile, u32 inner_size) {
+        // Neighbouring threads read neighbours in memory.
+        const bool along_inner = operand.inner_step == 1;
+        outer = along_inner ? threadIdx.x / GAP : threadIdx.x % TILE;
+        inner = along_inner ? threadIdx.x % GAP : threadIdx.x / TILE;
+        const u32 at = tile * TILE + outer;
+        next = operand.first + blockIdx.z * operand.batch_step + at * operand.outer_step +
+               inner * operand.inner_step;
+        step = GAP * operand.inner_step;
+        left = at < operand.outer ? int(inner_size) - int(inner) : 0;
+    }
+
+    __device__ void fetch() {
+#pragma unroll
+        for (int i = 0; i < COUNT; i++) {
+            held[i] = i * GAP < left ? next[i * step] : T{};
+        }
+        next += COUNT * step;
+        left -= ROUND;
+    }
+
+    __device__ void put(Shared *part) const {
+#pragma unroll
+        for (int i = 0; i < COUNT; i++) {
+            part[inner + i * GAP][outer] = widen(held[i]);
+        }
+    }
+};
+
+// One warp's sums for a tile, 32 to a thread, by plain multiplication.
+struct PlainSums {
+    float sums[4][8] = {};
+    const u32 row = threadIdx.x % 8 * 4, column = threadIdx.x % 32 / 8 * 8;
+
+    __device__ void add(const Shared *a, const Shared *b) {
+#pragma unroll
+        for (int k = 0; k < SLICE; k++) {
+            float x[4], y[8];
+            Pack<f32>::load(&a[k][row], 0).unpack(x);
+            Pack<f32>::load(&b[k][column], 0).unpack(y);
+            Pack<f32>::load(&b[k][column], 1).unpack(y + 4);
+#pragma unroll
+            for (int i = 0; i < 32; i++) {
+                sums[i / 8][i % 8] += x[i / 8] * y[i % 8];
+            }
+        }
+    }
+
+    __device__ void put(Shared *tile) const {
+#pragma unroll
+        for (int i = 0; i < 8; i++) {
+            Pack<f32>::store(&tile[row + i / 2][column], i % 2, &sums[i / 2][i % 2 * 4]);
+        }
+    }
+};
+
+template <class T> struct Sums : PlainSums {};
+
+#if __CUDA_ARCH__ >= 800
+// The same on the tensor cores, whose TF32 holds each 16-bit value exactly.
+struct TensorSums {
+    float sums[2][4][4] = {};
+    const u32 group = threadIdx.x % 32 / 4, pair = threadIdx.x % 4 * 2;
+
+    __device__ void add(const Shared *a, const Shared *b) {
+        auto at = [&](const Shared *part, int k, int outer) {
+            return __float_as_uint(part[k + pair][outer + group]);
+        };
+#pragma unroll
+        for (int k = 0; k < SLICE; k += 8) {
+#pragma unroll
+            for (int i = 0; i < 8; i++) {
+                const int row = i / 4 * 16, column = i % 4 * 8;
+                float (&sum)[4] = sums[i / 4][i % 4];
+                asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
+                    "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                    : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
+                    : "r"(at(a, k, row)), "r"(at(a, k, row + 8)), "r"(at(a, k + 1, row)),
+                      "r"(at(a, k + 1, row + 8)), "r"(at(b, k, column)), "r"(at(b, k + 1, column)));
+            }
+        }
+    }
+
+    __device__ void put(Shared *tile) const {
+#pragma unroll
+        for (int i = 0; i < 32; i++) {
+            const int row = i / 16 * 16 + i % 4 / 2 * 8, column = i % 16 / 4 * 8 + i % 2;
+            tile[row + group][column + pair] = sums[i / 16][i % 16 / 4][i % 4];
+        }
+    }
+};
+
+template <> struct Sums<f16> : TensorSums {};
+template <> struct Sums<bf16> : TensorSums {};
+#endif
+
+template <class T> __device__ void multiply(const Product<T> &args) {
+    // This holds the two operands' parts, and at the end each warp's tile.
+    __shared__ __align__(16) Shared shared[2 * ROUND];
+    static_assert(WARPS * TILE <= 2 * ROUND);
+    const u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32;
+    Reader<T> a(args.a, blockIdx.y, args.inner), b(args.b, blockIdx.x, args.inner);
+    Sums<T> sums;
+    a.fetch();
+    b.fetch();
+    for (u32 done = 0; done < args.inner; done += ROUND) {
+        a.put(shared);
+        b.put(shared + ROUND);
+        __syncthreads();
+        if (done + ROUND < args.inner) {
+            a.fetch();
+            b.fetch();
+        }
+        if (done + warp * SLICE < args.inner) {
+            sums.add(shared + warp * SLICE, shared + ROUND + warp * SLICE);
+        }
+        __syncthreads();
+    }
+    sums.put(shared + warp * TILE);
+    __syncthreads();
+
+    const u32 rows = args.a.outer, columns = args.b.outer, column = blockIdx.x * TILE + lane;
+#pragma unroll
+    for (int i = 0; i < TILE; i += WARPS) {
+        float sum = 0;
+#pragma unroll
+        for (int other = 0; other < WARPS; other++) {
+            sum += shared[other * TILE + i + warp][lane];
+        }
+        const u32 row = blockIdx.y * TILE + i + warp;
+        if (row < rows && column < columns) {
+            narrow(sum, args.out[(blockIdx.z * rows + row) * columns + column]);
+        }
+    }
+}
+
+#define DEFINE(T)                                                                                  \
+    extern "C" __global__ void __launch_bounds__(THREADS, 2) matmul_##T(Product<T> args) {         \
+        multiply(args);                                                                            \
+    }
+FOR_EACH_TYPE(DEFINE)

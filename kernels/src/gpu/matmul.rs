@@ -1,0 +1,82 @@
+//! Dense products: small ones by `cuda/matmul.cu`, and the others by cuBLASLt.
+//!
+//! A call of cuBLASLt costs the host about three launches, which is longer than a small product takes.
+
+use std::sync::OnceLock;
+
+use super::images::MATMUL;
+use super::{cublaslt, for_each_dtype};
+use crate::ops::matmul::{Gemm, Operand};
+use crate::runtime::device::{Gpu, MAX_DEVICES};
+use crate::{Input, Kernel, Launch, Output, Result, Scope};
+
+const TILE: usize = 32;
+const THREADS: u32 = 256;
+/// Three of the kernel's rounds. Past that, or past one tile to a processor, it is slower than a call.
+const LONGEST_SUM: usize = 384;
+
+static KERNELS: [Kernel; 3] = for_each_dtype!(MATMUL, "matmul");
+
+/// `Operand<T>` in the CUDA source.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Strided {
+    first: u64,
+    outer: u32,
+    outer_step: u32,
+    inner_step: u32,
+    batch_step: u32,
+}
+
+impl Strided {
+    /// `sums_along_rows` says whether the inner dimension is the last, unless it is transposed.
+    fn new(input: &Input, operand: Operand, outer: usize, sums_along_rows: bool) -> Result<Self> {
+        let row = operand.row as u32;
+        let (outer_step, inner_step) =
+            if sums_along_rows != operand.transposed { (row, 1) } else { (1, row) };
+        let (outer, batch_step) = (outer as u32, operand.step as u32);
+        Ok(Self { first: input.address()?, outer, outer_step, inner_step, batch_step })
+    }
+}
+
+/// `Product<T>` in the CUDA source.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Arguments {
+    a: Strided,
+    b: Strided,
+    out: u64,
+    inner: u32,
+}
+
+/// cuBLASLt needs no kernel of this crate, so it still serves a GPU that they were not built for.
+fn has_kernels(gpu: &Gpu) -> bool {
+    static ANSWERS: [OnceLock<bool>; MAX_DEVICES] = [const { OnceLock::new() }; MAX_DEVICES];
+    // SAFETY: the image is one that nvcc or NVRTC made.
+    *ANSWERS[gpu.index].get_or_init(|| unsafe { KERNELS[0].runs_on(gpu) })
+}
+
+pub(crate) fn matmul(
+    scope: &Scope,
+    gemm: &Gemm,
+    a: &Input,
+    b: &Input,
+    out: &mut Output,
+) -> Result<()> {
+    let (gpu, &Gemm { dtype, batch, m, n, k, .. }) = (scope.stream()?.gpu(), gemm);
+    let grid = [n.div_ceil(TILE), m.div_ceil(TILE), batch];
+    let tiles = grid.iter().product::<usize>();
+    if k > LONGEST_SUM || tiles > gpu.properties.processors as usize || !has_kernels(gpu) {
+        return cublaslt::matmul(scope, gemm, a, b, out);
+    }
+    // Within those limits, every size and offset fits in 32 bits.
+    let arguments = Arguments {
+        a: Strided::new(a, gemm.a, m, true)?,
+        b: Strided::new(b, gemm.b, n, false)?,
+        out: out.address()?,
+        inner: k as u32,
+    };
+    let launch = Launch::new(grid.map(|size| size as u32), [THREADS, 1, 1]);
+    // SAFETY: this is the kernel's parameter, and `gemm` describes these tensors.
+    unsafe { scope.launch(&KERNELS[dtype as usize], launch, &[(&arguments).into()]) }
+}
