@@ -13,6 +13,14 @@ struct bf16 {
 };
 using f32 = float;
 
+// From Hopper on, these kernels are launched before the one ahead of them has ended. So each must
+// call this before it touches global memory.
+__device__ inline void wait_for_earlier_work() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 __device__ inline float negative_infinity() { return __uint_as_float(0xff800000u); }
 
 __device__ inline float widen(f32 x) { return x; }

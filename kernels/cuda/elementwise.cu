@@ -44,6 +44,7 @@ __device__ void map(const T *a, const T *b, float scalar, T *out, u64 count, Op 
 // With `b_count` of 0 the other operand is `value`, and with 1 it is the one element at b.
 template <class T, class Op>
 __device__ void binary(const T *a, const T *b, u64 b_count, float value, T *out, u64 count, Op op) {
+    wait_for_earlier_work();
     if (b_count > 1) {
         map<1, true>(a, b, 0, out, count, op);
     } else {
@@ -71,6 +72,7 @@ struct Gelu {
 
 // Each block leaves one partial sum. The order of additions is fixed, so results repeat.
 template <class T> __device__ void sum_blocks(const T *x, float *partials, u64 count) {
+    wait_for_earlier_work();
     using P = Pack<T>;
     constexpr int IN_FLIGHT = 4;
     const u64 packs = count / P::SIZE, stride = u64(gridDim.x) * THREADS * IN_FLIGHT;
@@ -105,6 +107,7 @@ template <class T> __device__ void sum_blocks(const T *x, float *partials, u64 c
 }
 
 template <class T> __device__ void sum_partials(const float *partials, T *out, u64 count) {
+    wait_for_earlier_work();
     float sum = 0;
     for (u64 i = threadIdx.x; i < count; i += THREADS) {
         sum += partials[i];
@@ -124,6 +127,7 @@ template <class T> __device__ void sum_partials(const float *partials, T *out, u
         binary(a, b, b_count, value, out, count, Product());                                       \
     }                                                                                              \
     KERNEL gelu_##T(const T *x, T *out, u64 count) {                                               \
+        wait_for_earlier_work();                                                                   \
         map<4 / sizeof(T), false>(x, x, 0, out, count, Gelu());                                    \
     }                                                                                              \
     KERNEL sum_blocks_##T(const T *x, float *partials, u64 count) {                                \
@@ -136,6 +140,7 @@ FOR_EACH_TYPE(DEFINE)
 
 // Neighbouring threads write side by side, and the cache gathers what they read.
 KERNEL transpose_f32(const f32 *x, f32 *out, u64 rows, u64 columns) {
+    wait_for_earlier_work();
     const u64 at = u64(blockIdx.x) * THREADS + threadIdx.x;
     if (at < rows * columns) {
         out[at] = x[at % rows * columns + at / rows];

@@ -139,6 +139,7 @@ template <class T> __device__ void multiply(const Product<T> &args) {
     const u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32;
     Reader<T> a(args.a, blockIdx.y, args.inner), b(args.b, blockIdx.x, args.inner);
     Sums<T> sums;
+    wait_for_earlier_work();
     a.fetch();
     b.fetch();
     for (u32 done = 0; done < args.inner; done += ROUND) {

@@ -41,6 +41,7 @@ __device__ inline void finish(const Rows<T> &args, T *row, u64 index, float *val
 
 // For rows that fit in registers, PACKS to a thread: memory is read once and written once.
 template <int PACKS, Op OP, class T> __device__ void held(const Rows<T> &args) {
+    wait_for_earlier_work();
     using P = Pack<T>;
     const u64 row = u64(blockIdx.x) * blockDim.y + threadIdx.y;
     // Threads past the last row have no packs, but must still take part in the reductions.
@@ -144,6 +145,7 @@ template <Op OP> struct Running {
 
 // For any row: reads it twice, the second time backwards, to find its end still in the cache.
 template <class P, Op OP, class T> __device__ void streamed(const Rows<T> &args) {
+    wait_for_earlier_work();
     constexpr int IN_FLIGHT = 4;
     const u64 row = u64(blockIdx.x) * blockDim.y + threadIdx.y;
     const u64 packs = row < args.rows ? args.width / P::SIZE : 0, stride = blockDim.x * IN_FLIGHT;

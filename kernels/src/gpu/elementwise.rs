@@ -100,7 +100,7 @@ pub(crate) fn sum(scope: &Scope, x: &Input, out: &mut Output) -> Result<()> {
 
 /// A transposed copy of `x`, which is a `rows × columns` matrix of `f32`.
 pub(crate) fn transpose(scope: &Scope, x: &Input, [rows, columns]: [usize; 2]) -> Result<Tensor> {
-    static TRANSPOSE: Kernel = Kernel::new(&ELEMENTWISE, c"transpose_f32");
+    static TRANSPOSE: Kernel = Kernel::own(&ELEMENTWISE, c"transpose_f32");
     let mut result = scope.empty(&[columns, rows], DType::F32)?;
     let launch = Launch::new(grid(scope, result.len().div_ceil(THREADS))?, BLOCK);
     let (x, out) = (x.address()?, scope.output(&mut result)?.address()?);

@@ -45,7 +45,7 @@ macro_rules! for_each_dtype {
         [for_each_dtype!(@ $module, $name, "_f32\0"), for_each_dtype!(@ $module, $name, "_f16\0"), for_each_dtype!(@ $module, $name, "_bf16\0")]
     };
     (@ $module:expr, $name:expr, $suffix:literal) => {
-        $crate::Kernel::new(&$module, $crate::gpu::c_name(concat!($name, $suffix)))
+        $crate::Kernel::own(&$module, $crate::gpu::c_name(concat!($name, $suffix)))
     };
 }
 use for_each_dtype;

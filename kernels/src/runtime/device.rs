@@ -96,7 +96,7 @@ impl Gpu {
     pub(super) fn release_memory(&'static self) -> Result<()> {
         let _bound = Bound::to(self)?;
         let lanes = self.pools.iter().flatten().chain([&self.default]).filter_map(OnceLock::get);
-        lanes.into_iter().try_for_each(|lane| lock(&lane.spare).release(lane))?;
+        lanes.into_iter().try_for_each(super::memory::release_spares)?;
         driver::synchronize_context()?;
         self.properties.pool.map_or(Ok(()), driver::trim_pool)
     }

@@ -65,13 +65,28 @@ impl Module {
 pub struct Kernel {
     module: &'static Module,
     name: &'static CStr,
-    loaded: [OnceLock<driver::Function>; MAX_DEVICES],
+    /// Whether it begins with `wait_for_earlier_work` of `cuda/common.cuh`.
+    waits: bool,
+    loaded: [OnceLock<Loaded>; MAX_DEVICES],
+}
+
+#[derive(Clone, Copy)]
+struct Loaded {
+    function: driver::Function,
+    starts_early: bool,
 }
 
 impl Kernel {
     /// The function called `name`. Nothing is loaded yet.
     pub const fn new(module: &'static Module, name: &'static CStr) -> Self {
-        Self { module, name, loaded: [const { OnceLock::new() }; MAX_DEVICES] }
+        Self { module, name, waits: false, loaded: [const { OnceLock::new() }; MAX_DEVICES] }
+    }
+
+    /// One of this crate's, which all wait for earlier work by themselves.
+    pub(crate) const fn own(module: &'static Module, name: &'static CStr) -> Self {
+        let mut kernel = Self::new(module, name);
+        kernel.waits = true;
+        kernel
     }
 
     /// Whether `gpu`, whose context must be current, can run it. This loads it.
@@ -86,10 +101,15 @@ impl Kernel {
     }
 
     #[cold]
-    unsafe fn load(&self, gpu: &Gpu) -> Result<driver::Function> {
+    unsafe fn load(&self, gpu: &Gpu) -> Result<Loaded> {
         // SAFETY: the caller vouches for the image.
         let module = unsafe { self.module.on(gpu) }?;
-        once(&self.loaded[gpu.index], || driver::function(module, self.name)).copied()
+        let look_up = || {
+            let function = driver::function(module, self.name)?;
+            let may = self.waits && gpu.properties.capability >= 90;
+            Ok(Loaded { function, starts_early: may && driver::can_start_early(function)? })
+        };
+        once(&self.loaded[gpu.index], look_up).copied()
     }
 }
 
@@ -142,12 +162,16 @@ impl Scope {
         }
         // The body may hold a guard of its own for another device.
         let (gpu, _bound) = (stream.gpu(), Bound::to(stream.gpu())?);
+        let (stream, params) = (stream.handle(), params.as_ptr().cast_mut().cast());
         // SAFETY: the caller vouches for the image and the arguments. `Param` is a plain pointer,
-        // and the driver only reads through them.
+        // and the driver only reads through them. A kernel that starts early waits by itself.
         unsafe {
-            let function =
+            let Loaded { function, starts_early } =
                 kernel.loaded[gpu.index].get().copied().map_or_else(|| kernel.load(gpu), Ok)?;
-            driver::launch(function, &launch, stream.handle(), params.as_ptr().cast_mut().cast())
+            match starts_early {
+                true => driver::launch_early(function, &launch, stream, params),
+                false => driver::launch(function, &launch, stream, params),
+            }
         }
     }
 }

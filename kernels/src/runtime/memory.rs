@@ -9,30 +9,14 @@ use std::sync::Mutex;
 
 use super::guard::Bound;
 use super::stream::Lane;
-use super::{driver, lock};
+use super::{driver, lock, spare};
 use crate::{ErrorKind, Result, Stream};
 
-/// Blocks of up to this size are kept for reuse, which spares small operations a call to the
-/// driver. Larger ones go back to the driver's pool, which can split and join them.
-const LARGEST_SPARE: usize = 1 << 20;
-const SMALLEST_SPARE: usize = 512;
-const SIZES: usize = (LARGEST_SPARE / SMALLEST_SPARE).ilog2() as usize + 1;
-/// So each stream keeps less than 32 MiB.
-const SPARES_OF_A_SIZE: usize = 16;
-
-/// One stream's free blocks, for each power of two.
-#[derive(Default)]
-pub(super) struct Spare([Vec<u64>; SIZES]);
-
-impl Spare {
-    /// The lane's context must be current.
-    pub(super) fn release(&mut self, lane: &Lane) -> Result<()> {
-        // SAFETY: a block became spare once all its other users were ordered before this stream.
-        self.0
-            .iter_mut()
-            .flat_map(std::mem::take)
-            .try_for_each(|address| unsafe { driver::free(address, in_order_of(lane)) })
-    }
+/// Gives a stream's spare blocks back to the driver. The lane's context must be current.
+pub(super) fn release_spares(lane: &Lane) -> Result<()> {
+    // SAFETY: a block became spare once all its other users were ordered before this stream.
+    let free = |address| unsafe { driver::free(address, in_order_of(lane)) };
+    lock(&lane.spare).take_all().try_for_each(free)
 }
 
 /// The stream for the driver's allocator, on devices that allocate in stream order.
@@ -43,7 +27,7 @@ fn in_order_of(lane: &Lane) -> Option<driver::Stream> {
 pub(crate) struct Buffer {
     /// 0 if it is empty.
     address: u64,
-    /// Its index among the spare sizes, if it has one of them.
+    /// The size of its block, if this crate allocated that.
     size: Option<usize>,
     writer: Stream,
     /// Other streams that have read it since, and so have waited for the writer.
@@ -54,17 +38,15 @@ impl Buffer {
     /// Memory with no particular content, for use on `stream`, whose context must be current.
     #[inline]
     pub(crate) fn allocate(bytes: usize, stream: Stream) -> Result<Self> {
-        let rounded = bytes
-            .max(SMALLEST_SPARE)
-            .checked_next_power_of_two()
-            .filter(|&rounded| bytes > 0 && rounded <= LARGEST_SPARE);
-        let size = rounded.map(|rounded| (rounded / SMALLEST_SPARE).ilog2() as usize);
-        let address = match size.and_then(|size| lock(&stream.0.spare).0[size].pop()) {
+        let size = spare::block_size(bytes);
+        // The lock must not outlive this line: making room takes it again.
+        let spare = lock(&stream.0.spare).take(size);
+        let address = match spare {
             Some(address) => address,
             None if bytes == 0 => 0,
-            None => from_driver(rounded.unwrap_or(bytes), stream)?,
+            None => from_driver(size, stream)?,
         };
-        Ok(Self { address, size, writer: stream, readers: Mutex::default() })
+        Ok(Self { address, size: Some(size), writer: stream, readers: Mutex::default() })
     }
 
     /// Takes over an allocation whose content is ready in the order of `stream`.
@@ -119,15 +101,11 @@ impl Buffer {
     #[inline]
     fn free(&mut self) -> Result<()> {
         let (stream, address) = (self.writer, self.write_on(self.writer)?);
-        if let Some(size) = self.size {
-            let blocks = &mut lock(&stream.0.spare).0[size];
-            if blocks.len() < SPARES_OF_A_SIZE {
-                blocks.push(address);
-                return Ok(());
-            }
-        }
+        let surplus =
+            self.size.map_or(Some(address), |size| lock(&stream.0.spare).keep(address, size));
+        let Some(address) = surplus else { return Ok(()) };
         let _bound = Bound::to(stream.gpu())?;
-        // SAFETY: `write_on` has ordered every other user before this stream, and the buffer is going away.
+        // SAFETY: `write_on` has ordered every other user before this stream, for this block and each spare one.
         unsafe { driver::free(address, in_order_of(stream.0)) }
     }
 }

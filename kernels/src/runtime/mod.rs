@@ -10,6 +10,7 @@ pub(crate) mod kernel;
 pub(crate) mod memory;
 mod nvml;
 pub(crate) mod scope;
+mod spare;
 pub(crate) mod stream;
 pub(crate) mod view;
 

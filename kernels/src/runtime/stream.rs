@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use super::device::{Gpu, POOL_SIZE, once};
 use super::driver;
 use super::guard::{Bound, current_stream};
-use super::memory::Spare;
+use super::spare::Spare;
 use crate::Result;
 
 /// How urgently the GPU takes up a stream's work.

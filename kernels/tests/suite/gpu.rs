@@ -10,6 +10,7 @@ type Test = fn() -> Result<()>;
 pub(crate) const TESTS: &[(&str, Test)] = &[
     ("huge_tensor", huge_tensor),
     ("large_sum_of_two", large_sum_of_two),
+    ("kernels_wait_for_earlier_ones", kernels_wait_for_earlier_ones),
     ("many_threads", many_threads),
     ("streams_are_ordered", streams_are_ordered),
     #[cfg(feature = "gpu")]
@@ -99,6 +100,38 @@ fn large_sum_of_two() -> Result<()> {
     let operand = |seed| random(&mut Rng::with_seed(seed), shape, 4.0, DType::BF16, GPU);
     let ((a, x), (b, y)) = (operand(9)?, operand(10)?);
     assert_close(&ops::add(&a, &b)?, shape, x.iter().zip(&y).map(|(x, y)| x + y), 0.0)
+}
+
+/// From Hopper on, a kernel is launched while the one before it runs, and cuBLASLt's let that
+/// happen long before they end. Each operation follows a slow product here, and reads its result.
+fn kernels_wait_for_earlier_ones() -> Result<()> {
+    let followers: [fn(&Tensor) -> Result<Tensor>; 6] = [
+        |x| ops::add(x, x),
+        ops::gelu,
+        ops::sum,
+        ops::softmax,
+        |x| ops::rms_norm(x, None, 1e-5),
+        |x| ops::matmul_with(x, x, ops::Transpose::B),
+    ];
+    let rng = &mut Rng::with_seed(11);
+    for follower in followers {
+        // These widths reach each kernel for rows.
+        for width in [64, 256, 257, 32_776] {
+            let inner = (1 << 21) / width / 8 * 8;
+            let mut operand =
+                |shape: &[usize]| random(rng, shape, 0.1, DType::BF16, GPU).map(|both| both.0);
+            let (a, b) = (operand(&[64, inner])?, operand(&[inner, width])?);
+            let settled = ops::matmul(&a, &b)?;
+            Stream::current(0)?.synchronize()?;
+            let expected = follower(&settled)?.to_vec::<bf16>()?;
+            for _ in 0..8 {
+                // The product gets this memory, so a kernel that reads too early sees zeros.
+                drop(Tensor::zeros(&[64, width], DType::BF16, GPU)?);
+                assert!(follower(&ops::matmul(&a, &b)?)?.to_vec::<bf16>()? == expected);
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Half of the threads share the default stream, and the others have their own.

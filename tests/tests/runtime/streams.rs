@@ -86,14 +86,14 @@ fn events_order_work() -> Result<()> {
 
 fn memory_in_use_is_not_reused() -> Result<()> {
     let (owner, reader) = two_streams()?;
-    // One size is kept for reuse, and the other goes back to the driver.
-    for len in [4, 1 << 20] {
+    // Two sizes are kept for reuse, and the last goes back to the driver.
+    for (len, is_kept) in [(4, true), (1 << 20, true), (5 << 20, false)] {
         let zeros = || Tensor::zeros(&[len], DType::F32, GPU_0);
         let (shared, mut result) = (on(owner, zeros)?, on(reader, zeros)?);
         on(reader, || assign(&shared, &mut result))?;
         let address = on(owner, || address_of(&shared))?;
         drop(shared);
-        assert!(on(owner, || address_of(&zeros()?))? == address || len > 4);
+        assert!(on(owner, || address_of(&zeros()?))? == address || !is_kept);
     }
     Ok(())
 }

@@ -7,12 +7,10 @@
     allow(unused, reason = "the calls and their arguments are compiled out")
 )]
 
-use std::ffi::{CStr, c_void};
-
 #[cfg(feature = "gpu")]
 use cudarc::driver::sys;
 
-use crate::{ErrorKind, Launch, Result};
+use crate::{ErrorKind, Result};
 
 macro_rules! handles {
     ($($name:ident),*) => {$(
@@ -38,6 +36,12 @@ macro_rules! call {
         Err::<(), _>(ErrorKind::Unavailable.because("this program was built without GPU support; turn on the `auto`, `cuda` or `gpu` feature of rigup-kernels"))
     };
 }
+
+// After the macros, which it uses.
+mod launch;
+pub(crate) use launch::{can_start_early, function, launch, launch_early, load_module};
+
+const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
 #[cfg(feature = "gpu")]
 #[inline]
@@ -66,12 +70,11 @@ pub(crate) fn init() -> Result<usize> {
     #[cfg(feature = "gpu")]
     {
         // cudarc panics on a missing driver, and has no way to ask that is there in every link mode.
-        let name = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
         // SAFETY: this runs the driver's initialisers, which is the point. It is never unloaded.
-        let driver = unsafe { libloading::Library::new(name) };
+        let driver = unsafe { libloading::Library::new(LIBRARY) };
         let missing = |_| {
             ErrorKind::Unavailable
-                .because(format!("no NVIDIA driver is installed: {name} cannot be loaded"))
+                .because(format!("no NVIDIA driver is installed: {LIBRARY} cannot be loaded"))
         };
         std::mem::forget(driver.map_err(missing)?);
     }
@@ -90,10 +93,6 @@ pub(crate) fn init() -> Result<usize> {
 pub(crate) struct Properties {
     pub(crate) context: Context,
     /// Compute capability, as in `sm_90`.
-    #[cfg_attr(
-        not(all(with_nvrtc, not(with_nvcc))),
-        allow(dead_code, reason = "only NVRTC needs it")
-    )]
     pub(crate) capability: u32,
     pub(crate) processors: u32,
     pub(crate) threads_of_a_processor: u32,
@@ -255,47 +254,4 @@ pub(crate) unsafe fn copy(
             call!(cuMemcpyPeerAsync(to.0, to.1.0 as _, from.0, from.1.0 as _, bytes, stream.0 as _))
         }
     }
-}
-
-/// # Safety
-///
-/// `image` must be a whole fatbin or cubin, or PTX that ends with a zero byte.
-pub(crate) unsafe fn load_module(image: &[u8]) -> Result<Module> {
-    let mut module = Module(0);
-    call!(cuModuleLoadData((&raw mut module).cast(), image.as_ptr().cast())).map(|()| module)
-}
-
-pub(crate) fn function(module: Module, name: &CStr) -> Result<Function> {
-    let mut function = Function(0);
-    let found =
-        call!(cuModuleGetFunction((&raw mut function).cast(), module.0 as _, name.as_ptr()));
-    found.map(|()| function).map_err(|error| {
-        error.kind().because(format!("the kernel {name:?} cannot be loaded: {error}"))
-    })
-}
-
-/// # Safety
-///
-/// `params` must point to the kernel's arguments, and the kernel must be sound with them.
-#[inline]
-pub(crate) unsafe fn launch(
-    function: Function,
-    shape: &Launch,
-    stream: Stream,
-    params: *mut *mut c_void,
-) -> Result<()> {
-    let ([gx, gy, gz], [bx, by, bz]) = (shape.grid, shape.block);
-    call!(cuLaunchKernel(
-        function.0 as _,
-        gx,
-        gy,
-        gz,
-        bx,
-        by,
-        bz,
-        shape.shared_bytes,
-        stream.0 as _,
-        params,
-        std::ptr::null_mut()
-    ))
 }
