@@ -4,8 +4,9 @@ use std::fmt;
 use std::io;
 use std::path::Path;
 
+use rigup_io::Fault;
+
 use crate::Plan;
-use crate::text::show;
 
 /// Why rigup could not do what was asked. `Display` gives the cause and the fix.
 #[derive(Clone)]
@@ -52,13 +53,23 @@ impl Error {
 
     /// For `map_err`: `fs::write(path, text).map_err(Error::io("write", path))`.
     pub(crate) fn io(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |error| Self::build(format!("cannot {verb} {}: {error}", show(path)))
+        move |error| Fault::io(verb, path)(error).into()
     }
 
     /// Ends a build script with this report and no backtrace.
     pub(crate) fn exit(&self) -> ! {
         eprintln!("error: {self}");
         std::process::exit(1)
+    }
+}
+
+#[doc(hidden)]
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Input(message) => Self::input(message),
+            Fault::Build(message) => Self::build(message),
+        }
     }
 }
 

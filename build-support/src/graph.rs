@@ -1,7 +1,9 @@
 //! The build script of `rigup-plan`.
 
-use crate::door::Door;
-use crate::emit::{self, cargo};
+use rigup_io::cargo;
+use rigup_io::door::Door;
+
+use crate::emit::{self};
 use crate::{Error, Library, Plan, Request};
 
 /// Resolves once for every library that a feature asks for, and passes the plan on.

@@ -3,12 +3,13 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
+use rigup_io::door::Door;
+use rigup_io::elf::Elf;
+use rigup_io::text::{file_name, list, one_line, push_new, show};
+
 use crate::Error;
-use crate::door::Door;
 use crate::gather::{COMPILER_RUNTIMES, is_openmp};
-use crate::read::elf::Elf;
 use crate::target::Target;
-use crate::text::{file_name, list, one_line, push_new, show};
 
 /// One library that a program needs, directly or through another.
 pub struct Needed {

@@ -14,12 +14,12 @@ mod probe {
 
     pub use crate::compile::trial::{NvccTrial, nvcc_trial};
     pub use crate::configure::flags::{Flags, flags};
-    use crate::door::Door;
     pub use crate::inspect::{Inspection, Needed, inspect};
     pub use crate::plan::saved::save;
     use crate::target::Target;
-    pub use crate::text::closest;
     use crate::{Library, Plan, settings};
+    use rigup_io::door::Door;
+    pub use rigup_io::text::closest;
 
     /// The name of every variable that says which libraries to use, or how.
     pub fn variables() -> Vec<String> {

@@ -24,7 +24,6 @@ mod bind;
 mod catalogue;
 mod compile;
 mod configure;
-mod door;
 mod emit;
 mod error;
 mod gather;
@@ -34,10 +33,8 @@ mod inspect;
 #[doc(hidden)]
 pub mod internal;
 mod library;
-mod light;
 mod places;
 mod plan;
-mod read;
 mod request;
 mod select;
 mod settings;
@@ -45,7 +42,6 @@ mod target;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
-mod text;
 mod version;
 
 /// The version of bindgen that [`Plan::bindgen`] uses.

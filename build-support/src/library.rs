@@ -5,8 +5,11 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
+use rigup_io::light::CollectVec;
+use rigup_io::text;
+
+use crate::Error;
 use crate::catalogue::{Record, cpu, gpu};
-use crate::{Error, text};
 
 /// A library that rigup can find.
 ///
@@ -135,7 +138,7 @@ impl FromStr for Library {
         let answers =
             |library: &Self| library.name() == name || library.0.aliases.contains(&&*name);
         Self::all().find(answers).ok_or_else(|| {
-            let names: Vec<&str> = Self::all().map(Self::name).collect();
+            let names = Self::all().map(Self::name).collect_vec();
             let help = match text::closest(&name, names.iter().copied()) {
                 Some(near) => format!("did you mean `{near}`?"),
                 None => format!("the names are {}", text::list(&names, "and")),

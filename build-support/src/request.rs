@@ -1,9 +1,10 @@
 //! `Request`: what a build script asks for, and the way from there to a [`Plan`].
 
+use rigup_io::door::Door;
+use rigup_io::light::{CollectVec, Map, PushAll};
+
 use crate::catalogue::Role;
-use crate::door::Door;
 use crate::gather::{Search, gather, runtime_places};
-use crate::light::Map;
 use crate::places::{Ground, Place};
 use crate::settings::Settings;
 use crate::target::Target;
@@ -117,7 +118,7 @@ impl Request {
             Some(file) => crate::plan::saved::load(door, &file, &settings)?,
             None => select::select(&settings, &search_all(&ground, &settings)),
         };
-        plan.warnings.extend(door.take_troubles());
+        plan.warnings.push_all(door.take_troubles());
         if let Some(conda) = door.path_var("CONDA_PREFIX") {
             // conda installs files with their dates of packaging, which Cargo takes for no change.
             door.watch(&conda.join("conda-meta/history"));
@@ -136,8 +137,10 @@ fn search_all(ground: &Ground, settings: &Settings) -> Map<Library, Search> {
     let others = libraries().filter(|library| library.record().role != Role::OpenMp);
     let mut searches: Map<_, _> = others.map(|library| (library, search(library, &[]))).collect();
     if libraries().any(|library| library == Library::OPENMP) {
-        let brought: Vec<Place> =
-            searches.iter().flat_map(|(&library, found)| runtime_places(library, found)).collect();
+        let brought = searches
+            .iter()
+            .flat_map(|(&library, found)| runtime_places(library, found))
+            .collect_vec();
         searches.insert(Library::OPENMP, search(Library::OPENMP, &brought));
     }
     searches

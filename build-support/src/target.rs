@@ -3,7 +3,9 @@
 use std::env::consts;
 use std::path::Path;
 
-use crate::door::Door;
+use rigup_io::door::Door;
+use rigup_io::light::PushAll;
+
 use crate::version::digits;
 use crate::{Error, Version};
 
@@ -144,7 +146,7 @@ impl Target {
     pub(crate) fn system_lib_dirs(&self) -> Vec<String> {
         let multiarch = self.multiarch();
         let mut dirs = vec![format!("/usr/lib/{multiarch}"), format!("/lib/{multiarch}")];
-        dirs.extend(["/usr/lib64", "/lib64", "/usr/lib", "/lib"].map(str::to_owned));
+        dirs.push_all(["/usr/lib64", "/lib64", "/usr/lib", "/lib"].map(str::to_owned));
         dirs
     }
 

@@ -5,6 +5,8 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
+use rigup_io::light::CollectVec;
+
 use crate::Error;
 
 const MAX_PARTS: usize = 4;
@@ -109,7 +111,7 @@ impl Ord for Version {
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts: Vec<String> = self.parts[..self.len].iter().map(u32::to_string).collect();
+        let parts = self.parts[..self.len].iter().map(u32::to_string).collect_vec();
         f.pad(&parts.join("."))
     }
 }

@@ -1,9 +1,9 @@
 //! Binds CBLAS under its standard names, whichever library provides it.
 
 use bindgen::Builder;
+use rigup_io::cargo;
+use rigup_io::door::Door;
 
-use crate::door::Door;
-use crate::emit::cargo;
 use crate::{Error, Library, Plan};
 
 /// Adds the CBLAS of `library`, and `BlasInt`, the type of its integers.

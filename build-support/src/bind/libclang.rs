@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use rigup_io::door::Door;
+use rigup_io::text::{one_line, show};
+
 use crate::Error;
-use crate::door::Door;
 use crate::gather::libclang::{LIBCLANG, copies};
-use crate::text::{one_line, show};
 
 const VARIABLE: &str = "LIBCLANG_PATH";
 

@@ -5,8 +5,9 @@ mod libclang;
 pub(crate) mod sys;
 mod table;
 
-use crate::door::Door;
-use crate::emit::{cargo, watch};
+use rigup_io::door::Door;
+use rigup_io::{cargo, watch};
+
 use crate::places::Ground;
 use crate::{Error, Plan};
 

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use bindgen::callbacks::{ItemInfo, ParseCallbacks, Token, TokenKind};
+use rigup_io::cargo;
+use rigup_io::door::Door;
 
 use super::table::{Bindings, Reach};
-use crate::door::Door;
-use crate::emit::{self, cargo, link, loads::Walk};
+use crate::emit::{self, link, loads::Walk};
 use crate::plan::Found;
 use crate::settings::Link;
 use crate::{Error, Library, Plan};
@@ -71,7 +72,7 @@ fn try_build(door: &Door, spec: &Spec) -> Result<(), Error> {
             if plan.has(spec.library) || is_required && !on_docs_rs {
                 cargo::warn(&format!("built without bindings: {}", report.replace("\n ", ";")));
             }
-            cargo::say("metadata", &format!("missing={}", crate::text::one_line(reason)))?;
+            cargo::say("metadata", &format!("missing={}", rigup_io::text::one_line(reason)))?;
             let open = format!(
                 "pub(crate) fn open() -> Result<(), Error> {{ Err(Error::unbound({reason:?})) }}"
             );
@@ -79,7 +80,7 @@ fn try_build(door: &Door, spec: &Spec) -> Result<(), Error> {
         }
     };
     cargo::write(&cargo::out_dir(door)?.join("bindings.rs"), source)?;
-    emit::watch::watch(door)
+    Ok(rigup_io::watch::watch(door)?)
 }
 
 fn generate(plan: &Plan, spec: &Spec) -> Result<Bindings, Error> {
@@ -169,7 +170,9 @@ fn describe(found: &Found, with_needs: &[&Found]) -> Result<(), Error> {
     cargo::say("metadata", &format!("version={version}"))?;
     cargo::say("metadata", &format!("include={}", include.to_string_lossy()))?;
     cargo::say_path("metadata", "root=", &found.root)?;
-    found.details().try_for_each(|(key, value)| cargo::say("metadata", &format!("{key}={value}")))
+    Ok(found
+        .details()
+        .try_for_each(|(key, value)| cargo::say("metadata", &format!("{key}={value}")))?)
 }
 
 /// Gives functions their usual C names: without a vendor's prefix, and under their macros too.

@@ -3,8 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
+use rigup_io::light::PushAll;
+use rigup_io::text::one_line;
+
 use crate::Error;
-use crate::text::one_line;
 use crate::version::digits;
 
 /// A GPU architecture, ordered by compute capability.
@@ -149,7 +151,7 @@ pub(crate) fn parse_list(text: &str) -> Result<Vec<Item>, String> {
     {
         let word = typed.to_ascii_lowercase();
         match GENERATIONS.iter().find(|(name, _)| *name == word.trim_end_matches("+ptx")) {
-            Some((_, list)) => items.extend(parse_list(list)?),
+            Some((_, list)) => items.push_all(parse_list(list)?),
             None => items.push(match &*word {
                 "native" | "auto" => Item::Native,
                 "all" => Item::All,

@@ -3,17 +3,18 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rigup_io::door::Door;
+use rigup_io::jobs::{Job, Work, quote};
+use rigup_io::light::{CollectVec, PushAll, Set};
+use rigup_io::{cargo, watch};
+
 use super::arch::{Code, Item};
 use super::command::{Form, Recipe};
 use super::output::{self, Built};
 use super::targets::Support;
 use super::toolchain::{self, Toolchain};
-use super::work::{Job, Work};
-use super::{Arch, Kernels, Source, quote, source};
+use super::{Arch, Kernels, Source, source};
 use crate::Error;
-use crate::door::Door;
-use crate::emit::{cargo, watch};
-use crate::light::Set;
 
 /// Several [`Kernels`] that share the machine's cores, so that none idles while one builder finishes.
 ///
@@ -94,7 +95,8 @@ impl Batch {
                 &cargo::folder(&door, "failed")?.join("never-written"),
             )?;
         }
-        watch::watch(&door).and(outcome)
+        watch::watch(&door)?;
+        outcome
     }
 
     fn build(&self, door: &Door) -> Result<(), Error> {
@@ -193,12 +195,12 @@ impl Part {
                 dir.join(format!("{}.{}", name.to_ascii_lowercase(), self.form.extension()));
             let mut args = recipe.arguments(&options, &codes, notes)?;
             if !source.ends_with(".cu") {
-                args.extend(["-x", "cu"].map(str::to_owned));
+                args.push_all(["-x", "cu"].map(str::to_owned));
             }
             files.push((name.clone(), output.clone()));
             all_codes.extend(codes);
             jobs.push(Job {
-                toolchain: recipe.toolchain,
+                nvcc: &recipe.toolchain.nvcc,
                 source,
                 args,
                 include_dirs,
@@ -262,5 +264,5 @@ pub(super) fn resolved_archs(door: &Door, kernels: &Kernels) -> Result<Vec<Arch>
         Support::ask(door, nvcc, version)?.choose(kernels.options.archs.as_deref(), &mut notes)?;
     notes.iter().for_each(|note| cargo::warn(note));
     watch::watch(door)?;
-    Ok(codes.iter().map(|code| code.arch).collect())
+    Ok(codes.iter().map(|code| code.arch).collect_vec())
 }

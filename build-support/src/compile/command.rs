@@ -4,16 +4,19 @@
 
 use std::path::{Path, PathBuf};
 
+use rigup_io::door::Door;
+use rigup_io::jobs::quote;
+use rigup_io::light::{CollectVec, PushAll};
+use rigup_io::text::list;
+
+use super::Options;
 use super::arch::Code;
 use super::host::Host;
 use super::source::relative;
 use super::toolchain::Toolchain;
-use super::{Options, quote};
 use crate::Error;
-use crate::door::Door;
 use crate::places::Ground;
 use crate::target::Os;
-use crate::text::list;
 
 /// What a source is compiled to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,9 +66,9 @@ impl Recipe<'_> {
             Form::Fatbin => &["-fatbin"],
             Form::Cubin => &["-cubin"],
         };
-        let mut args: Vec<String> = mode.iter().map(|&arg| arg.to_owned()).collect();
-        args.extend(gencode(self.form, codes, notes)?);
-        args.extend(self.platform()?);
+        let mut args = mode.iter().map(|&arg| arg.to_owned()).collect_vec();
+        args.push_all(gencode(self.form, codes, notes)?);
+        args.push_all(self.platform()?);
 
         // A source's folders are searched before its builder's, and both before the plan's.
         let plan = &self.toolchain.plan;
@@ -75,7 +78,7 @@ impl Recipe<'_> {
         {
             args.push(quote::folder("-I", dir)?);
         }
-        args.extend(plan.defines().map(|define| format!("-D{define}")));
+        args.push_all(plan.defines().map(|define| format!("-D{define}")));
         let mut defines: Vec<&(String, Option<String>)> = Vec::new();
         for define in options.iter().flat_map(|options| &options.defines) {
             defines.retain(|earlier| earlier.0 != define.0);
@@ -85,8 +88,7 @@ impl Recipe<'_> {
             args.push(quote::define(name, value.as_deref())?);
         }
 
-        let script_flags: Vec<&String> =
-            options.iter().flat_map(|options| &options.flags).collect();
+        let script_flags = options.iter().flat_map(|options| &options.flags).collect_vec();
         if let Some(flag) = script_flags.iter().find(|flag| {
             has_option(flag, &["-arch", "-gencode", "--gpu-architecture", "--generate-code"])
         }) {
@@ -94,17 +96,17 @@ impl Recipe<'_> {
                 "`{flag}` would fight with the architectures that rigup passes; use `archs` instead"
             )));
         }
-        let flags: Vec<String> =
-            script_flags.into_iter().chain(&self.toolchain.user_flags).cloned().collect();
+        let flags =
+            script_flags.into_iter().chain(&self.toolchain.user_flags).cloned().collect_vec();
         let sets = |names: &[&str]| flags.iter().any(|flag| has_option(flag, names));
         if !flags.iter().any(|flag| flag.starts_with("-O")) && !sets(&["--optimize"]) {
             args.push("-O3".to_owned());
         }
-        args.extend(self.cxxflags(sets(&["-std", "--std"]))?);
+        args.push_all(self.cxxflags(sets(&["-std", "--std"]))?);
         for flag in options.iter().flat_map(|options| &options.host_flags) {
             args.push(quote::host_flag(flag)?);
         }
-        args.extend(flags);
+        args.push_all(flags);
         Ok(args)
     }
 
@@ -114,7 +116,7 @@ impl Recipe<'_> {
             .rev()
             .flat_map(|options| &options.includes)
             .map(|dir| relative(self.crate_dir, dir))
-            .collect()
+            .collect_vec()
     }
 
     /// The host compiler, and the flags without which its objects would not link with Rust's.
@@ -131,7 +133,7 @@ impl Recipe<'_> {
         Ok(ccbin(&self.toolchain.host)?
             .into_iter()
             .chain(flags.iter().map(|&flag| flag.to_owned()))
-            .collect())
+            .collect_vec())
     }
 
     /// `CXXFLAGS`, which nvcc would reject, wrapped for the host compiler.
@@ -172,7 +174,7 @@ pub(super) fn gencode(
     notes: &mut Vec<String>,
 ) -> Result<Vec<String>, Error> {
     let flag = |arch, kind| format!("-gencode=arch=compute_{arch},code={kind}_{arch}");
-    let names = || list(&codes.iter().map(|code| code.arch.to_string()).collect::<Vec<_>>(), "and");
+    let names = || list(&codes.iter().map(|code| code.arch.to_string()).collect_vec(), "and");
     match (form, codes) {
         (Form::Ptx, [oldest, others @ ..]) => {
             if !others.is_empty() {
@@ -196,7 +198,7 @@ pub(super) fn gencode(
                     code.ptx.then(|| flag(code.arch, "compute")),
                 ]
             };
-            Ok(codes.iter().flat_map(each).flatten().collect())
+            Ok(codes.iter().flat_map(each).flatten().collect_vec())
         }
     }
 }

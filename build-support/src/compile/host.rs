@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::door::Door;
-use crate::light::Order;
+use rigup_io::door::Door;
+use rigup_io::light::{CollectVec, Order, PushAll};
+use rigup_io::text::{file_name, list, push_new, show};
+
 use crate::places::compiler::named_tool;
 use crate::target::Target;
-use crate::text::{file_name, list, push_new, show};
 use crate::{Error, Version};
 
 #[derive(Clone, Debug, Default)]
@@ -73,7 +74,7 @@ impl Choice<'_> {
             let host = Host { path: Some(path.clone()), pass: true, env: Vec::new() };
             match self.check_version(&path).and_then(|()| trial(&host)) {
                 Ok(()) => {
-                    notes.extend(rejected.first().map(|first| {
+                    notes.push_all(rejected.first().map(|first| {
                         format!("nvcc {} uses {}, and not {first}", self.version, show(&path))
                     }));
                     return Ok(host);
@@ -112,10 +113,10 @@ impl Choice<'_> {
         let is_cross = *self.target != Target::host(door);
         let gcc =
             if is_cross { format!("{}-g++", self.target.multiarch()) } else { "g++".to_owned() };
-        let mut names: Vec<String> = named_tool(door, self.target, "CXX")
+        let mut names = named_tool(door, self.target, "CXX")
             .map(|(_, words)| words[0].clone())
             .into_iter()
-            .collect();
+            .collect_vec();
         for family in
             [gcc.as_str()].into_iter().chain(["c++", "clang++"].into_iter().filter(|_| !is_cross))
         {
@@ -123,11 +124,11 @@ impl Choice<'_> {
                 .paths_var("PATH")
                 .into_iter()
                 .flat_map(|dir| door.list_from(&dir, &format!("{family}-")));
-            let mut numbered: Vec<(Version, String)> = numbered
-                .filter_map(|name| Some((name[family.len() + 1..].parse().ok()?, name)))
-                .collect();
+            let mut numbered = numbered
+                .filter_map(|name| Some((name[family.len() + 1..].parse::<Version>().ok()?, name)))
+                .collect_vec();
             numbered.order();
-            names.extend(
+            names.push_all(
                 std::iter::once(family.to_owned())
                     .chain(numbered.into_iter().rev().map(|(_, name)| name)),
             );
@@ -195,7 +196,10 @@ impl Choice<'_> {
         Ok(Host {
             path: Some(tool.path().to_owned()),
             pass: true,
-            env: tool.get_envs().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            env: tool
+                .get_envs()
+                .map(|(name, value)| (name.to_owned(), value.to_owned()))
+                .collect_vec(),
         })
     }
 
@@ -205,7 +209,7 @@ impl Choice<'_> {
             gcc.map(|limit| format!("GCC up to {limit}")),
             clang.map(|limit| format!("Clang up to {limit}")),
         ];
-        let limits: Vec<String> = limits.into_iter().flatten().collect();
+        let limits = limits.into_iter().flatten().collect_vec();
         let needs =
             if limits.is_empty() { "a C++ compiler".to_owned() } else { list(&limits, "or") };
         let mut report =

@@ -1,21 +1,13 @@
 //! Compiles CUDA sources with the plan's nvcc.
 //!
-//! A [`Batch`] turns each [`Kernels`] into jobs (`source`, `targets`, `host`, `command`), takes
-//! what it can from earlier work (`work`, `inputs`, `cache`), runs the rest (`schedule`), and writes the
-//! results (`output`).
+//! A [`Batch`] turns each [`Kernels`] into jobs (`source`, `targets`, `host`, `command`), has
+//! `rigup_io::jobs` run them, and writes the results (`output`).
 
 pub(crate) mod arch;
 mod batch;
-mod cache;
 mod command;
-pub(crate) mod depfile;
-mod diagnose;
 mod host;
-mod inputs;
-mod memory;
 mod output;
-mod quote;
-mod schedule;
 mod source;
 mod targets;
 #[cfg(test)]
@@ -24,12 +16,12 @@ mod tests;
 mod toolchain;
 #[cfg(feature = "probe")]
 pub(crate) mod trial;
-mod work;
 
 use std::path::PathBuf;
 
+use rigup_io::door::Door;
+
 use crate::Library;
-use crate::door::Door;
 pub use arch::Arch;
 pub use batch::Batch;
 pub use source::Source;

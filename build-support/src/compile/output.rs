@@ -3,12 +3,16 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use rigup_io::cargo;
+use rigup_io::jobs::{diagnose, quote};
+use rigup_io::light::CollectVec;
+
+use super::Source;
 use super::arch::Code;
 use super::command::{Form, Recipe, gencode};
-use super::{Source, diagnose, quote};
 use crate::catalogue::Record;
+use crate::emit::link;
 use crate::emit::loads::Walk;
-use crate::emit::{cargo, link};
 use crate::plan::Found;
 use crate::settings::Link;
 use crate::target::Os;
@@ -35,7 +39,7 @@ pub(super) fn write(built: &Built, out_dir: &Path) -> Result<(), Error> {
     for (name, file) in &built.files {
         text += &constant(built.recipe.form, name, Some(cargo::path_text(file)?));
     }
-    cargo::write(&out_dir.join(built.name), text)
+    Ok(cargo::write(&out_dir.join(built.name), text)?)
 }
 
 /// The same constants with nothing in them, for docs.rs.
@@ -44,10 +48,10 @@ pub(super) fn write_empty(
     form: Form,
     sources: &[(String, Source)],
 ) -> Result<(), Error> {
-    cargo::write(
+    Ok(cargo::write(
         file,
         sources.iter().map(|(name, _)| constant(form, name, None)).collect::<String>(),
-    )
+    )?)
 }
 
 fn constant(form: Form, name: &str, file: Option<&str>) -> String {
@@ -73,7 +77,7 @@ fn archive(built: &Built) -> Result<(), Error> {
     let (door, name) = (built.recipe.door, built.name);
     let mut plan = built.recipe.toolchain.plan.clone();
     let mut libraries = [built.libraries, &[Library::CUDA]].concat();
-    let mut objects: Vec<PathBuf> = built.files.iter().map(|file| file.1.clone()).collect();
+    let mut objects = built.files.iter().map(|file| file.1.clone()).collect_vec();
     if built.recipe.form == Form::RelocatableObject {
         let runtime = device_runtime(built)?;
         objects.push(device_link(built, &objects, &runtime)?);
@@ -81,7 +85,7 @@ fn archive(built: &Built) -> Result<(), Error> {
     }
     let cxx = cxx_runtime(built, &mut plan, &mut libraries);
 
-    let made = cargo::quiet_cc(&built.dir).try_create_archive(name, &objects);
+    let made = crate::emit::quiet_cc(&built.dir).try_create_archive(name, &objects);
     made.map_err(|error| Error::build(format!("cannot make the archive {name}: {error}")))?;
     cargo::say_path("rustc-link-search", "native=", &built.dir)?;
     cargo::say("rustc-link-lib", &format!("static={name}"))?;
@@ -153,7 +157,7 @@ fn device_link(built: &Built, objects: &[PathBuf], runtime: &Path) -> Result<Pat
     let recipe = &built.recipe;
     // No source's name has a hyphen. nvcc makes the name of a symbol out of this one.
     let output = format!("{}-device-link.o", built.name);
-    let mut command = recipe.toolchain.command();
+    let mut command = recipe.toolchain.nvcc.command();
     command
         .current_dir(&built.dir)
         .arg("-dlink")

@@ -3,12 +3,12 @@
 use std::path::{Component, Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
+use rigup_io::door::Door;
+use rigup_io::light::{CollectVec, Order, Set};
+use rigup_io::text::{file_name, show};
 
 use super::{Kernels, Options, option_setters};
 use crate::Error;
-use crate::door::Door;
-use crate::light::{Order, Set};
-use crate::text::{file_name, show};
 
 /// One source file, with options that come after its builder's.
 ///
@@ -90,7 +90,7 @@ pub(super) fn collect(
             .map_err(|reason| Error::input(format!("cannot compile {}: {reason}", show(&path))))?;
     }
     sources.order_by(&|a, b| (&a.path, &a.name).cmp(&(&b.path, &b.name)));
-    Ok(names(&sources)?.into_iter().zip(sources).collect())
+    Ok(names(&sources)?.into_iter().zip(sources).collect_vec())
 }
 
 fn compile(pattern: &str) -> Result<Pattern, Error> {
@@ -145,7 +145,7 @@ impl Walk<'_> {
         {
             door.watch(&full);
         } else if !full.starts_with(&out_dir) {
-            crate::emit::cargo::warn(&format!(
+            rigup_io::cargo::warn(&format!(
                 "a new source directly in {} is noticed only when the build script next runs; keep sources in a subfolder",
                 show(&full)
             ));
@@ -183,7 +183,7 @@ fn names(sources: &[Source]) -> Result<Vec<String>, Error> {
         let own = shared.and_then(|dir| source.path.strip_prefix(dir).ok()).unwrap_or(&source.path);
         constant(&own.with_extension("").to_string_lossy())
     };
-    let wishes: Vec<String> = sources.iter().map(wished).collect();
+    let wishes = sources.iter().map(wished).collect_vec();
     let settle = |(source, wish): (&Source, &String)| {
         source.name.clone().unwrap_or_else(|| {
             let numbered = (2..)
@@ -195,7 +195,7 @@ fn names(sources: &[Source]) -> Result<Vec<String>, Error> {
                 .unwrap_or_default()
         })
     };
-    Ok(sources.iter().zip(&wishes).map(settle).collect())
+    Ok(sources.iter().zip(&wishes).map(settle).collect_vec())
 }
 
 fn constant(text: &str) -> String {

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use rigup_io::door::Door;
+use rigup_io::light::{CollectVec, Map, Order, PushAll};
+use rigup_io::text::{list, one_line, show};
+
 use super::arch::{Arch, Code, Item, parse_list};
-use crate::door::Door;
-use crate::light::{Map, Order};
-use crate::text::{list, one_line, show};
 use crate::{Error, Version};
 
 pub(crate) const VARIABLES: [&str; 4] =
@@ -59,7 +60,7 @@ impl<'a> Support<'a> {
             Some((by, list)) => self.asked_for(by, &list, notes)?,
             None => self.detected(notes).unwrap_or_else(|reason| {
                 let codes = with_ptx(self.generations(TURING));
-                let names: Vec<String> = codes.iter().map(|code| code.arch.to_string()).collect();
+                let names = codes.iter().map(|code| code.arch.to_string()).collect_vec();
                 notes.push(format!(
                     "compiling for {}, because {reason}; set CUDAARCHS to build faster",
                     list(&names, "and")
@@ -72,16 +73,16 @@ impl<'a> Support<'a> {
             let entry = merged.or_insert(code.arch, code);
             (entry.machine, entry.ptx) = (entry.machine | code.machine, entry.ptx | code.ptx);
         }
-        Ok(merged.iter().map(|(_, &code)| code).collect())
+        Ok(merged.iter().map(|(_, &code)| code).collect_vec())
     }
 
     fn asked_for(&self, by: &str, list: &str, notes: &mut Vec<String>) -> Result<Vec<Code>, Error> {
         let mut codes = Vec::new();
         for item in parse_list(list).map_err(|reason| Error::input(format!("in {by}: {reason}")))? {
             match item {
-                Item::All => codes.extend(with_ptx(self.archs.clone())),
-                Item::AllMajor => codes.extend(with_ptx(self.majors(self.archs[0]))),
-                Item::Native => codes.extend(self.detected(notes).map_err(|reason| {
+                Item::All => codes.push_all(with_ptx(self.archs.clone())),
+                Item::AllMajor => codes.push_all(with_ptx(self.majors(self.archs[0]))),
+                Item::Native => codes.push_all(self.detected(notes).map_err(|reason| {
                     Error::input(format!("{by} asks for `native`, but {reason}; name the architectures instead, as in `80;90`"))
                 })?),
                 Item::Code(code) if self.has(code.arch) => codes.push(code),
@@ -121,8 +122,7 @@ impl<'a> Support<'a> {
 
     /// The oldest architecture of each major version, from `oldest` on.
     fn majors(&self, oldest: Arch) -> Vec<Arch> {
-        let mut archs: Vec<Arch> =
-            self.archs.iter().copied().filter(|&arch| arch >= oldest).collect();
+        let mut archs = self.archs.iter().copied().filter(|&arch| arch >= oldest).collect_vec();
         archs.dedup_by_key(|arch| arch.major());
         if archs.is_empty() { self.archs[self.archs.len() - 1..].to_vec() } else { archs }
     }
@@ -130,7 +130,7 @@ impl<'a> Support<'a> {
     /// The same, less Thor, which exists only in Arm boards.
     fn generations(&self, oldest: Arch) -> Vec<Arch> {
         let is_arm = crate::target::Target::current(self.door).arch() == "aarch64";
-        self.majors(oldest).into_iter().filter(|arch| is_arm || arch.major() != 11).collect()
+        self.majors(oldest).into_iter().filter(|arch| is_arm || arch.major() != 11).collect_vec()
     }
 
     /// Code for the GPUs of this machine, or why there is none.
@@ -161,14 +161,17 @@ impl<'a> Support<'a> {
 /// Machine code for each, so that a driver older than nvcc can run it, and PTX for the newest.
 fn with_ptx(archs: Vec<Arch>) -> Vec<Code> {
     let newest = archs.iter().max().copied();
-    archs.into_iter().map(|arch| Code { arch, machine: true, ptx: Some(arch) == newest }).collect()
+    archs
+        .into_iter()
+        .map(|arch| Code { arch, machine: true, ptx: Some(arch) == newest })
+        .collect_vec()
 }
 
 fn named_in(text: &str) -> Vec<Arch> {
     let words = text
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
         .filter(|word| word.starts_with("sm_"));
-    let mut archs: Vec<Arch> = words.filter_map(|word| word.parse().ok()).collect();
+    let mut archs = words.filter_map(|word| word.parse().ok()).collect_vec();
     archs.order();
     archs.dedup();
     archs
@@ -182,11 +185,11 @@ pub(crate) fn gpus(door: &Door) -> Result<Vec<Arch>, String> {
     let tool = door.which("nvidia-smi").ok_or("there is no nvidia-smi to name a GPU")?;
     let answer = door.run(&tool, &["--query-gpu=compute_cap", "--format=csv,noheader"]);
     let answer = answer.map_err(|reason| format!("nvidia-smi named no GPU: {reason}"))?;
-    let mut gpus: Vec<Arch> = answer
+    let mut gpus = answer
         .lines()
         .filter(|line| line.contains('.'))
         .filter_map(|line| line.parse().ok())
-        .collect();
+        .collect_vec();
     gpus.order();
     gpus.dedup();
     if gpus.is_empty() { Err("nvidia-smi named no GPU".to_owned()) } else { Ok(gpus) }

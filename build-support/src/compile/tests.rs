@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
+use rigup_io::door::Door;
+use rigup_io::jobs::memory;
+
 use super::command::{Form, Recipe};
 use super::toolchain::Toolchain;
-use super::{Kernels, Source, memory, source};
-use crate::door::Door;
+use super::{Kernels, Source, source};
 use crate::tests::{Fake, assert_says};
 use crate::{Error, Library};
 

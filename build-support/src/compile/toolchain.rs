@@ -1,15 +1,18 @@
 //! The toolkit, nvcc and host compiler of one builder.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
+use rigup_io::cargo;
+use rigup_io::door::Door;
+use rigup_io::jobs::{Nvcc, quote};
+use rigup_io::light::{CollectVec, PushAll};
+use rigup_io::text::{one_line, show};
+
+use super::Kernels;
 use super::host::{Choice, Host};
 use super::targets::Support;
-use super::{Kernels, quote};
-use crate::door::Door;
-use crate::emit::{self, cargo};
+use crate::emit::{self};
 use crate::places::nvcc_words;
-use crate::text::{one_line, show};
 use crate::{Error, Library, Plan, Request, Version};
 
 pub(crate) const LAUNCHERS: [&str; 2] = ["RIGUP_NVCC_LAUNCHER", "CMAKE_CUDA_COMPILER_LAUNCHER"];
@@ -33,8 +36,8 @@ const SHAPING: &[&str] = &[
 /// The plan that has nvcc and `libraries`, with the toolkit that the program already links, if any.
 pub(super) fn plan(door: &Door, libraries: &[Library]) -> Result<Plan, Error> {
     let wanted = || libraries.iter().copied().chain([Library::NVCC]);
-    let mut known = cargo::plans();
-    known.extend(emit::passed_on(door, "RIGUP_")?);
+    let mut known = crate::emit::plans().clone();
+    known.push_all(emit::passed_on(door, "RIGUP_")?);
     if let Some(plan) = known.iter().find(|plan| wanted().all(|library| plan.has(library))) {
         return Ok(plan.clone());
     }
@@ -72,9 +75,7 @@ pub(super) struct Toolchain {
     pub(super) host: Host,
     /// From `CUDAFLAGS`, and from after the program in `NVCC` or `CUDACXX`.
     pub(super) user_flags: Vec<String>,
-    pub(super) launcher: Vec<String>,
-    /// What tells these compilers, and the variables that they read, from any others.
-    pub(super) identity: String,
+    pub(super) nvcc: Nvcc,
 }
 
 impl Toolchain {
@@ -90,16 +91,15 @@ impl Toolchain {
         quote::path(nvcc)?;
         let named = Library::NVCC.record().pins.iter().find_map(|name| nvcc_words(door, name));
         let (mut launcher, _, mut user_flags) = named.unwrap_or_default();
-        user_flags.extend(words(door, "CUDAFLAGS")?);
+        user_flags.push_all(words(door, "CUDAFLAGS")?);
         if let Some(name) = LAUNCHERS.iter().find(|name| door.var(name).is_some()) {
             launcher = launcher_words(door, name)?;
         }
 
         let mut all_flags =
             [words(door, "NVCC_PREPEND_FLAGS")?, words(door, "NVCC_APPEND_FLAGS")?].concat();
-        let own_flags: Vec<String> =
-            kernels.options.flags.iter().chain(&user_flags).cloned().collect();
-        all_flags.extend(own_flags.iter().cloned());
+        let own_flags = kernels.options.flags.iter().chain(&user_flags).cloned().collect_vec();
+        all_flags.push_all(own_flags.iter().cloned());
         let include_dirs = plan.get(Library::CUDA).map_or(&[][..], |toolkit| &toolkit.include_dirs);
         let choice =
             Choice { door, target: &plan.target, nvcc, version, include_dirs, flags: &all_flags };
@@ -128,21 +128,13 @@ impl Toolchain {
                 .chain(joined)
                 .filter_map(|file| door.read_text(&door.absolute(Path::new(file)), 1 << 20).ok()),
         );
-        Ok(Self { plan, host, user_flags, launcher, identity })
+        let nvcc = Nvcc { path: nvcc.to_owned(), launcher, env: host.env.clone(), identity };
+        Ok(Self { plan, host, user_flags, nvcc })
     }
 
     pub(super) fn support<'a>(&'a self, door: &'a Door) -> Result<Support<'a>, Error> {
         let (nvcc, version) = nvcc_of(&self.plan);
         Support::ask(door, nvcc, version)
-    }
-
-    /// nvcc, by its full path, behind the launcher.
-    pub(super) fn command(&self) -> Command {
-        let nvcc = nvcc_of(&self.plan).0;
-        let mut words = self.launcher.iter().map(Path::new).chain([nvcc]);
-        let mut command = Command::new(words.next().unwrap_or(nvcc));
-        command.args(words).envs(self.host.env.iter().cloned());
-        command
     }
 }
 
@@ -161,7 +153,7 @@ fn launcher_words(door: &Door, name: &str) -> Result<Vec<String>, Error> {
     let mut words = match door.which(&text) {
         Some(_) => vec![text],
         // CMake separates a launcher's arguments with semicolons.
-        None if text.contains(';') => text.split(';').map(str::to_owned).collect(),
+        None if text.contains(';') => text.split(';').map(str::to_owned).collect_vec(),
         None => words(door, name)?,
     };
     let program = words.first().and_then(|word| door.which(word));
@@ -191,18 +183,18 @@ fn trial<'a>(
             "-o".to_owned(),
             format!("{}.ii", quote::path(file)?),
         ];
-        args.extend(super::command::ccbin(host)?);
+        args.push_all(super::command::ccbin(host)?);
         include_dirs
             .iter()
             .try_for_each(|dir| quote::folder("-I", dir).map(|flag| args.push(flag)))?;
         Ok(args)
     };
     let args = args().map_err(|error| error.to_string())?;
-    let mut words: Vec<&str> = args.iter().map(String::as_str).collect();
+    let mut words = args.iter().map(String::as_str).collect_vec();
     flags.for_each(|flag| words.push(flag));
     match door.run(nvcc, &words) {
         // A busy machine is no fault of the compiler's. A real fault shows at the first source.
-        Err(reason) if !crate::door::is_timeout(&reason) => Err(format!("with nvcc, {reason}")),
+        Err(reason) if !rigup_io::door::is_timeout(&reason) => Err(format!("with nvcc, {reason}")),
         _ => Ok(()),
     }
 }

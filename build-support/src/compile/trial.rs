@@ -3,10 +3,12 @@
 use std::path::Path;
 use std::process::Command;
 
+use rigup_io::door::Door;
+use rigup_io::jobs::quote;
+
+use super::Kernels;
 use super::command::{Form, Recipe};
 use super::toolchain::Toolchain;
-use super::{Kernels, quote};
-use crate::door::Door;
 use crate::{Error, Plan};
 
 /// How a build would compile a kernel here.
@@ -30,7 +32,7 @@ pub fn nvcc_trial(plan: &Plan, dir: &Path) -> Result<NvccTrial, Error> {
     let toolchain = Toolchain::new(&door, plan.clone(), &kernels, dir, &mut notes)?;
     let codes = toolchain.support(&door)?.choose(None, &mut notes)?;
     let recipe = Recipe { door: &door, toolchain: &toolchain, crate_dir: dir, form: Form::Object };
-    let mut command = toolchain.command();
+    let mut command = toolchain.nvcc.command();
     command
         .current_dir(dir)
         .args(recipe.arguments(&[&kernels.options], &codes, &mut notes)?)
@@ -39,7 +41,7 @@ pub fn nvcc_trial(plan: &Plan, dir: &Path) -> Result<NvccTrial, Error> {
         .host
         .path
         .as_deref()
-        .map_or("its own host compiler".to_owned(), crate::text::show);
+        .map_or("its own host compiler".to_owned(), rigup_io::text::show);
     let archs: Vec<String> = codes.iter().map(|code| format!("{:?}", code.arch)).collect();
     Ok(NvccTrial {
         command,

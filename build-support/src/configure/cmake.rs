@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use rigup_io::text::{file_name, push_new};
+
 use crate::settings::{BLAS_PROVIDERS, Link};
-use crate::text::{file_name, push_new};
 use crate::{Library, Plan};
 
 #[cfg(feature = "cmake")]

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::door::Door;
+use rigup_io::door::Door;
+
 use crate::emit::loads::Walk;
 use crate::emit::rpath::run_path;
 use crate::places::Ground;

@@ -8,10 +8,11 @@ pub(crate) mod onednn;
 
 use std::path::PathBuf;
 
-use crate::door::Door;
+use rigup_io::door::Door;
+use rigup_io::text::push_new;
+
 use crate::places::Ground;
 use crate::target::Os;
-use crate::text::push_new;
 use crate::{Library, Plan};
 
 impl Plan {

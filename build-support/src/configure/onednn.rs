@@ -1,6 +1,7 @@
 //! `RIGUP_ONEDNN_SOURCE`: builds oneDNN from a source tree, on the plan's OpenMP runtime.
 
-use crate::door::Door;
+use rigup_io::door::Door;
+
 use crate::{Error, Library, Plan};
 
 /// The plan with a built oneDNN in place of a source tree, if it has one.
@@ -25,7 +26,7 @@ fn build(_: &Door, _: &Plan, _: crate::Found) -> Result<crate::Found, Error> {
 
 #[cfg(feature = "cmake")]
 fn build(door: &Door, plan: &Plan, source: crate::Found) -> Result<crate::Found, Error> {
-    use crate::text::show;
+    use rigup_io::text::show;
 
     if door.var("CMAKE").is_none() && door.which("cmake").is_none() {
         return Err(Error::missing(
@@ -34,7 +35,7 @@ fn build(door: &Door, plan: &Plan, source: crate::Found) -> Result<crate::Found,
             None,
         ));
     }
-    let out_dir = crate::emit::cargo::out_dir(door)?.join("onednn");
+    let out_dir = rigup_io::cargo::out_dir(door)?.join("onednn");
     // Only the runtime is passed on: the prefixes of other libraries could bring in their headers.
     let runtime = Plan {
         found: plan.with_needs(&source.needs).into_iter().cloned().collect(),

@@ -4,9 +4,11 @@
 use std::fmt::Write;
 use std::path::Path;
 
+use rigup_io::cargo;
+use rigup_io::door::Door;
+
+use super::keep;
 use super::loads::Load;
-use super::{cargo, keep};
-use crate::door::Door;
 use crate::{Error, Plan};
 
 /// Builds in `dir` an archive of jumps from each standard name, and returns the archive's name.
@@ -43,7 +45,7 @@ pub(super) fn standard_names(
     let name = format!("rigup_names_{}", keep::tag(&load.path));
     let source = dir.join(format!("{name}.s"));
     cargo::write(&source, assembly)?;
-    let compiled = cargo::quiet_cc(dir).file(source).debug(false).try_compile(&name);
+    let compiled = crate::emit::quiet_cc(dir).file(source).debug(false).try_compile(&name);
     compiled.map_err(|error| {
         Error::build(format!("a C compiler is needed to link {}: {error}", load.soname))
     })?;

@@ -2,6 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use rigup_io::light::PushAll;
+use rigup_io::text::{file_name, push_new};
+
 use super::loads::{Load, Loads};
 use crate::Library;
 use crate::catalogue::Record;
@@ -9,14 +12,13 @@ use crate::gather::shared_files;
 use crate::places::{Ground, sites::dll_dirs};
 use crate::plan::Found;
 use crate::target::is_dll;
-use crate::text::{file_name, push_new};
 
 /// Adds the DLL that has the functions of `found`, after those that go with it.
 pub(super) fn add(ground: &Ground, found: &Found, loads: &mut Loads) {
     let (library, record) = (found.library, found.library.record());
     let mut dirs = found.files.first().and_then(|file| file.parent()).map_or(vec![], dirs_near);
-    dirs.extend(dll_dirs(&found.root));
-    dirs.extend(ground.door.paths_var("PATH"));
+    dirs.push_all(dll_dirs(&found.root));
+    dirs.push_all(ground.door.paths_var("PATH"));
     // Of several, the one with the library's major version in its name: `cudart64_12.dll`.
     let major = found.version.map(|version| format!("_{}", version.major())).unwrap_or_default();
     let called = |name: &&str| {
@@ -69,7 +71,7 @@ fn dirs_near(dir: &Path) -> Vec<PathBuf> {
     let mut dirs = vec![dir.to_owned()];
     if let Some(lib) = dir.ancestors().take(3).find(|dir| dir.ends_with("lib")) {
         let inner = dir.strip_prefix(lib).unwrap_or(dir).ancestors();
-        dirs.extend(
+        dirs.push_all(
             inner.map(|inner| lib.with_file_name("bin").join(inner).components().collect()),
         );
     }

@@ -8,13 +8,14 @@ use std::fmt::Write;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::Path;
 
-use super::cargo;
+use rigup_io::cargo;
+use rigup_io::door::Door;
+use rigup_io::elf::Export;
+use rigup_io::light::{CollectVec, Set};
+use rigup_io::text::show;
+
 use super::loads::Load;
 use crate::Error;
-use crate::door::Door;
-use crate::light::Set;
-use crate::read::elf::Export;
-use crate::text::show;
 
 /// Functions that stay when a library is updated under the same SONAME. One for each MKL layer.
 const LASTING: &[&str] = &[
@@ -64,18 +65,18 @@ pub(super) fn keep(door: &Door, dir: &Path, loads: &[&Load]) -> Result<(), Error
     let name = format!("rigup_keep_{}", tag(&(dir, &symbols)));
     let file = dir.join(format!("{name}.c"));
     cargo::write(&file, source)?;
-    let compiled = cargo::quiet_cc(dir).file(file).flag("-fno-lto").try_compile(&name);
+    let compiled = crate::emit::quiet_cc(dir).file(file).flag("-fno-lto").try_compile(&name);
     compiled.map_err(|error| {
         Error::build(format!("a C compiler is needed to link {}: {error}", loads[0].soname))
     })?;
-    cargo::say("rustc-link-lib", &format!("static:+whole-archive={name}"))
+    Ok(cargo::say("rustc-link-lib", &format!("static:+whole-archive={name}"))?)
 }
 
 /// For each library, a function that the linker will not meet earlier. `loads` is in reverse link order.
 fn one_symbol_each(door: &Door, loads: &[&Load]) -> Result<Vec<String>, Error> {
     let functions = |load: &&Load| {
         let functions = exports(door, load)?.into_iter().filter(|export| export.size.is_none());
-        Ok(functions.map(|export| export.name).collect())
+        Ok(functions.map(|export| export.name).collect_vec())
     };
     let tables: Vec<Vec<String>> = loads.iter().map(functions).collect::<Result<_, Error>>()?;
     let mut symbols = Set::new();

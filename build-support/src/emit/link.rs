@@ -7,13 +7,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rigup_io::cargo;
+use rigup_io::door::Door;
+use rigup_io::light::CollectVec;
+use rigup_io::text::{file_name, list, show};
+
 use super::loads::{Load, Loads, Walk};
-use super::{alias, cargo, keep, pin};
-use crate::door::Door;
+use super::{alias, keep, pin};
 use crate::plan::Found;
 use crate::settings::{BLAS_PROVIDERS, Link};
 use crate::target::Os;
-use crate::text::{file_name, list, show};
 use crate::{Error, Library, Plan};
 
 /// Links `libraries` and all that they need.
@@ -25,11 +28,11 @@ pub(crate) fn link(door: &Door, plan: &Plan, libraries: &[Library]) -> Result<()
     if linked.is_empty() {
         return Ok(());
     }
-    let blases: Vec<&str> = linked
+    let blases = linked
         .iter()
         .filter(|found| BLAS_PROVIDERS.contains(&found.library))
         .map(|found| found.library.name())
-        .collect();
+        .collect_vec();
     if blases.len() > 1 {
         cargo::warn(&format!(
             "{} are linked together; the names they share all go to {}",
@@ -51,13 +54,13 @@ pub(crate) fn link(door: &Door, plan: &Plan, libraries: &[Library]) -> Result<()
 fn link_elf(folder: &Folder, plan: &Plan, linked: &[&Found], loads: &Loads) -> Result<(), Error> {
     let is_kept =
         |load: &&Load| load.pinned || load.owner.is_some_and(|owner| owner.record().always_keep);
-    keep::keep(folder.door, &folder.dir, &loads.files.iter().filter(is_kept).collect::<Vec<_>>())?;
+    keep::keep(folder.door, &folder.dir, &loads.files.iter().filter(is_kept).collect_vec())?;
 
-    let archives: Vec<&PathBuf> = linked
+    let archives = linked
         .iter()
         .filter(|found| found.link == Link::Static)
         .flat_map(|found| &found.files)
-        .collect();
+        .collect_vec();
     if !archives.is_empty() {
         verbatim(&folder.add_group(&archives)?)?;
     }
@@ -70,9 +73,9 @@ fn link_elf(folder: &Folder, plan: &Plan, linked: &[&Found], loads: &Loads) -> R
     loads.plugins.iter().try_for_each(|plugin| folder.add(file_name(plugin), plugin))?;
     loads.system_libs.iter().try_for_each(|name| verbatim(name))?;
     // MKL's layers do not name the parts of the C library that they use.
-    ["m", "dl", "rt", "pthread"]
+    Ok(["m", "dl", "rt", "pthread"]
         .iter()
-        .try_for_each(|name| cargo::say("rustc-link-lib", &format!("dylib={name}")))
+        .try_for_each(|name| cargo::say("rustc-link-lib", &format!("dylib={name}")))?)
 }
 
 fn link_apple(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(), Error> {
@@ -116,7 +119,7 @@ fn link_windows(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(),
 
 /// Always `dylib`, which puts the file at the end of the link line, after every crate that uses it.
 fn verbatim(name: &str) -> Result<(), Error> {
-    cargo::say("rustc-link-lib", &format!("dylib:+verbatim={name}"))
+    Ok(cargo::say("rustc-link-lib", &format!("dylib:+verbatim={name}"))?)
 }
 
 struct Folder<'a> {

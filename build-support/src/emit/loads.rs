@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::door::Door;
+use rigup_io::door::Door;
+use rigup_io::light::{CollectVec, PushAll};
+use rigup_io::text::{file_name, push_new, show};
+
 use crate::gather::{C_LIBRARY, COMPILER_RUNTIMES, is_openmp, resolve_needed};
 use crate::places::{Ground, sites};
 use crate::plan::Found;
 use crate::settings::Link;
 use crate::target::{Os, Target};
-use crate::text::{file_name, push_new, show};
 use crate::{Error, Library, Plan};
 
 /// A shared object that must be found when the program starts.
@@ -76,7 +78,9 @@ impl<'a> Walk<'a> {
     /// root only in a cross build; otherwise it is one more folder that the loader does not know.
     pub(crate) fn loader_dirs(&self) -> Vec<PathBuf> {
         match self.is_native() {
-            true => self.ground.target.system_lib_dirs().into_iter().map(PathBuf::from).collect(),
+            true => {
+                self.ground.target.system_lib_dirs().into_iter().map(PathBuf::from).collect_vec()
+            }
             false => self.ground.system_lib_dirs(),
         }
     }
@@ -211,7 +215,7 @@ impl<'a> Walk<'a> {
             let names = self.ground.door.list_from(dir, &format!("lib{prefix}"));
             let shared =
                 names.iter().filter(|name| name.contains(".so") || name.ends_with(".dylib"));
-            self.loads.plugins.extend(shared.map(|name| dir.join(name)));
+            self.loads.plugins.push_all(shared.map(|name| dir.join(name)));
         }
     }
 }

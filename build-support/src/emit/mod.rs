@@ -1,16 +1,20 @@
 //! Tells Cargo about a plan: link lines, cfgs, rerun triggers and metadata.
 
 mod alias;
-pub(crate) mod cargo;
 mod dlls;
 mod keep;
 pub(crate) mod link;
 pub(crate) mod loads;
 mod pin;
 pub(crate) mod rpath;
-pub(crate) mod watch;
 
-use crate::door::Door;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rigup_io::door::Door;
+use rigup_io::light::CollectVec;
+use rigup_io::{cargo, watch};
+
 use crate::plan::wire;
 use crate::{Error, Library, Plan};
 
@@ -19,7 +23,7 @@ const PLAN_KEY: &str = "rigup_plan";
 
 /// All that [`Request::run`](crate::Request::run) prints.
 pub(crate) fn everything(door: &Door, plan: &Plan) -> Result<(), Error> {
-    let libraries: Vec<Library> = plan.found().map(|found| found.library).collect();
+    let libraries = plan.found().map(|found| found.library).collect_vec();
     link::link(door, plan, &libraries)?;
     cfgs(plan)?;
     publish(door, plan)
@@ -31,19 +35,19 @@ pub(crate) fn cfgs(plan: &Plan) -> Result<(), Error> {
     for library in Library::all().chain(found()).chain(plan.missing().map(|missing| missing.0)) {
         cargo::say("rustc-check-cfg", &format!("cfg({})", library.cfg()))?;
     }
-    found().try_for_each(|library| cargo::say("rustc-cfg", &library.cfg()))
+    Ok(found().try_for_each(|library| cargo::say("rustc-cfg", &library.cfg()))?)
 }
 
 /// Shows the plan's warnings, passes it to direct dependents, and watches what it came from.
 pub(crate) fn publish(door: &Door, plan: &Plan) -> Result<(), Error> {
     plan.warnings().for_each(cargo::warn);
     pass_on(plan)?;
-    watch::watch(door)
+    Ok(watch::watch(door)?)
 }
 
 pub(crate) fn pass_on(plan: &Plan) -> Result<(), Error> {
-    cargo::remember(plan);
-    cargo::say("metadata", &format!("{PLAN_KEY}={}", wire::write_line(plan)))
+    crate::emit::plans().push(plan.clone());
+    Ok(cargo::say("metadata", &format!("{PLAN_KEY}={}", wire::write_line(plan)))?)
 }
 
 /// The plans that direct dependencies passed on, of those whose `links` name begins with `prefix`.
@@ -77,4 +81,17 @@ impl Plan {
             )
         })
     }
+}
+
+/// The plans that this run of the script has acted on.
+pub(crate) fn plans() -> MutexGuard<'static, Vec<Plan>> {
+    static PLANS: Mutex<Vec<Plan>> = Mutex::new(Vec::new());
+    PLANS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A `cc::Build` that works in `dir` and leaves the link lines to its caller.
+pub(crate) fn quiet_cc(dir: &Path) -> cc::Build {
+    let mut build = cc::Build::new();
+    build.out_dir(dir).cargo_metadata(false).warnings(false);
+    build
 }

@@ -6,13 +6,15 @@
 use std::fmt::Write;
 use std::path::Path;
 
+use rigup_io::cargo;
+use rigup_io::door::Door;
+use rigup_io::elf::Export;
+use rigup_io::light::Map;
+use rigup_io::text::show;
+
+use super::keep;
 use super::loads::Load;
-use super::{cargo, keep};
 use crate::Error;
-use crate::door::Door;
-use crate::light::Map;
-use crate::read::elf::Export;
-use crate::text::show;
 
 /// Builds the stub for `load` in `dir`, and returns its name there.
 pub(super) fn import_stub(door: &Door, dir: &Path, load: &Load) -> Result<String, Error> {
@@ -31,7 +33,7 @@ pub(super) fn import_stub(door: &Door, dir: &Path, load: &Load) -> Result<String
         Error::build(format!("cannot build an import stub for {}: {words}", show(&load.path)))
     };
     let compiler =
-        cargo::quiet_cc(dir).try_get_compiler().map_err(|error| failed(error.to_string()))?;
+        crate::emit::quiet_cc(dir).try_get_compiler().map_err(|error| failed(error.to_string()))?;
     let mut command = compiler.to_command();
     command.args(["-shared", "-nostdlib", "-g0", "-Xlinker", "-soname", "-Xlinker", path]);
     if !versions.is_empty() {

@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::cargo;
+use rigup_io::cargo;
+use rigup_io::door::Door;
+use rigup_io::light::{CollectVec, PushAll};
+use rigup_io::text::{push_new, show};
+
 use super::loads::{Load, Walk};
 use crate::catalogue::Role;
-use crate::door::Door;
 use crate::gather::COMPILER_RUNTIMES;
 use crate::target::{Os, Target};
-use crate::text::{push_new, show};
 use crate::{Error, Library, Plan, Request};
 
 /// Makes the programs of this crate find their libraries when they are run outside Cargo.
@@ -31,9 +33,9 @@ fn emit(door: &Door) -> Result<(), Error> {
     if target.os() == Os::Windows || !target.has_shared_libraries() {
         return Ok(());
     }
-    let mut plans = cargo::plans();
-    plans.extend(super::passed_on(door, "")?);
-    plans.extend(guesses(door, &plans)?);
+    let mut plans = crate::emit::plans().clone();
+    plans.push_all(super::passed_on(door, "")?);
+    plans.push_all(guesses(door, &plans)?);
     let dirs = run_path(door, &plans)?;
     if target.os() == Os::Elf && !dirs.is_empty() {
         // `DT_RPATH`, unlike `DT_RUNPATH`, also serves what the libraries themselves load.
@@ -44,7 +46,7 @@ fn emit(door: &Door) -> Result<(), Error> {
         // `-Wl,` would split the path at a comma.
         cargo::say_together("rustc-link-arg", &["-Xlinker", "-rpath", "-Xlinker", text]);
     }
-    super::watch::watch(door)
+    Ok(rigup_io::watch::watch(door)?)
 }
 
 /// What dependencies further down will have found, for the libraries that no known plan has.
@@ -70,7 +72,7 @@ fn guesses(door: &Door, known: &[Plan]) -> Result<Vec<Plan>, Error> {
             .filter(|_| library == Library::OPENMP)
             .and_then(|found| found.files.first());
         if runtime.is_none_or(|file| {
-            Walk::new(door, &plan).in_loader_dirs(crate::text::file_name(file)).is_none()
+            Walk::new(door, &plan).in_loader_dirs(rigup_io::text::file_name(file)).is_none()
         }) {
             plans.push(plan);
         }
@@ -82,8 +84,8 @@ fn guesses(door: &Door, known: &[Plan]) -> Result<Vec<Plan>, Error> {
 pub(crate) fn run_path(door: &Door, plans: &[Plan]) -> Result<Vec<PathBuf>, Error> {
     let mut loads: Vec<Load> = Vec::new();
     for plan in plans {
-        let libraries: Vec<Library> = plan.found().map(|found| found.library).collect();
-        loads.extend(Walk::new(door, plan).through(&libraries)?.files.into_iter().rev());
+        let libraries = plan.found().map(|found| found.library).collect_vec();
+        loads.push_all(Walk::new(door, plan).through(&libraries)?.files.into_iter().rev());
     }
     loads.retain(|load| {
         !load.is_system

@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
+use rigup_io::door::Door;
+use rigup_io::elf::Elf;
+use rigup_io::light::{CollectVec, Order, PushAll};
+use rigup_io::text::{self, file_name};
+
 use crate::catalogue::Record;
-use crate::door::Door;
-use crate::light::Order;
 use crate::places::{Ground, sites::Site};
-use crate::read::elf::Elf;
 use crate::target::{Os, is_dll};
-use crate::text::{self, file_name};
 use crate::{Library, Version};
 
 /// One library, in the forms in which it is installed. It has at least one.
@@ -145,13 +146,13 @@ pub(super) fn beside(
 pub(crate) fn shared_files(ground: &Ground, dir: &Path, name: &str) -> Vec<PathBuf> {
     let mut names = ground.door.list_from(dir, &format!("lib{name}"));
     if ground.target.os() == Os::Windows {
-        names.extend(ground.door.list_from(dir, name));
+        names.push_all(ground.door.list_from(dir, name));
     }
     let versioned =
         names.into_iter().filter_map(|file| Some((ground.target.match_shared(&file, name)?, file)));
-    let mut files: Vec<(Option<Version>, String)> = versioned.collect();
+    let mut files = versioned.collect_vec();
     files.order_by_key(|(version, file)| (is_dll(file), version.is_some(), Reverse(*version)));
-    files.into_iter().map(|(_, file)| dir.join(file)).collect()
+    files.into_iter().map(|(_, file)| dir.join(file)).collect_vec()
 }
 
 /// The static archive of `name`, if there is one, and whether it can be linked.
@@ -251,7 +252,7 @@ pub(super) fn check_symbols(
         ground.door.report_trouble("required symbols are checked only in ELF libraries".to_owned());
         return Ok(());
     }
-    let mut absent: Vec<&str> = symbols.iter().map(String::as_str).collect();
+    let mut absent = symbols.iter().map(String::as_str).collect_vec();
     for shared in parts.iter().filter_map(|part| part.shared.as_ref()) {
         if !absent.is_empty() {
             let exports = ground.door.exports(&shared.path)?;

@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
+use rigup_io::light::{CollectVec, PushAll};
+use rigup_io::text::{self, file_name, plain, show};
+
 use super::binaries::{self, Part, Seen};
 use super::headers::{self, Header};
 use super::{Candidate, runtime};
 use crate::catalogue::{Record, Role, VersionIn};
+use crate::gather::macros;
 use crate::places::{Ground, Place, sites::Site};
-use crate::read::macros;
-use crate::text::{self, file_name, plain, show};
 use crate::version::digits;
 use crate::{Library, Version};
 
@@ -30,11 +32,12 @@ pub(super) fn examine(
     };
     let names = site.names.unwrap_or(record.libraries);
     let mut candidates: Vec<Candidate> = match (record.program, record.role) {
-        (Some(name), _) => program(ground, name, site, blank).into_iter().collect(),
-        (None, Role::OpenMp) => {
-            names.chunks(1).filter_map(|name| library(ground, record, site, name, blank)).collect()
-        }
-        (None, _) => library(ground, record, site, names, blank).into_iter().collect(),
+        (Some(name), _) => program(ground, name, site, blank).into_iter().collect_vec(),
+        (None, Role::OpenMp) => names
+            .chunks(1)
+            .filter_map(|name| library(ground, record, site, name, blank))
+            .collect_vec(),
+        (None, _) => library(ground, record, site, names, blank).into_iter().collect_vec(),
     };
     for candidate in &mut candidates {
         read_wheel_names(ground, record, site, candidate);
@@ -136,7 +139,7 @@ fn library(
     }
     if record.role == Role::OpenMp && candidate.include_dirs.is_empty() {
         // Code for a runtime that came without a header is compiled with the C compiler's.
-        candidate.include_dirs.extend(ground.compiler_dirs().and_then(|own| own.include.clone()));
+        candidate.include_dirs.push_all(ground.compiler_dirs().and_then(|own| own.include.clone()));
     }
     if record.role == Role::Toolkit {
         candidate.cuda_major = candidate.version.map(Version::major).or(candidate.cuda_major);
@@ -144,7 +147,7 @@ fn library(
         let is_here = |header: &&str| {
             candidate.include_dirs.iter().any(|dir| ground.door.is_file(&dir.join(header)))
         };
-        candidate.offers = wanted.map(|wanted| wanted.0).filter(is_here).collect();
+        candidate.offers = wanted.map(|wanted| wanted.0).filter(is_here).collect_vec();
     }
     Some(candidate)
 }
@@ -222,8 +225,8 @@ fn describe(ground: &Ground, record: &'static Record, main: Part, candidate: &mu
     let others = others.filter_map(|name| {
         binaries::beside(ground, &dir, name, &main, record.layers.contains(name))
     });
-    let others: Vec<Part> = others.collect();
-    candidate.parts = std::iter::once(main).chain(others).collect();
+    let others = others.collect_vec();
+    candidate.parts = std::iter::once(main).chain(others).collect_vec();
 }
 
 /// 13.1 for `libcublas.so.13.1` and `libcublas.13.1.dylib`.

@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use rigup_io::door::Door;
+use rigup_io::light::CollectVec;
+use rigup_io::text::{file_name, push_new};
+
 use crate::Version;
 use crate::catalogue::{Record, Role, VersionIn};
-use crate::door::Door;
+use crate::gather::macros;
 use crate::places::{Ground, sites::Site};
-use crate::read::macros;
-use crate::text::{file_name, push_new};
 
 /// A larger file is not taken for a header.
 const LARGEST: u64 = 32 << 20;
@@ -68,7 +70,7 @@ fn read(door: &Door, record: &Record, header: &mut Header) -> Result<(), String>
         return Err(format!("its {name} gives no version"));
     }
     header.lacks =
-        record.wanted_includes.iter().filter(|wanted| lacks(wanted.0)).copied().collect();
+        record.wanted_includes.iter().filter(|wanted| lacks(wanted.0)).copied().collect_vec();
     // A generic `cblas.h` may be OpenBLAS's, and Nix builds that with 64-bit integers.
     const CONFIG: &str = "openblas_config.h";
     let config = match macros::includes(&text, CONFIG) {

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use rigup_io::door::Door;
+use rigup_io::light::CollectVec;
+
 use super::gather;
 use crate::catalogue::{Record, packages};
-use crate::door::Door;
 use crate::places::Ground;
 use crate::target::Target;
 
@@ -26,5 +28,5 @@ pub(crate) fn copies(door: &Door) -> Vec<PathBuf> {
         .iter()
         .filter(|candidate| candidate.fault.is_none())
         .filter_map(|candidate| Some(candidate.shared()?.path.clone()))
-        .collect()
+        .collect_vec()
 }

@@ -7,15 +7,18 @@ mod examine;
 mod headers;
 #[cfg(any(feature = "bindgen", feature = "probe"))]
 pub(crate) mod libclang;
+pub(crate) mod macros;
 mod runtime;
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
+use rigup_io::light::{CollectVec, Order};
+
 use crate::catalogue::Role;
-use crate::light::Order;
 use crate::places::{Ground, Pin, Place, Tier, sites::sites};
 use crate::{Library, Version};
+
 #[cfg(feature = "probe")]
 pub(crate) use binaries::expand_origin;
 pub(crate) use binaries::{Part, Shared, resolve_needed, shared_files};
@@ -111,7 +114,7 @@ pub(crate) fn gather(
     }
     // The sort is stable, and places and listings are in a fixed order, so this order is total.
     ranked.order_by_key(|entry| entry.0);
-    search.candidates = distinct(ground, ranked.into_iter().map(|entry| entry.1).collect());
+    search.candidates = distinct(ground, ranked.into_iter().map(|entry| entry.1).collect_vec());
     search
 }
 
@@ -121,15 +124,15 @@ fn distinct(ground: &Ground, candidates: Vec<Candidate>) -> Vec<Candidate> {
     let key = |candidate: &Candidate| {
         (real(&candidate.path), candidate.parts.first().map(|part| part.name))
     };
-    let keys: Vec<_> = candidates.iter().map(key).collect();
+    let keys = candidates.iter().map(key).collect_vec();
     let keeper = |index: usize| {
         let same = || (0..keys.len()).filter(|&other| keys[other] == keys[index]);
         same().find(|&other| candidates[other].fault.is_none()).or_else(|| same().next())
     };
-    let keep: Vec<bool> = (0..keys.len()).map(|index| keeper(index) == Some(index)).collect();
+    let keep = (0..keys.len()).map(|index| keeper(index) == Some(index)).collect_vec();
     candidates
         .into_iter()
         .zip(keep)
         .filter_map(|(candidate, keep)| keep.then_some(candidate))
-        .collect()
+        .collect_vec()
 }

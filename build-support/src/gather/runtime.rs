@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use rigup_io::light::{CollectVec, Order, PushAll};
+use rigup_io::text::file_name;
+
 use super::{Search, Shared, resolve_needed};
 use crate::catalogue::cpu::MKL_RUNTIME_DIRS;
-use crate::light::Order;
 use crate::places::{Ground, Place, Shape, Tier};
-use crate::text::file_name;
 use crate::{Library, Version};
 
 /// The C library comes with the loader, and never from an environment.
@@ -55,7 +56,7 @@ pub(super) fn needed_by(ground: &Ground, shared: &Shared) -> Runtime {
             .filter_map(|name| resolve_needed(door, &path, &elf, name))
         {
             if !files.iter().any(|known| known.0 == file) {
-                files.extend(door.elf(&file).ok().map(|elf| (file, elf)));
+                files.push_all(door.elf(&file).ok().map(|elf| (file, elf)));
             }
         }
         next += 1;
@@ -71,8 +72,8 @@ pub(super) fn beside_mkl(
     version: Option<Version>,
 ) -> Runtime {
     let door = ground.door;
-    let mut dirs: Vec<PathBuf> =
-        MKL_RUNTIME_DIRS.iter().flat_map(|pattern| ground.expand(root, pattern)).collect();
+    let mut dirs =
+        MKL_RUNTIME_DIRS.iter().flat_map(|pattern| ground.expand(root, pattern)).collect_vec();
     let real_root = door.real_path(root);
     let release = Version::find_in(file_name(&real_root)).or(version).map(Version::release);
     let release_of = |dir: &Path| {

@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use rigup_io::door::Door;
+use rigup_io::light::CollectVec;
+use rigup_io::text::{file_name, push_new, show};
+
 use super::Ground;
-use crate::door::Door;
 use crate::target::Target;
-use crate::text::{file_name, push_new, show};
 
 /// The origin of the OpenMP runtime that belongs to the C compiler.
 pub(crate) const ORIGIN: &str = "C compiler";
@@ -65,8 +67,7 @@ fn ask(ground: &Ground) -> Option<Dirs> {
     }
     let words = words(door, target);
     let compiler = door.which(&words[0])?;
-    let args: Vec<&str> =
-        words[1..].iter().map(String::as_str).chain(["-print-search-dirs"]).collect();
+    let args = words[1..].iter().map(String::as_str).chain(["-print-search-dirs"]).collect_vec();
     let answer = door.run(&compiler, &args).map_err(|reason| {
         door.report_trouble(format!("{} was not asked for its folders: {reason}", show(&compiler)));
     });

@@ -11,10 +11,11 @@ pub(crate) mod sites;
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use crate::door::Door;
-use crate::light::Order;
+use rigup_io::door::Door;
+use rigup_io::light::{CollectVec, Order, PushAll};
+use rigup_io::text::file_name;
+
 use crate::target::Target;
-use crate::text::file_name;
 use crate::{Library, Version};
 pub(crate) use pins::{Pin, nvcc_words};
 
@@ -92,13 +93,13 @@ impl<'a> Ground<'a> {
     /// The folders in which the target's loader looks without being told.
     pub(crate) fn system_lib_dirs(&self) -> Vec<PathBuf> {
         let root = self.root();
-        self.target.system_lib_dirs().iter().map(|dir| root.join(&dir[1..])).collect()
+        self.target.system_lib_dirs().iter().map(|dir| root.join(&dir[1..])).collect_vec()
     }
 
     /// The places for `library`, and the variable that pins it, if one does.
     pub(crate) fn places(&self, library: Library) -> (Vec<Place>, Option<Pin>) {
         let (mut places, pin) = pins::places(self, library);
-        places.extend(ambient::places(self, library));
+        places.push_all(ambient::places(self, library));
         places.order_by_key(|place| place.tier);
         let mut seen = Vec::new();
         places.retain(|place| {
@@ -114,7 +115,7 @@ impl<'a> Ground<'a> {
     pub(crate) fn expand(&self, base: &Path, pattern: &str) -> Vec<PathBuf> {
         let mut dirs = vec![base.to_owned()];
         for component in pattern.split('/').filter(|component| !component.is_empty()) {
-            dirs = dirs.iter().flat_map(|dir| self.children(dir, component)).collect();
+            dirs = dirs.iter().flat_map(|dir| self.children(dir, component)).collect_vec();
         }
         dirs.retain(|dir| self.door.is_dir(dir));
         dirs
@@ -122,7 +123,7 @@ impl<'a> Ground<'a> {
 
     fn children(&self, dir: &Path, component: &str) -> Vec<PathBuf> {
         if component == ".." {
-            return self.door.real_path(dir).parent().map(Path::to_owned).into_iter().collect();
+            return self.door.real_path(dir).parent().map(Path::to_owned).into_iter().collect_vec();
         }
         let Some((prefix, suffix)) = component.split_once('*') else {
             return vec![dir.join(component)];
@@ -133,7 +134,7 @@ impl<'a> Ground<'a> {
             middle.is_some_and(|middle| !suffix.is_empty() || Version::find_in(middle).is_some())
         });
         names.order_by_key(|name| std::cmp::Reverse(Version::find_in(&name[prefix.len()..])));
-        names.iter().map(|name| dir.join(name)).collect()
+        names.iter().map(|name| dir.join(name)).collect_vec()
     }
 
     /// The root that a user means by `dir`, who may have named its `bin`, `lib` or `include`.
@@ -174,6 +175,6 @@ impl<'a> Ground<'a> {
         } else {
             Shape::Prefix(root)
         };
-        std::iter::once(own).chain(sdk.into_iter().map(Shape::Prefix)).collect()
+        std::iter::once(own).chain(sdk.into_iter().map(Shape::Prefix)).collect_vec()
     }
 }

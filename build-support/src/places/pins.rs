@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use rigup_io::door::Door;
+use rigup_io::light::{CollectVec, PushAll};
+use rigup_io::text::{file_name, show};
+
 use super::{Ground, Place, Shape, Tier};
 use crate::Library;
 use crate::catalogue::{Record, Role};
-use crate::door::Door;
-use crate::text::{file_name, show};
 
 /// The variable that confines a library to one place.
 #[derive(Clone, Debug)]
@@ -36,19 +38,19 @@ pub(super) fn places(ground: &Ground, library: Library) -> (Vec<Place>, Option<P
         Pin {
             variable: first.origin.clone(),
             path: first.path().to_owned(),
-            disagreements: others.iter().filter(differs).map(warn).collect(),
+            disagreements: others.iter().filter(differs).map(warn).collect_vec(),
         }
     });
-    places.extend(hints(ground, record));
+    places.push_all(hints(ground, record));
     if record.role.is_cuda() {
         if record.role != Role::Toolkit {
-            places.extend(naming_variables(ground, Library::CUDA));
-            places.extend(hints(ground, Library::CUDA.record()));
+            places.push_all(naming_variables(ground, Library::CUDA));
+            places.push_all(hints(ground, Library::CUDA.record()));
         }
         for named in naming_variables(ground, Library::NVCC) {
             if let Shape::File { file, .. } = &named.shape {
                 let shapes = ground.around_nvcc(library, file).into_iter();
-                places.extend(shapes.map(|shape| Place { shape, ..named.clone() }));
+                places.push_all(shapes.map(|shape| Place { shape, ..named.clone() }));
             } else {
                 places.push(named);
             }
@@ -86,12 +88,12 @@ fn naming_variables(ground: &Ground, library: Library) -> Vec<Place> {
             .filter(|path| !path.to_string_lossy().contains(";/") || door.is_taken(path))
             .map(|path| place(name, path)),
     });
-    let mut vendor: Vec<Place> = vendor.collect();
+    let mut vendor = vendor.collect_vec();
     if let Some(parts) = named_parts(ground, record, vendor.first()) {
         // The root, if one is named, has gone into it.
         vendor = vec![parts];
     }
-    own.into_iter().chain(vendor).collect()
+    own.into_iter().chain(vendor).collect_vec()
 }
 
 /// The place given by variables such as `CUSPARSELT_INCLUDE_DIR` and `CUSPARSELT_LIBRARY`. Where
@@ -101,7 +103,7 @@ fn named_parts(ground: &Ground, record: &Record, root: Option<&Place>) -> Option
     let first =
         |names: &[&'static str]| names.iter().find_map(|&name| Some((name, door.path_var(name)?)));
     let (include, library) = (first(record.include_pins), first(record.library_pins));
-    let names: Vec<&str> = include.iter().chain(&library).map(|named| named.0).collect();
+    let names = include.iter().chain(&library).map(|named| named.0).collect_vec();
     let (include, library) = (include.map(|named| named.1), library.map(|named| named.1));
     let given = library.as_ref().or(include.as_ref())?;
     let given_dir = if door.is_file(given) { given.parent().unwrap_or(given) } else { given };
@@ -123,7 +125,7 @@ fn hints(ground: &Ground, record: &Record) -> Vec<Place> {
     for &(name, patterns) in record.hints {
         let Some(base) = ground.door.path_var(name) else { continue };
         let roots = patterns.iter().flat_map(|pattern| ground.expand(&base, pattern));
-        places.extend(roots.map(|root| Place::new(Tier::Variable, name, Shape::Prefix(root))));
+        places.push_all(roots.map(|root| Place::new(Tier::Variable, name, Shape::Prefix(root))));
     }
     places
 }

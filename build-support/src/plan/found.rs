@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::light::Map;
+use rigup_io::light::Map;
+
 use crate::settings::Link;
 use crate::{Library, Version};
 

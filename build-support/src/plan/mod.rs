@@ -9,8 +9,9 @@ pub(crate) mod wire;
 
 use std::path::PathBuf;
 
-use crate::door::Door;
-use crate::light::Map;
+use rigup_io::door::Door;
+use rigup_io::light::{CollectVec, Map};
+
 use crate::target::Target;
 use crate::{Error, Library, Version};
 pub use found::Found;
@@ -125,7 +126,7 @@ impl Plan {
                 wanted.extend(&found.needs);
             }
         }
-        self.found.iter().filter(|found| wanted.contains(&found.library)).collect()
+        self.found.iter().filter(|found| wanted.contains(&found.library)).collect_vec()
     }
 
     /// The plan, or the report on each required library that it lacks.

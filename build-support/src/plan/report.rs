@@ -2,24 +2,25 @@
 
 use std::fmt::Write;
 
+use rigup_io::light::CollectVec;
+use rigup_io::text::{list, one_line, show};
+
 use super::{Absent, Considered, Plan};
 use crate::Library;
 use crate::settings::BLAS_PROVIDERS;
-use crate::text::{list, one_line, show};
 
 impl Plan {
     /// The report on the required libraries that are missing, if any are.
     pub(crate) fn failure_report(&self) -> Option<String> {
-        let required: Vec<&Absent> =
-            self.absent.iter().filter(|absent| absent.required.is_some()).collect();
+        let required = self.absent.iter().filter(|absent| absent.required.is_some()).collect_vec();
         // A library that is missing for want of another tells the story of both.
         let is_told =
             |absent: &Absent| required.iter().any(|other| other.lacks == Some(absent.library));
-        let reports: Vec<String> = required
+        let reports = required
             .iter()
             .filter(|absent| !is_told(absent))
             .map(|absent| self.report(absent))
-            .collect();
+            .collect_vec();
         let warnings: String =
             self.warnings().map(|warning| format!("\n  warning: {}", one_line(warning))).collect();
         (!reports.is_empty()).then(|| reports.join("\nerror: ") + &warnings)

@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
+use rigup_io::door::Door;
+use rigup_io::light::CollectVec;
+use rigup_io::setting::Chosen;
+use rigup_io::text::show;
+
 use super::{Absent, Found, Plan, wire};
-use crate::door::Door;
-use crate::settings::{Chosen, Settings};
-use crate::text::show;
+use crate::settings::Settings;
 use crate::{Error, Library};
 
 const LARGEST: u64 = 16 << 20;
@@ -18,7 +21,7 @@ pub fn save(plan: &Plan) -> String {
         found.stamps = stamped_files(found)
             .into_iter()
             .filter_map(|file| Some((stamp(&door, &file).ok()?, file)))
-            .collect();
+            .collect_vec();
     }
     // Warnings and rejections are about the machine that searched.
     (plan.warnings, plan.trails) = Default::default();
@@ -35,13 +38,13 @@ fn stamped_files(found: &Found) -> Vec<std::path::PathBuf> {
         .copied()
         .chain(version_headers)
         .filter_map(|name| Some(found.include_dirs.first()?.join(name)));
-    found.files.iter().cloned().chain(headers).collect()
+    found.files.iter().cloned().chain(headers).collect_vec()
 }
 
 /// The length, and a digest of the beginning, where a version or a build's identity is. Dates would
 /// differ between two unpackings of one image.
 fn stamp(door: &Door, file: &Path) -> Result<String, String> {
-    let digest = xxhash_rust::xxh3::xxh3_128(door.read_text(file, 64 << 10)?.as_bytes());
+    let digest = rigup_io::jobs::digest(door.read_text(file, 64 << 10)?);
     Ok(format!("{}-{:016x}", door.file_len(file)?, digest as u64))
 }
 
@@ -61,8 +64,12 @@ pub(crate) fn load(door: &Door, file: &Path, settings: &Settings) -> Result<Plan
             settings.target.triple()
         )));
     }
-    let mut asked: Vec<Library> =
-        settings.wants.iter().filter(|(_, want)| want.asked).map(|(&library, _)| library).collect();
+    let mut asked = settings
+        .wants
+        .iter()
+        .filter(|(_, want)| want.asked)
+        .map(|(&library, _)| library)
+        .collect_vec();
     let mut plan =
         Plan { warnings: settings.warnings.clone(), ..Plan::empty(saved.target.clone()) };
     for &library in &asked {

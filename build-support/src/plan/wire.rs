@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use rigup_io::light::PushAll;
+
 use super::{Absent, Considered, Found, Plan};
 use crate::catalogue::Record;
 use crate::settings::Link;
@@ -153,7 +155,7 @@ fn read_absent(
         ("required", _) => absent
             .required
             .get_or_insert_default()
-            .extend(Some(value).filter(|reason| !reason.is_empty())),
+            .push_all(Some(value).filter(|reason| !reason.is_empty())),
         ("lacks", _) => {
             absent.lacks =
                 Some(library(value)?).filter(|need| absent.library.record().needs.contains(need))

@@ -7,13 +7,14 @@ mod mkl;
 mod runtime;
 mod toolkit;
 
+use rigup_io::light::{CollectVec, Map, Order};
+use rigup_io::text::show;
+
 use crate::catalogue::Role;
 use crate::gather::{Candidate, Search};
-use crate::light::{Map, Order};
 use crate::places::Tier;
 use crate::settings::{Link, Settings, Want};
 use crate::target::is_dll;
-use crate::text::show;
 use crate::{Library, Plan};
 
 /// For each candidate of a library, in rank order: nothing against it, or the reason.
@@ -76,7 +77,7 @@ pub(crate) fn select(settings: &Settings, searches: &Map<Library, Search>) -> Pl
                 .candidates
                 .iter()
                 .map(|candidate| Ok(screen(settings, library, search, candidate)?))
-                .collect(),
+                .collect_vec(),
         )
     };
     let field = Field { settings, searches, screened: searches.iter().map(judge).collect() };
@@ -111,7 +112,7 @@ impl Field<'_> {
             .keys()
             .copied()
             .filter(|&library| has_role(&library) && self.want(library).asked)
-            .collect()
+            .collect_vec()
     }
 
     /// Adds a further test to the screening of `library`.
@@ -125,7 +126,7 @@ impl Field<'_> {
             .iter()
             .zip(screened)
             .map(|(candidate, ok)| ok.clone().and_then(|()| test(candidate)))
-            .collect()
+            .collect_vec()
     }
 
     fn chosen(&self, decisions: &Decisions, library: Library) -> Option<&Candidate> {
@@ -135,7 +136,7 @@ impl Field<'_> {
     /// Unpicks each library that needs a missing one. While `decisions` covers only one family,
     /// `whole` is false, and a need from outside it is taken as met.
     fn drop_needy(&self, decisions: &mut Decisions, whole: bool) {
-        let mut libraries: Vec<Library> = decisions.keys().copied().collect();
+        let mut libraries = decisions.keys().copied().collect_vec();
         libraries.order_by_key(|library| library.position());
         for library in libraries {
             let is_missing =

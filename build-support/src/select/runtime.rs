@@ -1,11 +1,13 @@
 //! The CPU family: one OpenMP runtime, and for each library a copy that runs on it.
 
+use rigup_io::light::CollectVec;
+use rigup_io::text::{list, show};
+
 use super::{Decision, Decisions, Field, Objection, mkl};
 use crate::Library;
 use crate::gather::Candidate;
 use crate::places::compiler;
 use crate::settings::Threading;
-use crate::text::{list, show};
 
 /// Tries each runtime, and none, for `members`, and keeps the best outcome.
 ///
@@ -119,7 +121,7 @@ fn cost(
         ranks: members
             .iter()
             .map(|library| decisions[library].pick.unwrap_or(usize::MAX))
-            .collect(),
+            .collect_vec(),
         mkl_unthreaded: mkl
             .is_some_and(|mkl| mkl::threading(field, mkl, runtime) == Ok(Threading::Sequential)),
         strangers: prebuilt()
@@ -154,7 +156,7 @@ pub(super) fn users(field: &Field, decisions: &Decisions) -> Vec<Library> {
             }
         })
     };
-    decisions.keys().copied().filter(uses).collect()
+    decisions.keys().copied().filter(uses).collect_vec()
 }
 
 /// Names, wherever the runtime decided something, the libraries that the runtime was chosen for.
@@ -167,7 +169,7 @@ fn explain_runtime(field: &Field, members: &[Library], decisions: &mut Decisions
             .map(|needed| format!("{library} needs {needed}"))
             .or(threading.map(|asked| format!("{library} has {}", asked.by)))
     };
-    let claims: Vec<String> = users(field, decisions).iter().filter_map(claim).collect();
+    let claims = users(field, decisions).iter().filter_map(claim).collect_vec();
     let because = if claims.is_empty() { "it suits mkl".to_owned() } else { list(&claims, "and") };
     for library in members {
         let verdicts =

@@ -1,17 +1,18 @@
 //! The CUDA family: one toolkit, and for each other library a copy that fits it.
 
+use rigup_io::light::CollectVec;
+use rigup_io::text::show;
+
 use super::{Decision, Decisions, Field};
 use crate::catalogue::Role;
 use crate::gather::Candidate;
 use crate::places::Tier;
-use crate::text::show;
 use crate::{Library, Version};
 
 /// Takes the best-ranked toolkit among those that leave the fewest required libraries missing.
 pub(super) fn decide(field: &Field) -> Decisions {
-    let ranks: Vec<usize> = field.usable(Library::CUDA).map(|(rank, _)| rank).collect();
-    let options: Vec<(usize, Decisions)> =
-        ranks.into_iter().map(|rank| (rank, around(field, Some(rank)))).collect();
+    let ranks = field.usable(Library::CUDA).map(|(rank, _)| rank).collect_vec();
+    let options = ranks.into_iter().map(|rank| (rank, around(field, Some(rank)))).collect_vec();
     let Some((best, decisions)) =
         options.iter().min_by_key(|(_, decisions)| field.required_missing(decisions))
     else {

@@ -1,8 +1,9 @@
 //! The variables that choose a BLAS, its integer width, and MKL's threading.
 
-use super::{Chosen, choice};
-use crate::door::Door;
-use crate::text::one_line;
+use rigup_io::door::Door;
+use rigup_io::setting::{Chosen, choice};
+use rigup_io::text::one_line;
+
 use crate::{Error, Library};
 
 /// What can stand for `blas`, best first.

@@ -1,9 +1,10 @@
 //! The names of the variables, and a warning for one that is nearly among them.
 
+use rigup_io::door::Door;
+use rigup_io::light::{CollectVec, Set};
+use rigup_io::text::{closest, one_line};
+
 use crate::Library;
-use crate::door::Door;
-use crate::light::Set;
-use crate::text::{closest, one_line};
 
 /// rigup's variables that belong to no one library.
 const GENERAL: &[&str] = &[
@@ -83,5 +84,5 @@ pub(super) fn slips(door: &Door, wanted: impl Iterator<Item = Library>) -> Vec<S
             one_line(name)
         ))
     };
-    set.iter().filter(|name| !is_read(name)).filter_map(suggest).collect()
+    set.iter().filter(|name| !is_read(name)).filter_map(suggest).collect_vec()
 }

@@ -5,11 +5,13 @@
 use std::io::Cursor;
 
 use fastrand::Rng;
+use rigup_io::elf;
+use rigup_io::jobs::depfile;
 
 use super::*;
-use crate::compile::{arch, depfile};
+use crate::compile::arch;
+use crate::gather::macros;
 use crate::plan::wire;
-use crate::read::{elf, macros};
 use crate::version::Requirement;
 use crate::{Arch, Version};
 

@@ -2,6 +2,7 @@
 
 mod cpu;
 mod cuda;
+mod fake;
 mod fuzz;
 mod layouts;
 mod limits;
@@ -10,9 +11,9 @@ mod variables;
 
 use std::path::Path;
 
-use crate::door::Door;
-pub(crate) use crate::door::fake::Fake;
 use crate::{Error, Library, Plan, Request};
+pub(crate) use fake::Fake;
+use rigup_io::door::Door;
 
 /// Vendors' trees, as small as discovery allows.
 impl Fake {

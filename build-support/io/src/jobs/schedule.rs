@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
-use crate::Error;
+use crate::Fault;
 use crate::door::Door;
 use crate::light::Mailbox;
 
@@ -20,12 +20,12 @@ pub(super) struct Pool<T> {
 }
 
 impl<T: Send + 'static> Pool<T> {
-    pub(super) fn new(door: &Door) -> Result<Self, Error> {
+    pub(super) fn new(door: &Door) -> Result<Self, Fault> {
         let jobs = door.cargo_var("NUM_JOBS").and_then(|jobs| jobs.parse().ok()).unwrap_or(1);
         let limit = super::memory::job_limit(door)?.min(jobs).max(1);
         let jobserver =
             door.cargo_var("CARGO_MAKEFLAGS").and_then(|flags| Jobserver::connect(&flags));
-        Ok(Self { limit, running: 0, jobserver, ended: Mailbox::new() })
+        Ok(Self { limit, running: 0, jobserver, ended: Mailbox::default() })
     }
 
     pub(super) fn is_idle(&self) -> bool {

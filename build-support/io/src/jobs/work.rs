@@ -9,12 +9,11 @@ use std::{fs, io};
 use super::cache::{Cache, Claim};
 use super::inputs::{Digest, Inputs, Receipt, digest};
 use super::schedule::Pool;
-use super::toolchain::Toolchain;
-use super::{depfile, diagnose, quote};
-use crate::Error;
+use super::{Nvcc, depfile, diagnose, quote};
+use crate::Fault;
+use crate::cargo;
 use crate::door::Door;
-use crate::emit::cargo;
-use crate::light::Order;
+use crate::light::{CollectVec, Order};
 use crate::text::show;
 
 /// How often to look whether another build has finished a source that this one wants too.
@@ -23,16 +22,16 @@ const POLL: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// One source to compile in one way.
-pub(super) struct Job<'a> {
-    pub(super) toolchain: &'a Toolchain,
+pub struct Job<'a> {
+    pub nvcc: &'a Nvcc,
     /// From the crate's folder, where it is inside it.
-    pub(super) source: String,
-    pub(super) args: Vec<String>,
+    pub source: String,
+    pub args: Vec<String>,
     /// The script's own include folders.
-    pub(super) include_dirs: Vec<PathBuf>,
-    pub(super) output: PathBuf,
+    pub include_dirs: Vec<PathBuf>,
+    pub output: PathBuf,
     /// A guess at how long it takes, in no unit.
-    pub(super) weight: u64,
+    pub weight: u64,
 }
 
 /// What travels with a running command.
@@ -43,7 +42,7 @@ struct Ticket {
     claim: Option<Claim>,
 }
 
-pub(super) struct Work<'a> {
+pub struct Work<'a> {
     door: &'a Door,
     crate_dir: &'a Path,
     inputs: Inputs<'a>,
@@ -56,13 +55,13 @@ pub(super) struct Work<'a> {
 }
 
 impl<'a> Work<'a> {
-    pub(super) fn new(
+    pub fn new(
         door: &'a Door,
         crate_dir: &'a Path,
         out_dir: &'a str,
         scratch: &'a Path,
         jobs: &'a [Job<'a>],
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, Fault> {
         let inputs = Inputs::new(door, crate_dir, out_dir);
         let key = |job: &Job| {
             let command = inputs.portable(&format!("{}\0{}", job.args.join("\0"), job.source));
@@ -76,19 +75,19 @@ impl<'a> Work<'a> {
             };
             let place = (has_paths(&command)
                 || job
-                    .toolchain
+                    .nvcc
                     .identity
                     .lines()
                     .any(|line| line.starts_with("NVCC_") && has_paths(line)))
             .then_some(crate_dir);
             let content = inputs.content(&job.source).map(|content| content.1);
-            digest(format!("{command}\0{content:?}\0{place:?}\0{}", job.toolchain.identity))
+            digest(format!("{command}\0{content:?}\0{place:?}\0{}", job.nvcc.identity))
         };
-        let keys = jobs.iter().map(key).collect();
+        let keys = jobs.iter().map(key).collect_vec();
         Ok(Self { door, crate_dir, inputs, cache: Cache::open(door)?, scratch, jobs, keys })
     }
 
-    pub(super) fn run(&self) -> Result<(), Error> {
+    pub fn run(&self) -> Result<(), Fault> {
         let mut stale = Vec::new();
         for index in 0..self.jobs.len() {
             if !self.is_fresh(index) && !self.restore(index)? {
@@ -134,7 +133,7 @@ impl<'a> Work<'a> {
             .is_some()
     }
 
-    fn restore(&self, index: usize) -> Result<bool, Error> {
+    fn restore(&self, index: usize) -> Result<bool, Fault> {
         let fetch = |cache: &Cache| {
             cache.fetch(self.keys[index], |receipt| self.is_current(index, receipt))
         };
@@ -146,7 +145,7 @@ impl<'a> Work<'a> {
     }
 
     /// After a failure no job starts, and those that are running finish and are kept.
-    fn compile(&self, mut waiting: VecDeque<usize>) -> Result<(), Error> {
+    fn compile(&self, mut waiting: VecDeque<usize>) -> Result<(), Fault> {
         let mut pool = Pool::new(self.door)?;
         let (mut failure, mut last_news) = (None, Instant::now());
         while !pool.is_idle() || !waiting.is_empty() {
@@ -187,9 +186,9 @@ impl<'a> Work<'a> {
         pool: &mut Pool<Ticket>,
         index: usize,
         claim: Option<Claim>,
-    ) -> Result<(), Error> {
+    ) -> Result<(), Fault> {
         let (job, (output, dependencies)) = (&self.jobs[index], self.scratch_files(index));
-        let mut command = job.toolchain.command();
+        let mut command = job.nvcc.command();
         command.current_dir(self.crate_dir).args(&job.args).arg(&job.source);
         // The report leaves out these arguments, so that its command can be tried as it stands.
         let command_line = diagnose::command_line(&command);
@@ -204,7 +203,7 @@ impl<'a> Work<'a> {
         ]);
         // nvcc leaves its temporary files behind when it is killed. It cannot cope with every path
         // here, though, and a launcher's server would outlive this folder.
-        if job.toolchain.launcher.is_empty() && quote::is_inert(quote::path(self.scratch)?) {
+        if job.nvcc.launcher.is_empty() && quote::is_inert(quote::path(self.scratch)?) {
             command.env("TMPDIR", self.scratch);
         }
         eprintln!("compiling {}", job.source);
@@ -212,17 +211,17 @@ impl<'a> Work<'a> {
         Ok(())
     }
 
-    fn finish(&self, ticket: Ticket, outcome: io::Result<Output>) -> Result<(), Error> {
+    fn finish(&self, ticket: Ticket, outcome: io::Result<Output>) -> Result<(), Fault> {
         let Ticket { index, start, command_line, claim } = ticket;
         let (job, (output, dependencies)) = (&self.jobs[index], self.scratch_files(index));
         diagnose::check(&format!("compile {}", job.source), &command_line, outcome)?;
-        let bytes = fs::read(&output).map_err(Error::io("read nvcc's output", &output))?;
-        fs::rename(&output, &job.output).map_err(Error::io("write", &job.output))?;
+        let bytes = fs::read(&output).map_err(Fault::io("read nvcc's output", &output))?;
+        fs::rename(&output, &job.output).map_err(Fault::io("write", &job.output))?;
 
         let text = fs::read_to_string(&dependencies)
-            .map_err(Error::io("read nvcc's dependency file", &dependencies))?;
+            .map_err(Fault::io("read nvcc's dependency file", &dependencies))?;
         let mut names = depfile::parse(&text)
-            .ok_or_else(|| Error::build(format!("{} has no rule in it", show(&dependencies))))?;
+            .ok_or_else(|| Fault::Build(format!("{} has no rule in it", show(&dependencies))))?;
         names.push(job.source.clone());
         self.inputs.watch(names.iter().map(String::as_str), &job.include_dirs);
         // With no receipt, this output serves once, and the edit that spoilt it reruns the script.

@@ -1,8 +1,7 @@
-//! A map, a set, a sort and a mailbox that cost little to compile.
+//! A map, a set, a sort, a `collect` and a mailbox that cost little to compile.
 //!
-//! Every user compiles this crate before anything of their own. The standard B-trees, sorts and
-//! channels are generated anew for each type, and made up two fifths of its machine code, all for
-//! collections of a few dozen items.
+//! Every user compiles rigup before anything of their own. The standard ones are generated anew for
+//! each type or closure, and would be half of its machine code, all for a few dozen items.
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
@@ -11,11 +10,11 @@ use std::time::Duration;
 
 /// A map in key order, in one vector.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Map<K, V>(Vec<(K, V)>);
+pub struct Map<K, V>(Vec<(K, V)>);
 
 /// A set in order, in one vector.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Set<T>(Vec<T>);
+pub struct Set<T>(Vec<T>);
 
 /// Binary search, compiled once: `compare` says how the item at an index stands to the one wanted.
 fn search(len: usize, compare: &dyn Fn(usize) -> Ordering) -> Result<usize, usize> {
@@ -39,23 +38,23 @@ impl<K: Ord, V> Map<K, V> {
         search(self.0.len(), &|index| self.0[index].0.borrow().cmp(key))
     }
 
-    pub(crate) fn get<Q: Ord + ?Sized>(&self, key: &Q) -> Option<&V>
+    pub fn get<Q: Ord + ?Sized>(&self, key: &Q) -> Option<&V>
     where
         K: Borrow<Q>,
     {
         Some(&self.0[self.find(key).ok()?].1)
     }
 
-    pub(crate) fn get_mut(&mut self, key: &K) -> Option<&mut V> {
+    pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
         let index = self.find(key).ok()?;
         Some(&mut self.0[index].1)
     }
 
-    pub(crate) fn contains_key(&self, key: &K) -> bool {
+    pub fn contains_key(&self, key: &K) -> bool {
         self.find(key).is_ok()
     }
 
-    pub(crate) fn insert(&mut self, key: K, value: V) {
+    pub fn insert(&mut self, key: K, value: V) {
         match self.find(&key) {
             Ok(index) => self.0[index].1 = value,
             Err(index) => self.0.insert(index, (key, value)),
@@ -63,7 +62,7 @@ impl<K: Ord, V> Map<K, V> {
     }
 
     /// The value of `key`, which is `value` if it had none.
-    pub(crate) fn or_insert(&mut self, key: K, value: V) -> &mut V {
+    pub fn or_insert(&mut self, key: K, value: V) -> &mut V {
         let index = self.find(&key).unwrap_or_else(|index| {
             self.0.insert(index, (key, value));
             index
@@ -71,19 +70,19 @@ impl<K: Ord, V> Map<K, V> {
         &mut self.0[index].1
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
         self.0.iter().map(|(key, value)| (key, value))
     }
 
-    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = (&K, &mut V)> {
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&K, &mut V)> {
         self.0.iter_mut().map(|(key, value)| (&*key, value))
     }
 
-    pub(crate) fn keys(&self) -> impl Iterator<Item = &K> {
+    pub fn keys(&self) -> impl Iterator<Item = &K> {
         self.0.iter().map(|entry| &entry.0)
     }
 
-    pub(crate) fn append(&mut self, other: Self) {
+    pub fn append(&mut self, other: Self) {
         for (key, value) in other.0 {
             self.insert(key, value);
         }
@@ -91,7 +90,7 @@ impl<K: Ord, V> Map<K, V> {
 }
 
 impl<K, V> Map<K, V> {
-    pub(crate) const fn new() -> Self {
+    pub const fn new() -> Self {
         Self(Vec::new())
     }
 }
@@ -122,18 +121,18 @@ impl<K: Ord, V> FromIterator<(K, V)> for Map<K, V> {
 }
 
 impl<T> Set<T> {
-    pub(crate) const fn new() -> Self {
+    pub const fn new() -> Self {
         Self(Vec::new())
     }
 
-    pub(crate) fn into_vec(self) -> Vec<T> {
+    pub fn into_vec(self) -> Vec<T> {
         self.0
     }
 }
 
 impl<T: Ord> Set<T> {
     /// Whether it is new.
-    pub(crate) fn insert(&mut self, item: T) -> bool {
+    pub fn insert(&mut self, item: T) -> bool {
         let Err(index) = search(self.0.len(), &|index| self.0[index].cmp(&item)) else {
             return false;
         };
@@ -141,7 +140,7 @@ impl<T: Ord> Set<T> {
         true
     }
 
-    pub(crate) fn extend(&mut self, items: impl IntoIterator<Item = T>) {
+    pub fn extend(&mut self, items: impl IntoIterator<Item = T>) {
         for item in items {
             self.insert(item);
         }
@@ -170,8 +169,32 @@ impl<T: Ord> FromIterator<T> for Set<T> {
     }
 }
 
+/// `collect` into a vector, without the dozen functions that the standard one makes for each closure.
+pub trait CollectVec: Iterator + Sized {
+    fn collect_vec(self) -> Vec<Self::Item> {
+        let mut items = Vec::new();
+        items.push_all(self);
+        items
+    }
+}
+
+impl<I: Iterator> CollectVec for I {}
+
+/// `extend`, likewise.
+pub trait PushAll<T> {
+    fn push_all(&mut self, items: impl IntoIterator<Item = T>);
+}
+
+impl<T> PushAll<T> for Vec<T> {
+    fn push_all(&mut self, items: impl IntoIterator<Item = T>) {
+        for item in items {
+            self.push(item);
+        }
+    }
+}
+
 /// Stable sorts that all share one instance of the standard one.
-pub(crate) trait Order<T> {
+pub trait Order<T> {
     fn order_by(&mut self, compare: &dyn Fn(&T, &T) -> Ordering);
 
     fn order_by_key<K: Ord>(&mut self, key: impl Fn(&T) -> K) {
@@ -213,15 +236,17 @@ fn swaps(len: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<(usize, 
 }
 
 /// Takes the results of threads, which are abandoned if nobody waits for them.
-pub(crate) struct Mailbox<T>(Arc<(Mutex<Vec<T>>, Condvar)>);
+pub struct Mailbox<T>(Arc<(Mutex<Vec<T>>, Condvar)>);
 
-impl<T: Send + 'static> Mailbox<T> {
-    pub(crate) fn new() -> Self {
+impl<T> Default for Mailbox<T> {
+    fn default() -> Self {
         Self(Arc::default())
     }
+}
 
+impl<T: Send + 'static> Mailbox<T> {
     /// Runs `work` on a new thread, and posts its result here.
-    pub(crate) fn expect(&self, work: impl FnOnce() -> T + Send + 'static) {
+    pub fn expect(&self, work: impl FnOnce() -> T + Send + 'static) {
         let shared = self.0.clone();
         spawn(Box::new(move || {
             let result = work();
@@ -231,7 +256,7 @@ impl<T: Send + 'static> Mailbox<T> {
     }
 
     /// A result, unless none comes in time.
-    pub(crate) fn take(&self, patience: Duration) -> Option<T> {
+    pub fn take(&self, patience: Duration) -> Option<T> {
         let results = self.0.0.lock().unwrap_or_else(PoisonError::into_inner);
         self.0.1.wait_timeout_while(results, patience, |results| results.is_empty()).ok()?.0.pop()
     }

@@ -4,28 +4,26 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::Fault;
 use crate::door::Door;
 use crate::light::Set;
 use crate::text::{one_line, plain, show};
-use crate::{Error, Plan};
 
 /// A script may run several requests and builders. They share one folder and one set of lines.
 struct Script {
     said: Set<String>,
     folder_is_fresh: bool,
-    plans: Vec<Plan>,
 }
 
 fn script() -> MutexGuard<'static, Script> {
-    static SCRIPT: Mutex<Script> =
-        Mutex::new(Script { said: Set::new(), folder_is_fresh: false, plans: Vec::new() });
+    static SCRIPT: Mutex<Script> = Mutex::new(Script { said: Set::new(), folder_is_fresh: false });
     SCRIPT.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Prints a directive, once: rustc refuses a library with modifiers that is named twice.
-pub(crate) fn say(key: &str, value: &str) -> Result<(), Error> {
+pub fn say(key: &str, value: &str) -> Result<(), Fault> {
     if value.contains(char::is_control) {
-        return Err(Error::input(format!(
+        return Err(Fault::Input(format!(
             "Cargo cannot be given {value:?}, which has a control character"
         )));
     }
@@ -37,72 +35,58 @@ pub(crate) fn say(key: &str, value: &str) -> Result<(), Error> {
 }
 
 /// Prints a directive whose value ends with a path.
-pub(crate) fn say_path(key: &str, prefix: &str, path: &Path) -> Result<(), Error> {
+pub fn say_path(key: &str, prefix: &str, path: &Path) -> Result<(), Fault> {
     say(key, &format!("{prefix}{}", path_text(path)?))
 }
 
-pub(crate) fn path_text(path: &Path) -> Result<&str, Error> {
+pub fn path_text(path: &Path) -> Result<&str, Fault> {
     plain(path).ok_or_else(|| {
-        Error::input(format!(
+        Fault::Input(format!(
             "Cargo cannot be given {}, which has a control character or is not UTF-8",
             show(path)
         ))
     })
 }
 
-pub(crate) fn warn(text: &str) {
+pub fn warn(text: &str) {
     // `one_line` leaves nothing for `say` to refuse.
     let _ = say("warning", &one_line(text));
 }
 
 /// True the first time that this run of the script gives `token`.
-pub(crate) fn is_first_use(token: &str) -> bool {
+pub fn is_first_use(token: &str) -> bool {
     script().said.insert(token.to_owned())
 }
 
-pub(crate) fn remember(plan: &Plan) {
-    script().plans.push(plan.clone());
-}
-
-/// The plans that this run of the script has acted on.
-pub(crate) fn plans() -> Vec<Plan> {
-    script().plans.clone()
-}
-
-pub(crate) fn out_dir(door: &Door) -> Result<PathBuf, Error> {
+pub fn out_dir(door: &Door) -> Result<PathBuf, Fault> {
     let dir = door.cargo_var("OUT_DIR").map(PathBuf::from);
     dir.ok_or_else(|| {
-        Error::input("this call works only in a build script: OUT_DIR is not set, or not UTF-8")
+        Fault::Input(
+            "this call works only in a build script: OUT_DIR is not set, or not UTF-8".into(),
+        )
     })
 }
 
 /// `OUT_DIR/rigup/NAME`. What an earlier run of the script left under `rigup` is gone.
-pub(crate) fn folder(door: &Door, name: &str) -> Result<PathBuf, Error> {
+pub fn folder(door: &Door, name: &str) -> Result<PathBuf, Fault> {
     let base = out_dir(door)?.join("rigup");
     let mut script = script();
     if !std::mem::replace(&mut script.folder_is_fresh, true) && fs::symlink_metadata(&base).is_ok()
     {
-        fs::remove_dir_all(&base).map_err(Error::io("clear", &base))?;
+        fs::remove_dir_all(&base).map_err(Fault::io("clear", &base))?;
     }
     let dir = base.join(name);
-    fs::create_dir_all(&dir).map_err(Error::io("create", &dir))?;
+    fs::create_dir_all(&dir).map_err(Fault::io("create", &dir))?;
     Ok(dir)
 }
 
-pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
-    fs::write(path, contents).map_err(Error::io("write", path))
-}
-
-/// A `cc::Build` that works in `dir` and leaves the link lines to its caller.
-pub(crate) fn quiet_cc(dir: &Path) -> cc::Build {
-    let mut build = cc::Build::new();
-    build.out_dir(dir).cargo_metadata(false).warnings(false);
-    build
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Fault> {
+    fs::write(path, contents).map_err(Fault::io("write", path))
 }
 
 /// Prints directives that only make sense together, so that none of them may be dropped as a repeat.
 /// The values must have been through [`path_text`].
-pub(crate) fn say_together(key: &str, values: &[&str]) {
+pub fn say_together(key: &str, values: &[&str]) {
     let lines: String = values.iter().map(|value| format!("cargo::{key}={value}\n")).collect();
     if is_first_use(&lines) {
         print!("{lines}");

@@ -15,10 +15,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::inputs::{Digest, Receipt, digest};
-use crate::Error;
+use crate::Fault;
 use crate::door::Door;
-use crate::light::Order;
-use crate::settings::{SWITCH, choice, size};
+use crate::light::{CollectVec, Order};
+use crate::setting::{SWITCH, choice, size};
 
 /// Entries of another layout go in another folder.
 const FOLDER: &str = "kernels-1";
@@ -39,7 +39,7 @@ pub(super) struct Claim {
 
 impl Cache {
     /// `None` if it is turned off, or has no place.
-    pub(super) fn open(door: &Door) -> Result<Option<Self>, Error> {
+    pub(super) fn open(door: &Door) -> Result<Option<Self>, Fault> {
         let limit = size(door, "RIGUP_CACHE_SIZE")?.unwrap_or(DEFAULT_LIMIT);
         let is_on =
             choice(door, "RIGUP_CACHE", SWITCH)?.is_none_or(|switch| switch.value) && limit > 0;
@@ -121,7 +121,7 @@ impl Cache {
         };
         let is_old = |used: SystemTime| used.elapsed().is_ok_and(|age| age > ABANDONED);
         let mut entries = Vec::new();
-        let key_dirs: Vec<PathBuf> = children(&self.dir).collect();
+        let key_dirs = children(&self.dir).collect_vec();
         for path in key_dirs.iter().flat_map(|dir| children(dir)) {
             let Ok((used, len)) =
                 fs::metadata(&path).and_then(|metadata| Ok((metadata.modified()?, metadata.len())))

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::cargo;
-use crate::Error;
+use crate::Fault;
+use crate::cargo;
 use crate::door::Door;
 use crate::text::plain;
 
-pub(crate) fn watch(door: &Door) -> Result<(), Error> {
+pub fn watch(door: &Door) -> Result<(), Fault> {
     let lookups = door.lookups();
     for name in lookups.vars.iter() {
         cargo::say("rerun-if-env-changed", name)?;
@@ -29,7 +29,7 @@ pub(crate) fn watch(door: &Door) -> Result<(), Error> {
 /// dangling link in a watched folder, and takes the link's own date once it leads somewhere. So a
 /// folder of dangling links notices an install, even of files with old dates.
 #[cfg(unix)]
-fn watch_absent<'a>(door: &Door, paths: impl Iterator<Item = &'a Path>) -> Result<(), Error> {
+fn watch_absent<'a>(door: &Door, paths: impl Iterator<Item = &'a Path>) -> Result<(), Fault> {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
     use std::time::{Duration, SystemTime};
 
@@ -52,6 +52,6 @@ fn watch_absent<'a>(door: &Door, paths: impl Iterator<Item = &'a Path>) -> Resul
 
 /// Windows reserves links for administrators, so a later install goes unnoticed there.
 #[cfg(not(unix))]
-fn watch_absent<'a>(_: &Door, _: impl Iterator<Item = &'a Path>) -> Result<(), Error> {
+fn watch_absent<'a>(_: &Door, _: impl Iterator<Item = &'a Path>) -> Result<(), Fault> {
     Ok(())
 }

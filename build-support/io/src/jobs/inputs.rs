@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::door::Door;
-use crate::light::{Map, Set};
+use crate::light::{CollectVec, Map, Set};
 
 pub(super) type Digest = u128;
 
-pub(super) fn digest(bytes: impl AsRef<[u8]>) -> Digest {
+pub fn digest(bytes: impl AsRef<[u8]>) -> Digest {
     xxhash_rust::xxh3::xxh3_128(bytes.as_ref())
 }
 
@@ -164,10 +164,10 @@ impl<'a> Inputs<'a> {
     /// Reruns the build script when one of `names` changes, or a header of the crate gains a rival.
     /// Files in `OUT_DIR` are the script's own work, and would rerun it for ever.
     pub(super) fn watch<'n>(&self, names: impl Iterator<Item = &'n str>, include_dirs: &[PathBuf]) {
-        let files: Vec<(String, Digest)> = names
+        let files = names
             .map(|name| (self.portable(self.in_crate(name)), 0))
             .filter(|file| !file.0.starts_with(OUT_DIR))
-            .collect();
+            .collect_vec();
         files.iter().for_each(|file| self.door.watch(&self.locate(&file.0)));
         let is_own = |name: &&String| {
             Path::new(name).is_relative()

@@ -5,25 +5,27 @@ use std::io::{Read, Seek};
 use ::elf::endian::AnyEndian;
 use ::elf::{ElfStream, ParseError, abi};
 
+use crate::light::{CollectVec, PushAll};
+
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Elf {
-    pub(crate) machine: u16,
-    pub(crate) soname: Option<String>,
-    pub(crate) needed: Vec<String>,
+pub struct Elf {
+    pub machine: u16,
+    pub soname: Option<String>,
+    pub needed: Vec<String>,
     /// `DT_RPATH`, split at colons. The loader ignores it when there is a `DT_RUNPATH`.
-    pub(crate) rpath: Vec<String>,
-    pub(crate) runpath: Vec<String>,
+    pub rpath: Vec<String>,
+    pub runpath: Vec<String>,
     /// How many symbol versions the file defines. A C++ runtime gains some with each release.
-    pub(crate) version_count: u32,
+    pub version_count: u32,
 }
 
 /// A symbol that a new link against the library can bind to.
 #[derive(Clone, Debug)]
-pub(crate) struct Export {
-    pub(crate) name: String,
+pub struct Export {
+    pub name: String,
     /// The size of a variable. `None` for a function.
-    pub(crate) size: Option<u64>,
-    pub(crate) version: Option<String>,
+    pub size: Option<u64>,
+    pub version: Option<String>,
 }
 
 fn open<S: Read + Seek>(mut file: S) -> Result<ElfStream<AnyEndian, S>, String> {
@@ -38,13 +40,13 @@ fn damaged(error: ParseError) -> String {
     format!("it is truncated or damaged ({error})")
 }
 
-pub(crate) fn read(file: impl Read + Seek) -> Result<Elf, String> {
+pub fn read(file: impl Read + Seek) -> Result<Elf, String> {
     read_dynamic(&mut open(file)?).map_err(damaged)
 }
 
 fn read_dynamic<S: Read + Seek>(stream: &mut ElfStream<AnyEndian, S>) -> Result<Elf, ParseError> {
     let mut elf = Elf { machine: stream.ehdr.e_machine, ..Elf::default() };
-    let entries: Vec<_> = stream.dynamic()?.into_iter().flatten().collect();
+    let entries = stream.dynamic()?.into_iter().flatten().collect_vec();
     let value = |tag| entries.iter().find(|entry| entry.d_tag == tag).map(|entry| entry.d_val());
     elf.version_count = value(abi::DT_VERDEFNUM).unwrap_or(0) as u32;
     let Some(strings) = value(abi::DT_STRTAB) else { return Ok(elf) };
@@ -56,8 +58,8 @@ fn read_dynamic<S: Read + Seek>(stream: &mut ElfStream<AnyEndian, S>) -> Result<
         let text = string_at(stream, strings.saturating_add(entry.d_val()))?;
         let dirs = text.split(':').filter(|dir| !dir.is_empty()).map(str::to_owned);
         match entry.d_tag {
-            abi::DT_RPATH => elf.rpath.extend(dirs),
-            abi::DT_RUNPATH => elf.runpath.extend(dirs),
+            abi::DT_RPATH => elf.rpath.push_all(dirs),
+            abi::DT_RUNPATH => elf.runpath.push_all(dirs),
             abi::DT_SONAME => elf.soname = Some(text),
             _ => elf.needed.push(text),
         }
@@ -88,7 +90,7 @@ fn string_at<S: Read + Seek>(
 }
 
 /// The machine of a static archive's first ELF object. `None` if its objects are of another format.
-pub(crate) fn archive_machine(mut file: impl Read + Seek) -> Result<Option<u16>, String> {
+pub fn archive_machine(mut file: impl Read + Seek) -> Result<Option<u16>, String> {
     let mut magic = [0; 8];
     if file.read_exact(&mut magic).is_err() || ![b"!<arch>\n", b"!<thin>\n"].contains(&&magic) {
         return Err("it is not a static archive".to_owned());
@@ -113,7 +115,7 @@ pub(crate) fn archive_machine(mut file: impl Read + Seek) -> Result<Option<u16>,
     Ok(None)
 }
 
-pub(crate) fn exports(file: impl Read + Seek) -> Result<Vec<Export>, String> {
+pub fn exports(file: impl Read + Seek) -> Result<Vec<Export>, String> {
     read_exports(&mut open(file)?).map_err(damaged)
 }
 

@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use crate::Error;
+use crate::Fault;
 use crate::door::Door;
+use crate::light::PushAll;
 
 /// Template-heavy kernels peak at about this much; simple ones need a tenth of it.
 const DEFAULT_JOB_MEMORY: u64 = 2 << 30;
 
 /// At least one, and no limit where the free memory is not known.
-pub(super) fn job_limit(door: &Door) -> Result<usize, Error> {
-    let each =
-        crate::settings::size(door, "RIGUP_JOB_MEMORY")?.unwrap_or(DEFAULT_JOB_MEMORY).max(1);
+pub fn job_limit(door: &Door) -> Result<usize, Fault> {
+    let each = crate::setting::size(door, "RIGUP_JOB_MEMORY")?.unwrap_or(DEFAULT_JOB_MEMORY).max(1);
     let free = system(door).into_iter().chain(cgroups(door)).min();
     Ok(free.map_or(usize::MAX, |free| usize::try_from(free / each).unwrap_or(usize::MAX).max(1)))
 }
@@ -45,7 +45,7 @@ fn cgroups(door: &Door) -> Vec<u64> {
             let in_use = read(used, "")
                 .unwrap_or(0)
                 .saturating_sub(read("memory.stat", cached).unwrap_or(0));
-            rooms.extend(read(limit, "").map(|limit| limit.saturating_sub(in_use)));
+            rooms.push_all(read(limit, "").map(|limit| limit.saturating_sub(in_use)));
         }
     }
     rooms

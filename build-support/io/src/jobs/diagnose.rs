@@ -3,10 +3,11 @@
 use std::io;
 use std::process::{Command, Output};
 
-use crate::Error;
+use crate::Fault;
+use crate::light::CollectVec;
 
 /// The command as it could be typed into a shell.
-pub(super) fn command_line(command: &Command) -> String {
+pub fn command_line(command: &Command) -> String {
     let words = std::iter::once(command.get_program())
         .chain(command.get_args())
         .map(|word| word.to_string_lossy());
@@ -17,7 +18,7 @@ pub(super) fn command_line(command: &Command) -> String {
         true => word.to_owned(),
         false => shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), Into::into),
     };
-    let line = words.map(|word| quote(&word)).collect::<Vec<_>>().join(" ");
+    let line = words.map(|word| quote(&word)).collect_vec().join(" ");
     command
         .get_current_dir()
         .map_or(line.clone(), |dir| format!("cd {} && {line}", quote(&dir.to_string_lossy())))
@@ -25,13 +26,9 @@ pub(super) fn command_line(command: &Command) -> String {
 
 /// Passes on the warnings of a command that succeeded, or reports one that did not. `task` is what
 /// it was for: `compile src/a.cu`.
-pub(super) fn check(
-    task: &str,
-    command_line: &str,
-    outcome: io::Result<Output>,
-) -> Result<(), Error> {
+pub fn check(task: &str, command_line: &str, outcome: io::Result<Output>) -> Result<(), Fault> {
     let output = outcome.map_err(|error| {
-        Error::build(format!("cannot run nvcc to {task}: {error}\n  command: {command_line}"))
+        Fault::Build(format!("cannot run nvcc to {task}: {error}\n  command: {command_line}"))
     })?;
     let words =
         [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes)).concat();
@@ -44,7 +41,7 @@ pub(super) fn check(
         format!("nvcc could not {task} ({})\n  command: {command_line}\n", output.status);
     report.extend(words.lines().map(|line| format!("  | {line}\n")));
     report.extend(meaning(&words, output.status.code()).map(|help| format!("  help: {help}\n")));
-    Err(Error::build(report.trim_end()))
+    Err(Fault::Build(report.trim_end().to_owned()))
 }
 
 fn meaning(words: &str, code: Option<i32>) -> Option<&'static str> {

@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
+use crate::light::CollectVec;
+
 /// A path for a message, on one line.
-pub(crate) fn show(path: &Path) -> String {
+pub fn show(path: &Path) -> String {
     one_line(&path.to_string_lossy())
 }
 
 /// Escapes control characters, so that a user's text cannot start a line of its own.
-pub(crate) fn one_line(text: &str) -> String {
+pub fn one_line(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for c in text.chars() {
         if c.is_control() { line.extend(c.escape_default()) } else { line.push(c) }
@@ -17,18 +19,18 @@ pub(crate) fn one_line(text: &str) -> String {
 }
 
 /// The path as text, if Cargo's directives, JSON and generated files can all carry it.
-pub(crate) fn plain(path: &Path) -> Option<&str> {
+pub fn plain(path: &Path) -> Option<&str> {
     path.to_str().filter(|text| !text.contains(char::is_control))
 }
 
 /// The last component of `path`, or nothing if it is not UTF-8.
-pub(crate) fn file_name(path: &Path) -> &str {
+pub fn file_name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
 /// `a`, `a or b`, `a, b or c`.
-pub(crate) fn list<T: AsRef<str>>(words: &[T], conjunction: &str) -> String {
-    let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
+pub fn list<T: AsRef<str>>(words: &[T], conjunction: &str) -> String {
+    let words = words.iter().map(AsRef::as_ref).collect_vec();
     match words.split_last() {
         Some((last, rest)) if !rest.is_empty() => {
             format!("{} {conjunction} {last}", rest.join(", "))
@@ -38,7 +40,6 @@ pub(crate) fn list<T: AsRef<str>>(words: &[T], conjunction: &str) -> String {
 }
 
 /// The known word that `typed` is most likely a slip of.
-#[allow(unreachable_pub, reason = "the probe uses it too")]
 pub fn closest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_ascii_lowercase();
     known
@@ -50,7 +51,7 @@ pub fn closest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<
 
 /// Levenshtein distance.
 fn distance(a: &[u8], b: &[u8]) -> usize {
-    let mut row: Vec<usize> = (0..=b.len()).collect();
+    let mut row = (0..=b.len()).collect_vec();
     for (i, x) in a.iter().enumerate() {
         let mut diagonal = std::mem::replace(&mut row[0], i + 1);
         for (j, y) in b.iter().enumerate() {
@@ -62,7 +63,7 @@ fn distance(a: &[u8], b: &[u8]) -> usize {
 }
 
 /// Appends `item` unless it is there already.
-pub(crate) fn push_new<T: PartialEq>(items: &mut Vec<T>, item: T) {
+pub fn push_new<T: PartialEq>(items: &mut Vec<T>, item: T) {
     if !items.contains(&item) {
         items.push(item);
     }

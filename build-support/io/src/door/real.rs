@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use super::{Entry, PackageDirs, System};
-use crate::light::Mailbox;
-use crate::read::elf::{self, Elf, Export};
+use crate::elf::{self, Elf, Export};
+use crate::light::{CollectVec, Mailbox};
 
 /// How long a host tool may take to answer a question.
 const TOOL_TIME_LIMIT: Duration = Duration::from_secs(5);
@@ -26,7 +26,7 @@ impl System for Machine {
     }
 
     fn var_names(&self) -> Vec<String> {
-        env::vars_os().filter_map(|(name, _)| name.into_string().ok()).collect()
+        env::vars_os().filter_map(|(name, _)| name.into_string().ok()).collect_vec()
     }
 
     fn current_dir(&self) -> io::Result<PathBuf> {
@@ -119,7 +119,7 @@ impl System for Machine {
 
     fn pkg_config(&self, package: &str) -> Result<Option<PackageDirs>, String> {
         let package = package.to_owned();
-        let answer = Mailbox::new();
+        let answer = Mailbox::default();
         answer.expect(move || {
             let mut config = pkg_config::Config::new();
             let library = config.cargo_metadata(false).env_metadata(false).probe(&package).ok()?;
@@ -130,7 +130,7 @@ impl System for Machine {
 }
 
 /// Whether this is the reason that is given for a tool that ran out of time.
-pub(crate) fn is_timeout(reason: &str) -> bool {
+pub fn is_timeout(reason: &str) -> bool {
     reason == timed_out()
 }
 
@@ -139,7 +139,7 @@ fn timed_out() -> String {
 }
 
 fn drain(stream: Option<Box<dyn Read + Send>>) -> Mailbox<String> {
-    let text = Mailbox::new();
+    let text = Mailbox::default();
     text.expect(move || {
         let mut bytes = Vec::new();
         if let Some(stream) = stream {

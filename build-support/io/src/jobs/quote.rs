@@ -3,10 +3,10 @@
 
 use std::path::Path;
 
-use crate::Error;
+use crate::Fault;
 use crate::text::{plain, show};
 
-pub(super) fn is_inert(text: &str) -> bool {
+pub fn is_inert(text: &str) -> bool {
     text.chars().all(|c| c.is_ascii_alphanumeric() || "_-+=./:@".contains(c))
 }
 
@@ -16,9 +16,9 @@ fn listed(text: &str) -> String {
 }
 
 /// The nvcc argument that gives `flag` to the host compiler as one word.
-pub(super) fn host_flag(flag: &str) -> Result<String, Error> {
+pub fn host_flag(flag: &str) -> Result<String, Fault> {
     if flag.contains(char::is_control) {
-        return Err(Error::input(format!(
+        return Err(Fault::Input(format!(
             "nvcc cannot be given {flag:?}, which has a control character"
         )));
     }
@@ -30,11 +30,11 @@ pub(super) fn host_flag(flag: &str) -> Result<String, Error> {
     Ok(format!("-Xcompiler={}", listed(&word)))
 }
 
-pub(super) fn define(name: &str, value: Option<&str>) -> Result<String, Error> {
+pub fn define(name: &str, value: Option<&str>) -> Result<String, Fault> {
     if name.is_empty()
         || name.contains(|c: char| !c.is_ascii_alphanumeric() && !"_(),. ".contains(c))
     {
-        return Err(Error::input(format!(
+        return Err(Fault::Input(format!(
             "{name:?} cannot name a macro; give its value apart, as in `define(\"N\", \"4\")`"
         )));
     }
@@ -44,10 +44,10 @@ pub(super) fn define(name: &str, value: Option<&str>) -> Result<String, Error> {
 }
 
 /// `path` as text, if nvcc can take it. It puts paths in double quotes, and has no way to escape them.
-pub(super) fn path(path: &Path) -> Result<&str, Error> {
+pub fn path(path: &Path) -> Result<&str, Fault> {
     let active: &[char] = if cfg!(windows) { &['"', '%'] } else { &['"', '$', '`', '\\'] };
     plain(path).filter(|text| !text.contains(active)).ok_or_else(|| {
-        Error::input(format!(
+        Fault::Input(format!(
             "nvcc would pass {} to a shell, where its quotes, `$`, backslashes or control characters have a meaning; rename it",
             show(path)
         ))
@@ -55,7 +55,7 @@ pub(super) fn path(path: &Path) -> Result<&str, Error> {
 }
 
 /// `-I` or `-L` with a folder.
-pub(super) fn folder(option: &str, dir: &Path) -> Result<String, Error> {
+pub fn folder(option: &str, dir: &Path) -> Result<String, Fault> {
     match path(dir)? {
         // nvcc would put a backslash before the apostrophe, even inside double quotes.
         text if text.contains('\'') && option == "-I" => host_flag(&format!("-I{text}")),

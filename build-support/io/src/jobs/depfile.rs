@@ -1,13 +1,13 @@
 //! Reads the Makefile rule in which nvcc lists what a source included.
 
 /// The name given to nvcc for the rule's target, so that no path can be mistaken for its end.
-pub(super) const TARGET: &str = "rigup-output";
+pub const TARGET: &str = "rigup-output";
 
 /// The prerequisites of the first rule. `None` if there is no rule.
 ///
 /// nvcc escapes spaces and nothing else; a compiler cache may rewrite the file in GCC's way, which
 /// also escapes `#`. Any other backslash is part of a Windows path.
-pub(crate) fn parse(text: &str) -> Option<Vec<String>> {
+pub fn parse(text: &str) -> Option<Vec<String>> {
     let start = [" : ", ": ", ":\\"]
         .iter()
         .find_map(|colon| Some(text.find(colon)? + colon.find(':')? + 1))?;

@@ -7,15 +7,16 @@ use std::path::{Path, PathBuf};
 use which::sys::{Sys, SysMetadata, SysReadDirEntry};
 
 use super::{Door, Entry};
+use crate::light::CollectVec;
 
 impl Door {
     /// Every program called `name` on `PATH`, in order. A name with a slash is taken as a path.
-    pub(crate) fn which_all(&self, name: impl Into<OsString>) -> Vec<PathBuf> {
+    pub fn which_all(&self, name: impl Into<OsString>) -> Vec<PathBuf> {
         let config = which::WhichConfig::new_with_sys(Through(self)).binary_name(name.into());
         config.all_results().map(Iterator::collect).unwrap_or_default()
     }
 
-    pub(crate) fn which(&self, name: impl Into<OsString>) -> Option<PathBuf> {
+    pub fn which(&self, name: impl Into<OsString>) -> Option<PathBuf> {
         let config = which::WhichConfig::new_with_sys(Through(self)).binary_name(name.into());
         config.first_result().ok()
     }
@@ -64,7 +65,9 @@ impl Sys for Through<'_> {
 
     fn env_split_paths(&self, paths: &OsStr) -> Vec<PathBuf> {
         // A relative entry would mean another folder for each crate that is built.
-        std::env::split_paths(paths).filter(|dir| dir.has_root() || dir.starts_with("~")).collect()
+        std::env::split_paths(paths)
+            .filter(|dir| dir.has_root() || dir.starts_with("~"))
+            .collect_vec()
     }
 
     fn env_path(&self) -> Option<OsString> {
@@ -84,8 +87,7 @@ impl Sys for Through<'_> {
     }
 
     fn read_dir(&self, dir: &Path) -> io::Result<Box<dyn Iterator<Item = io::Result<Listed>>>> {
-        let listed: Vec<_> =
-            self.0.list(dir).iter().map(|name| Ok(Listed(dir.join(name)))).collect();
+        let listed = self.0.list(dir).iter().map(|name| Ok(Listed(dir.join(name)))).collect_vec();
         Ok(Box::new(listed.into_iter()))
     }
 

@@ -1,0 +1,37 @@
+//! Runs nvcc: takes what it can from earlier work (`work`, `inputs`, `cache`), and runs the rest side
+//! by side (`schedule`, `memory`).
+
+mod cache;
+pub mod depfile;
+pub mod diagnose;
+mod inputs;
+pub mod memory;
+pub mod quote;
+mod schedule;
+mod work;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub use inputs::digest;
+pub use work::{Job, Work};
+
+/// An nvcc, and how it is run.
+pub struct Nvcc {
+    pub path: PathBuf,
+    pub launcher: Vec<String>,
+    pub env: Vec<(OsString, OsString)>,
+    /// What tells it, its host compiler and the variables that they read from any others.
+    pub identity: String,
+}
+
+impl Nvcc {
+    /// nvcc, by its full path, behind the launcher.
+    pub fn command(&self) -> Command {
+        let mut words = self.launcher.iter().map(Path::new).chain([&*self.path]);
+        let mut command = Command::new(words.next().unwrap_or(&self.path));
+        command.args(words).envs(self.env.iter().cloned());
+        command
+    }
+}
