@@ -68,29 +68,33 @@ fn scaling() {
     );
 }
 
+/// The two take turns, so that a slow spell of the machine falls on both.
 fn compiling() {
-    let [ours, theirs] =
-        [("rigup", "{ path = \"../../../build-support\" }"), ("cudaforge", "\"=0.1.6\"")].map(
-            |(name, source)| {
-                let project = Project::new(
-                    &format!("uses-{name}"),
-                    &format!("[build-dependencies]\n{name} = {source}\n"),
-                );
-                let project = Project { target: project.dir.join("target"), ..project };
-                project.write("build.rs", "fn main() {}");
-                project.write("src/lib.rs", "");
-                run(&mut project.cargo("fetch")).ok();
-                let mut crates = 0;
-                let time = median(3, || {
-                    run(&mut project.cargo("clean")).ok();
-                    let ran = run(&mut project.cargo("build")).ok();
-                    crates = ran.text.matches("Compiling ").count() - 1;
-                    ran.time
-                });
-                println!("clean build: {name} {time:.1} s, {crates} crates");
-                time
-            },
-        );
+    const TURNS: usize = 9;
+    let peers = [("rigup", "{ path = \"../../../build-support\" }"), ("cudaforge", "\"=0.1.6\"")];
+    let mut sides = peers.map(|(name, source)| {
+        let manifest = format!("[build-dependencies]\n{name} = {source}\n");
+        let project = Project::new(&format!("uses-{name}"), &manifest);
+        let project = Project { target: project.dir.join("target"), ..project };
+        project.write("build.rs", "fn main() {}");
+        project.write("src/lib.rs", "");
+        run(&mut project.cargo("fetch")).ok();
+        (name, project, Vec::new(), 0)
+    });
+    for _ in 0..TURNS {
+        for (_, project, times, crates) in &mut sides {
+            run(&mut project.cargo("clean")).ok();
+            // Cargo compiles incrementally what comes by a path, and never what comes from a registry.
+            let ran = run(project.cargo("build").env("CARGO_INCREMENTAL", "0")).ok();
+            *crates = ran.text.matches("Compiling ").count() - 1;
+            times.push(ran.time);
+        }
+    }
+    let [ours, theirs] = sides.map(|(name, _, mut times, crates)| {
+        let time = median(TURNS, || times.pop().unwrap());
+        println!("clean build: {name} {time:.1} s, {crates} crates");
+        time
+    });
     println!("clean build: {:.2} of cudaforge's", ours / theirs);
 }
 

@@ -8,6 +8,7 @@ pub mod cargo;
 pub mod door;
 pub mod elf;
 mod fault;
+pub mod files;
 pub mod jobs;
 pub mod light;
 pub mod setting;

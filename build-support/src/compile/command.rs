@@ -5,6 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use rigup_io::door::Door;
+use rigup_io::files::relative;
 use rigup_io::jobs::quote;
 use rigup_io::light::{CollectVec, PushAll};
 use rigup_io::text::list;
@@ -12,7 +13,6 @@ use rigup_io::text::list;
 use super::Options;
 use super::arch::Code;
 use super::host::Host;
-use super::source::relative;
 use super::toolchain::Toolchain;
 use crate::Error;
 use crate::places::Ground;

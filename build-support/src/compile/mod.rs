@@ -116,7 +116,7 @@ impl Kernels {
 
     /// Adds every `.cu` file in a folder and its subfolders.
     pub fn dir(self, dir: impl Into<PathBuf>) -> Self {
-        self.glob(format!("{}/**/*.cu", glob::Pattern::escape(&dir.into().to_string_lossy())))
+        self.glob(format!("{}/**/*.cu", rigup_io::files::escape(&dir.into())))
     }
 
     /// Adds the files that match a pattern such as `src/moe/*.cu` or `src/**/gemm_*.cu`.

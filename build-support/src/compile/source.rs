@@ -1,11 +1,11 @@
 //! Which files a builder compiles, and what each is called.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use glob::{MatchOptions, Pattern};
 use rigup_io::door::Door;
+use rigup_io::files::{Exclusion, matching, relative};
 use rigup_io::light::{CollectVec, Order, Set};
-use rigup_io::text::{file_name, show};
+use rigup_io::text::show;
 
 use super::{Kernels, Options, option_setters};
 use crate::Error;
@@ -40,19 +40,6 @@ impl Source {
     option_setters!();
 }
 
-const MATCH: MatchOptions = MatchOptions {
-    case_sensitive: true,
-    require_literal_separator: true,
-    require_literal_leading_dot: true,
-};
-
-/// `path` from the crate's folder where it is inside it, so that checkouts share cache entries.
-pub(super) fn relative(crate_dir: &Path, path: &Path) -> PathBuf {
-    let path = path.strip_prefix(crate_dir).unwrap_or(path);
-    let tidy: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
-    if tidy.as_os_str().is_empty() { ".".into() } else { tidy }
-}
-
 /// The builder's sources, sorted by path, each with a name of its own.
 pub(super) fn collect(
     door: &Door,
@@ -73,11 +60,8 @@ pub(super) fn collect(
         }
     }
     for exclusion in &kernels.excludes {
-        let pattern = compile(&relative(crate_dir, Path::new(exclusion)).to_string_lossy())?;
-        let is_out = |path: &Path| {
-            pattern.matches_with(file_name(path), MATCH) || pattern.matches_path_with(path, MATCH)
-        };
-        sources.retain(|source| !source.path.ancestors().any(is_out));
+        let exclusion = Exclusion::new(crate_dir, exclusion)?;
+        sources.retain(|source| !exclusion.covers(&source.path));
     }
     if sources.is_empty() {
         return Err(Error::input(
@@ -91,72 +75,6 @@ pub(super) fn collect(
     }
     sources.order_by(&|a, b| (&a.path, &a.name).cmp(&(&b.path, &b.name)));
     Ok(names(&sources)?.into_iter().zip(sources).collect_vec())
-}
-
-fn compile(pattern: &str) -> Result<Pattern, Error> {
-    Pattern::new(pattern)
-        .map_err(|error| Error::input(format!("{pattern:?} is not a glob: {}", error.msg)))
-}
-
-fn matching(door: &Door, crate_dir: &Path, typed: &str) -> Result<Vec<PathBuf>, Error> {
-    let escaped_crate = PathBuf::from(Pattern::escape(&crate_dir.to_string_lossy()));
-    let path = relative(&escaped_crate, Path::new(typed));
-    let pattern = compile(&path.to_string_lossy())?;
-    let is_literal =
-        |part: &Component| !part.as_os_str().to_string_lossy().contains(['*', '?', '[']);
-    let base: PathBuf =
-        path.parent().unwrap_or(&path).components().take_while(is_literal).collect();
-    let depth = if typed.contains("**") {
-        usize::MAX
-    } else {
-        path.components().count() - base.components().count()
-    };
-
-    let mut walk = Walk { door, crate_dir, entered: Set::new(), files: Vec::new() };
-    walk.enter(&base, depth);
-    walk.files.retain(|file| pattern.matches_path_with(file, MATCH));
-    match walk.files.is_empty() {
-        true => Err(Error::input(format!("no file matches {typed:?} in {}", show(crate_dir)))),
-        false => Ok(walk.files),
-    }
-}
-
-struct Walk<'a> {
-    door: &'a Door,
-    crate_dir: &'a Path,
-    entered: Set<PathBuf>,
-    files: Vec<PathBuf>,
-}
-
-impl Walk<'_> {
-    fn enter(&mut self, dir: &Path, depth: usize) {
-        let (door, full) = (self.door, self.crate_dir.join(dir));
-        let names = door.list(&full);
-        // Cargo marks its target folder in this way.
-        let is_build_output = |names: &[String]| names.iter().any(|name| name == "CACHEDIR.TAG");
-        if depth == 0 || is_build_output(&names) || !self.entered.insert(door.real_path(&full)) {
-            return;
-        }
-        // Cargo watches a folder with all that is in it, so one that holds the build is left out.
-        let out_dir = door.cargo_var("OUT_DIR").map(PathBuf::from).unwrap_or_default();
-        if !out_dir.starts_with(&full)
-            && !full.starts_with(&out_dir)
-            && !self.crate_dir.starts_with(&full)
-        {
-            door.watch(&full);
-        } else if !full.starts_with(&out_dir) {
-            rigup_io::cargo::warn(&format!(
-                "a new source directly in {} is noticed only when the build script next runs; keep sources in a subfolder",
-                show(&full)
-            ));
-        }
-        for name in names.iter().filter(|name| !name.starts_with('.')) {
-            match door.is_dir(&full.join(name)) {
-                true => self.enter(&dir.join(name), depth - 1),
-                false => self.files.push(dir.join(name)),
-            }
-        }
-    }
 }
 
 /// A name for each source that serves as a Rust constant and, in any case, as a file name: its

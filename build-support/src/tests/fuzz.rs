@@ -100,7 +100,7 @@ fn elf_files() {
     assert!(cc.status().unwrap().success());
     let seed = std::fs::read(dir.path().join("a.out")).unwrap();
     fuzz(&seed, 2, |bytes| {
-        elf::read(Cursor::new(bytes)).is_ok_and(|elf| elf.soname.is_some())
-            & elf::exports(Cursor::new(bytes)).is_ok()
+        elf::read(&mut Cursor::new(bytes)).is_ok_and(|elf| elf.soname.is_some())
+            & elf::exports(&mut Cursor::new(bytes)).is_ok()
     });
 }

@@ -69,11 +69,11 @@ impl System for Machine {
     }
 
     fn elf(&self, path: &Path) -> Result<Elf, String> {
-        elf::read(File::open(path).map_err(|error| error.to_string())?)
+        elf::read(&mut File::open(path).map_err(|error| error.to_string())?)
     }
 
     fn exports(&self, path: &Path) -> Result<Vec<Export>, String> {
-        elf::exports(File::open(path).map_err(|error| error.to_string())?)
+        elf::exports(&mut File::open(path).map_err(|error| error.to_string())?)
     }
 
     fn archive_machine(&self, path: &Path) -> Result<Option<u16>, String> {
