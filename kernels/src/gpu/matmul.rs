@@ -8,12 +8,10 @@ use super::images::MATMUL;
 use super::{cublaslt, for_each_dtype};
 use crate::ops::matmul::{Gemm, Operand};
 use crate::runtime::device::{Gpu, MAX_DEVICES};
-use crate::{Input, Kernel, Launch, Output, Result, Scope};
+use crate::{DType, Input, Kernel, Launch, Output, Result, Scope};
 
 const TILE: usize = 32;
 const THREADS: u32 = 256;
-/// Three of the kernel's rounds. Past that, or past one tile to a processor, it is slower than a call.
-const LONGEST_SUM: usize = 384;
 
 static KERNELS: [Kernel; 3] = for_each_dtype!(MATMUL, "matmul");
 
@@ -49,6 +47,14 @@ struct Arguments {
     inner: u32,
 }
 
+/// Whether the kernel ends sooner than a call of cuBLASLt would.
+fn is_small(&Gemm { dtype, m, n, k, .. }: &Gemm, tiles: usize, gpu: &Gpu) -> bool {
+    // In `f32` cuBLASLt has no tensor cores either, and is no faster on tiles that are mostly full.
+    let (tiles_of_a_processor, longest_sum) =
+        if dtype == DType::F32 && m.min(n) >= 2 * TILE { (2, 512) } else { (1, 384) };
+    k <= longest_sum && tiles <= tiles_of_a_processor * gpu.properties.processors as usize
+}
+
 /// cuBLASLt needs no kernel of this crate, so it still serves a GPU that they were not built for.
 fn has_kernels(gpu: &Gpu) -> bool {
     static ANSWERS: [OnceLock<bool>; MAX_DEVICES] = [const { OnceLock::new() }; MAX_DEVICES];
@@ -65,8 +71,7 @@ pub(crate) fn matmul(
 ) -> Result<()> {
     let (gpu, &Gemm { dtype, batch, m, n, k, .. }) = (scope.stream()?.gpu(), gemm);
     let grid = [n.div_ceil(TILE), m.div_ceil(TILE), batch];
-    let tiles = grid.iter().product::<usize>();
-    if k > LONGEST_SUM || tiles > gpu.properties.processors as usize || !has_kernels(gpu) {
+    if !is_small(gemm, grid.iter().product(), gpu) || !has_kernels(gpu) {
         return cublaslt::matmul(scope, gemm, a, b, out);
     }
     // Within those limits, every size and offset fits in 32 bits.
