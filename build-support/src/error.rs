@@ -51,9 +51,16 @@ impl Error {
         Self { kind: ErrorKind::Build, message: message.into(), plan: None }
     }
 
+    fn of(fault: Fault) -> Self {
+        match fault {
+            Fault::Input(message) => Self::input(message),
+            Fault::Build(message) => Self::build(message),
+        }
+    }
+
     /// For `map_err`: `fs::write(path, text).map_err(Error::io("write", path))`.
     pub(crate) fn io(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |error| Fault::io(verb, path)(error).into()
+        move |error| Self::of(Fault::io(verb, path)(error))
     }
 
     /// Ends a build script with this report and no backtrace.
@@ -63,13 +70,16 @@ impl Error {
     }
 }
 
-#[doc(hidden)]
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Input(message) => Self::input(message),
-            Fault::Build(message) => Self::build(message),
-        }
+/// Turns a fault of `rigup-io` into an [`Error`].
+///
+/// This is no `From`: with a second one, users' closures could no longer infer their error type.
+pub(crate) trait Lift<T> {
+    fn lift(self) -> Result<T, Error>;
+}
+
+impl<T> Lift<T> for Result<T, Fault> {
+    fn lift(self) -> Result<T, Error> {
+        self.map_err(Error::of)
     }
 }
 
@@ -87,3 +97,18 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Error, Library};
+
+    /// This stops compiling if `Error` gets a second `From`.
+    #[test]
+    fn a_closure_infers_its_error_type() -> Result<(), Error> {
+        ["mkl", "cuda"].into_iter().try_for_each(|name| {
+            assert_eq!(name.parse::<Library>()?.name(), name);
+            Ok(())
+        })?;
+        Ok(())
+    }
+}

@@ -3,7 +3,8 @@
 use rigup_io::cargo;
 use rigup_io::door::Door;
 
-use crate::emit::{self};
+use crate::emit;
+use crate::error::Lift;
 use crate::{Error, Library, Plan, Request};
 
 /// Resolves once for every library that a feature asks for, and passes the plan on.
@@ -30,7 +31,7 @@ fn try_resolve(door: &Door) -> Result<(), Error> {
         }
     }
     let plan = request.plan(door)?;
-    cargo::write(&cargo::out_dir(door)?.join("summary.rs"), summary(&plan))?;
+    cargo::write(&cargo::out_dir(door).lift()?.join("summary.rs"), summary(&plan)).lift()?;
     emit::publish(door, &plan)
 }
 

@@ -6,7 +6,7 @@
 constexpr int TILE = 32, WARPS = 8, THREADS = 32 * WARPS;
 // How much of the inner dimension a warp takes in one round, and the block.
 constexpr int SLICE = 16, ROUND = WARPS * SLICE;
-// With this much padding, no access below has two threads meet in a bank.
+// With this much padding, no two threads meet in a bank during the rounds.
 constexpr int PITCH = TILE + 4;
 
 using Shared = float[PITCH];

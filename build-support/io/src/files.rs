@@ -1,4 +1,4 @@
-//! Finds a crate's files by patterns.
+//! Finds a crate's files by patterns, and tells their contents apart.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -8,6 +8,13 @@ use crate::Fault;
 use crate::door::Door;
 use crate::light::Set;
 use crate::text::{file_name, show};
+
+pub type Digest = u128;
+
+/// Saved plans and the cache hold these, so the function must stay the same.
+pub fn digest(bytes: impl AsRef<[u8]>) -> Digest {
+    xxhash_rust::xxh3::xxh3_128(bytes.as_ref())
+}
 
 const MATCH: MatchOptions = MatchOptions {
     case_sensitive: true,

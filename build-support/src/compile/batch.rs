@@ -15,6 +15,7 @@ use super::targets::Support;
 use super::toolchain::{self, Toolchain};
 use super::{Arch, Kernels, Source, source};
 use crate::Error;
+use crate::error::Lift;
 
 /// Several [`Kernels`] that share the machine's cores, so that none idles while one builder finishes.
 ///
@@ -92,15 +93,16 @@ impl Batch {
             cargo::say_path(
                 "rerun-if-changed",
                 "",
-                &cargo::folder(&door, "failed")?.join("never-written"),
-            )?;
+                &cargo::folder(&door, "failed").lift()?.join("never-written"),
+            )
+            .lift()?;
         }
-        watch::watch(&door)?;
+        watch::watch(&door).lift()?;
         outcome
     }
 
     fn build(&self, door: &Door) -> Result<(), Error> {
-        let out_dir = cargo::out_dir(door)?;
+        let out_dir = cargo::out_dir(door).lift()?;
         let crate_dir = PathBuf::from(door.cargo_var("CARGO_MANIFEST_DIR").unwrap_or_default());
         let sources = self.parts.iter().map(|part| {
             part.check().and_then(|()| source::collect(door, &crate_dir, &part.kernels))
@@ -113,8 +115,8 @@ impl Batch {
                 output::write_empty(&out_dir.join(&part.name), part.form, sources)
             });
         }
-        quote::path(&door.real_path(&crate_dir))?;
-        let scratch = cargo::folder(door, &format!("nvcc-{}", std::process::id()))?;
+        quote::path(&door.real_path(&crate_dir)).lift()?;
+        let scratch = cargo::folder(door, &format!("nvcc-{}", std::process::id())).lift()?;
         let mut notes = Vec::new();
         let toolchains = self.parts.iter().map(|part| {
             Toolchain::new(
@@ -133,7 +135,10 @@ impl Batch {
             results.push(part.add_jobs(recipe, sources, &out_dir, &mut jobs, &mut notes)?);
         }
         notes.iter().for_each(|note| cargo::warn(note));
-        Work::new(door, &crate_dir, quote::path(&out_dir)?, &scratch, &jobs)?.run()?;
+        Work::new(door, &crate_dir, quote::path(&out_dir).lift()?, &scratch, &jobs)
+            .lift()?
+            .run()
+            .lift()?;
         results.iter().try_for_each(|built| output::write(built, &out_dir))
     }
 }
@@ -189,7 +194,7 @@ impl Part {
                     &mut Set::new(),
                 );
             // A name that begins with a hyphen would be an option.
-            let path = quote::path(&source.path)?;
+            let path = quote::path(&source.path).lift()?;
             let source = if path.starts_with('-') { format!("./{path}") } else { path.to_owned() };
             let output =
                 dir.join(format!("{}.{}", name.to_ascii_lowercase(), self.form.extension()));
@@ -263,6 +268,6 @@ pub(super) fn resolved_archs(door: &Door, kernels: &Kernels) -> Result<Vec<Arch>
     let codes =
         Support::ask(door, nvcc, version)?.choose(kernels.options.archs.as_deref(), &mut notes)?;
     notes.iter().for_each(|note| cargo::warn(note));
-    watch::watch(door)?;
+    watch::watch(door).lift()?;
     Ok(codes.iter().map(|code| code.arch).collect_vec())
 }

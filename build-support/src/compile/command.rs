@@ -15,6 +15,7 @@ use super::arch::Code;
 use super::host::Host;
 use super::toolchain::Toolchain;
 use crate::Error;
+use crate::error::Lift;
 use crate::places::Ground;
 use crate::target::Os;
 
@@ -76,7 +77,7 @@ impl Recipe<'_> {
         for dir in
             own.iter().chain(&plan.include_path(&Ground::new(self.door, plan.target.clone())))
         {
-            args.push(quote::folder("-I", dir)?);
+            args.push(quote::folder("-I", dir).lift()?);
         }
         args.push_all(plan.defines().map(|define| format!("-D{define}")));
         let mut defines: Vec<&(String, Option<String>)> = Vec::new();
@@ -85,7 +86,7 @@ impl Recipe<'_> {
             defines.push(define);
         }
         for (name, value) in defines {
-            args.push(quote::define(name, value.as_deref())?);
+            args.push(quote::define(name, value.as_deref()).lift()?);
         }
 
         let script_flags = options.iter().flat_map(|options| &options.flags).collect_vec();
@@ -104,7 +105,7 @@ impl Recipe<'_> {
         }
         args.push_all(self.cxxflags(sets(&["-std", "--std"]))?);
         for flag in options.iter().flat_map(|options| &options.host_flags) {
-            args.push(quote::host_flag(flag)?);
+            args.push(quote::host_flag(flag).lift()?);
         }
         args.push_all(flags);
         Ok(args)
@@ -149,7 +150,7 @@ impl Recipe<'_> {
                     Some(_) => {}
                     // Rust's linker cannot read GCC's LTO objects, and nvcc's output is not pedantic C++.
                     None if flag.starts_with("-flto") || flag.contains("pedantic") => {}
-                    None => args.push(quote::host_flag(&flag)?),
+                    None => args.push(quote::host_flag(&flag).lift()?),
                 }
             }
         }
@@ -163,7 +164,7 @@ fn has_option(flag: &str, names: &[&str]) -> bool {
 
 pub(super) fn ccbin(host: &Host) -> Result<Vec<String>, Error> {
     match host.path.as_ref().filter(|_| host.pass) {
-        Some(path) => Ok(vec!["-ccbin".to_owned(), quote::path(path)?.to_owned()]),
+        Some(path) => Ok(vec!["-ccbin".to_owned(), quote::path(path).lift()?.to_owned()]),
         None => Ok(Vec::new()),
     }
 }

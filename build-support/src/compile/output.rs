@@ -13,6 +13,7 @@ use super::command::{Form, Recipe, gencode};
 use crate::catalogue::Record;
 use crate::emit::link;
 use crate::emit::loads::Walk;
+use crate::error::Lift;
 use crate::plan::Found;
 use crate::settings::Link;
 use crate::target::Os;
@@ -37,9 +38,9 @@ pub(super) fn write(built: &Built, out_dir: &Path) -> Result<(), Error> {
     }
     let mut text = String::new();
     for (name, file) in &built.files {
-        text += &constant(built.recipe.form, name, Some(cargo::path_text(file)?));
+        text += &constant(built.recipe.form, name, Some(cargo::path_text(file).lift()?));
     }
-    Ok(cargo::write(&out_dir.join(built.name), text)?)
+    cargo::write(&out_dir.join(built.name), text).lift()
 }
 
 /// The same constants with nothing in them, for docs.rs.
@@ -48,10 +49,11 @@ pub(super) fn write_empty(
     form: Form,
     sources: &[(String, Source)],
 ) -> Result<(), Error> {
-    Ok(cargo::write(
+    cargo::write(
         file,
         sources.iter().map(|(name, _)| constant(form, name, None)).collect::<String>(),
-    )?)
+    )
+    .lift()
 }
 
 fn constant(form: Form, name: &str, file: Option<&str>) -> String {
@@ -87,10 +89,12 @@ fn archive(built: &Built) -> Result<(), Error> {
 
     let made = crate::emit::quiet_cc(&built.dir).try_create_archive(name, &objects);
     made.map_err(|error| Error::build(format!("cannot make the archive {name}: {error}")))?;
-    cargo::say_path("rustc-link-search", "native=", &built.dir)?;
-    cargo::say("rustc-link-lib", &format!("static={name}"))?;
+    cargo::say_path("rustc-link-search", "native=", &built.dir).lift()?;
+    cargo::say("rustc-link-lib", &format!("static={name}")).lift()?;
     link::link(door, &plan, &libraries)?;
-    cxx.iter().try_for_each(|name| cargo::say("rustc-link-lib", &format!("dylib={name}")))?;
+    cxx.iter()
+        .try_for_each(|name| cargo::say("rustc-link-lib", &format!("dylib={name}")))
+        .lift()?;
     crate::emit::pass_on(&plan)
 }
 
@@ -165,7 +169,7 @@ fn device_link(built: &Built, objects: &[PathBuf], runtime: &Path) -> Result<Pat
         .args(recipe.platform()?);
     // The nvcc of the wheels looks in `lib64`, and they have `lib`.
     command
-        .arg(quote::folder("-L", runtime.parent().unwrap_or(runtime))?)
+        .arg(quote::folder("-L", runtime.parent().unwrap_or(runtime)).lift()?)
         .args(&recipe.toolchain.user_flags)
         .args(built.flags);
     command.args(objects.iter().filter_map(|object| object.file_name())).args(["-o", &output]);
@@ -173,6 +177,7 @@ fn device_link(built: &Built, objects: &[PathBuf], runtime: &Path) -> Result<Pat
         &format!("link the device code of {}", built.name),
         &diagnose::command_line(&command),
         command.output(),
-    )?;
+    )
+    .lift()?;
     Ok(built.dir.join(output))
 }

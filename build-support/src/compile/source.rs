@@ -9,6 +9,7 @@ use rigup_io::text::show;
 
 use super::{Kernels, Options, option_setters};
 use crate::Error;
+use crate::error::Lift;
 
 /// One source file, with options that come after its builder's.
 ///
@@ -53,14 +54,14 @@ pub(super) fn collect(
         sources.push(source);
     }
     for pattern in &kernels.globs {
-        for path in matching(door, crate_dir, pattern)? {
+        for path in matching(door, crate_dir, pattern).lift()? {
             if !sources.iter().any(|source| source.path == path) {
                 sources.push(Source::new(path));
             }
         }
     }
     for exclusion in &kernels.excludes {
-        let exclusion = Exclusion::new(crate_dir, exclusion)?;
+        let exclusion = Exclusion::new(crate_dir, exclusion).lift()?;
         sources.retain(|source| !exclusion.covers(&source.path));
     }
     if sources.is_empty() {

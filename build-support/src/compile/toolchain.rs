@@ -11,7 +11,8 @@ use rigup_io::text::{one_line, show};
 use super::Kernels;
 use super::host::{Choice, Host};
 use super::targets::Support;
-use crate::emit::{self};
+use crate::emit;
+use crate::error::Lift;
 use crate::places::nvcc_words;
 use crate::{Error, Library, Plan, Request, Version};
 
@@ -36,7 +37,7 @@ const SHAPING: &[&str] = &[
 /// The plan that has nvcc and `libraries`, with the toolkit that the program already links, if any.
 pub(super) fn plan(door: &Door, libraries: &[Library]) -> Result<Plan, Error> {
     let wanted = || libraries.iter().copied().chain([Library::NVCC]);
-    let mut known = crate::emit::plans().clone();
+    let mut known = emit::plans().clone();
     known.push_all(emit::passed_on(door, "RIGUP_")?);
     if let Some(plan) = known.iter().find(|plan| wanted().all(|library| plan.has(library))) {
         return Ok(plan.clone());
@@ -88,7 +89,7 @@ impl Toolchain {
         notes: &mut Vec<String>,
     ) -> Result<Self, Error> {
         let (nvcc, version) = nvcc_of(&plan);
-        quote::path(nvcc)?;
+        quote::path(nvcc).lift()?;
         let named = Library::NVCC.record().pins.iter().find_map(|name| nvcc_words(door, name));
         let (mut launcher, _, mut user_flags) = named.unwrap_or_default();
         user_flags.push_all(words(door, "CUDAFLAGS")?);
@@ -176,17 +177,18 @@ fn trial<'a>(
     file: &Path,
 ) -> Result<(), String> {
     let args = || -> Result<Vec<String>, Error> {
-        cargo::write(file, "")?;
+        cargo::write(file, "").lift()?;
         let mut args = vec![
             "-E".to_owned(),
-            quote::path(file)?.to_owned(),
+            quote::path(file).lift()?.to_owned(),
             "-o".to_owned(),
-            format!("{}.ii", quote::path(file)?),
+            format!("{}.ii", quote::path(file).lift()?),
         ];
         args.push_all(super::command::ccbin(host)?);
         include_dirs
             .iter()
-            .try_for_each(|dir| quote::folder("-I", dir).map(|flag| args.push(flag)))?;
+            .try_for_each(|dir| quote::folder("-I", dir).map(|flag| args.push(flag)))
+            .lift()?;
         Ok(args)
     };
     let args = args().map_err(|error| error.to_string())?;

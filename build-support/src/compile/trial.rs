@@ -9,6 +9,7 @@ use rigup_io::jobs::quote;
 use super::Kernels;
 use super::command::{Form, Recipe};
 use super::toolchain::Toolchain;
+use crate::error::Lift;
 use crate::{Error, Plan};
 
 /// How a build would compile a kernel here.
@@ -28,7 +29,7 @@ pub struct NvccTrial {
 /// No host compiler fits, or a variable asks for an architecture that nvcc lacks.
 pub fn nvcc_trial(plan: &Plan, dir: &Path) -> Result<NvccTrial, Error> {
     let (door, kernels, mut notes) = (Door::open(), Kernels::new(), Vec::new());
-    quote::path(dir)?;
+    quote::path(dir).lift()?;
     let toolchain = Toolchain::new(&door, plan.clone(), &kernels, dir, &mut notes)?;
     let codes = toolchain.support(&door)?.choose(None, &mut notes)?;
     let recipe = Recipe { door: &door, toolchain: &toolchain, crate_dir: dir, form: Form::Object };

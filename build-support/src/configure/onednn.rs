@@ -28,6 +28,8 @@ fn build(_: &Door, _: &Plan, _: crate::Found) -> Result<crate::Found, Error> {
 fn build(door: &Door, plan: &Plan, source: crate::Found) -> Result<crate::Found, Error> {
     use rigup_io::text::show;
 
+    use crate::error::Lift;
+
     if door.var("CMAKE").is_none() && door.which("cmake").is_none() {
         return Err(Error::missing(
             "building oneDNN needs cmake, which is not on PATH\n  help: pip install cmake"
@@ -35,7 +37,7 @@ fn build(door: &Door, plan: &Plan, source: crate::Found) -> Result<crate::Found,
             None,
         ));
     }
-    let out_dir = rigup_io::cargo::out_dir(door)?.join("onednn");
+    let out_dir = rigup_io::cargo::out_dir(door).lift()?.join("onednn");
     // Only the runtime is passed on: the prefixes of other libraries could bring in their headers.
     let runtime = Plan {
         found: plan.with_needs(&source.needs).into_iter().cloned().collect(),

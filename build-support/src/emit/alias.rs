@@ -9,6 +9,7 @@ use rigup_io::door::Door;
 
 use super::keep;
 use super::loads::Load;
+use crate::error::Lift;
 use crate::{Error, Plan};
 
 /// Builds in `dir` an archive of jumps from each standard name, and returns the archive's name.
@@ -44,8 +45,8 @@ pub(super) fn standard_names(
     }
     let name = format!("rigup_names_{}", keep::tag(&load.path));
     let source = dir.join(format!("{name}.s"));
-    cargo::write(&source, assembly)?;
-    let compiled = crate::emit::quiet_cc(dir).file(source).debug(false).try_compile(&name);
+    cargo::write(&source, assembly).lift()?;
+    let compiled = super::quiet_cc(dir).file(source).debug(false).try_compile(&name);
     compiled.map_err(|error| {
         Error::build(format!("a C compiler is needed to link {}: {error}", load.soname))
     })?;

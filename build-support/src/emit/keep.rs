@@ -16,6 +16,7 @@ use rigup_io::text::show;
 
 use super::loads::Load;
 use crate::Error;
+use crate::error::Lift;
 
 /// Functions that stay when a library is updated under the same SONAME. One for each MKL layer.
 const LASTING: &[&str] = &[
@@ -64,12 +65,12 @@ pub(super) fn keep(door: &Door, dir: &Path, loads: &[&Load]) -> Result<(), Error
 
     let name = format!("rigup_keep_{}", tag(&(dir, &symbols)));
     let file = dir.join(format!("{name}.c"));
-    cargo::write(&file, source)?;
-    let compiled = crate::emit::quiet_cc(dir).file(file).flag("-fno-lto").try_compile(&name);
+    cargo::write(&file, source).lift()?;
+    let compiled = super::quiet_cc(dir).file(file).flag("-fno-lto").try_compile(&name);
     compiled.map_err(|error| {
         Error::build(format!("a C compiler is needed to link {}: {error}", loads[0].soname))
     })?;
-    Ok(cargo::say("rustc-link-lib", &format!("static:+whole-archive={name}"))?)
+    cargo::say("rustc-link-lib", &format!("static:+whole-archive={name}")).lift()
 }
 
 /// For each library, a function that the linker will not meet earlier. `loads` is in reverse link order.

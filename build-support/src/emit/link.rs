@@ -14,6 +14,7 @@ use rigup_io::text::{file_name, list, show};
 
 use super::loads::{Load, Loads, Walk};
 use super::{alias, keep, pin};
+use crate::error::Lift;
 use crate::plan::Found;
 use crate::settings::{BLAS_PROVIDERS, Link};
 use crate::target::Os;
@@ -40,8 +41,8 @@ pub(crate) fn link(door: &Door, plan: &Plan, libraries: &[Library]) -> Result<()
             blases[0]
         ));
     }
-    let folder = Folder { door, dir: cargo::folder(door, "lib")? };
-    cargo::say_path("rustc-link-search", "native=", &folder.dir)?;
+    let folder = Folder { door, dir: cargo::folder(door, "lib").lift()? };
+    cargo::say_path("rustc-link-search", "native=", &folder.dir).lift()?;
     let loads = Walk::new(door, plan).through(libraries)?;
     loads.warnings.iter().for_each(|warning| cargo::warn(warning));
     match plan.target.os() {
@@ -73,9 +74,10 @@ fn link_elf(folder: &Folder, plan: &Plan, linked: &[&Found], loads: &Loads) -> R
     loads.plugins.iter().try_for_each(|plugin| folder.add(file_name(plugin), plugin))?;
     loads.system_libs.iter().try_for_each(|name| verbatim(name))?;
     // MKL's layers do not name the parts of the C library that they use.
-    Ok(["m", "dl", "rt", "pthread"]
+    ["m", "dl", "rt", "pthread"]
         .iter()
-        .try_for_each(|name| cargo::say("rustc-link-lib", &format!("dylib={name}")))?)
+        .try_for_each(|name| cargo::say("rustc-link-lib", &format!("dylib={name}")))
+        .lift()
 }
 
 fn link_apple(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(), Error> {
@@ -85,7 +87,7 @@ fn link_apple(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(), E
         let name = file_name(file);
         let stem = name.split('.').next().unwrap_or(name);
         if found.library.record().framework {
-            cargo::say("rustc-link-lib", &format!("framework={stem}"))?;
+            cargo::say("rustc-link-lib", &format!("framework={stem}")).lift()?;
             continue;
         }
         // Apple's linker has no `-l:FILE`, so the file gets the name that `-l` looks for too.
@@ -96,7 +98,8 @@ fn link_apple(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(), E
         cargo::say(
             "rustc-link-lib",
             &format!("{kind}={}", stem.strip_prefix("lib").unwrap_or(stem)),
-        )?;
+        )
+        .lift()?;
     }
     loads.plugins.iter().try_for_each(|plugin| folder.add(file_name(plugin), plugin))
 }
@@ -111,7 +114,7 @@ fn link_windows(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(),
         }
     }
     for file in linked.iter().flat_map(|found| &found.files) {
-        cargo::say_path("rustc-link-search", "native=", file.parent().unwrap_or(file))?;
+        cargo::say_path("rustc-link-search", "native=", file.parent().unwrap_or(file)).lift()?;
         verbatim(file_name(file))?;
     }
     Ok(())
@@ -119,7 +122,7 @@ fn link_windows(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(),
 
 /// Always `dylib`, which puts the file at the end of the link line, after every crate that uses it.
 fn verbatim(name: &str) -> Result<(), Error> {
-    Ok(cargo::say("rustc-link-lib", &format!("dylib:+verbatim={name}"))?)
+    cargo::say("rustc-link-lib", &format!("dylib:+verbatim={name}")).lift()
 }
 
 struct Folder<'a> {
@@ -180,7 +183,7 @@ impl Folder<'_> {
             members.push_str(&format!("-l:{} ", file_name(archive)));
         }
         let name = format!("rigup-group-{}.ld", keep::tag(&members));
-        cargo::write(&self.dir.join(&name), format!("GROUP ( {members})\n"))?;
+        cargo::write(&self.dir.join(&name), format!("GROUP ( {members})\n")).lift()?;
         Ok(name)
     }
 }

@@ -15,10 +15,11 @@ use rigup_io::text::show;
 use super::keep;
 use super::loads::Load;
 use crate::Error;
+use crate::error::Lift;
 
 /// Builds the stub for `load` in `dir`, and returns its name there.
 pub(super) fn import_stub(door: &Door, dir: &Path, load: &Load) -> Result<String, Error> {
-    let path = cargo::path_text(&load.path)?;
+    let path = cargo::path_text(&load.path).lift()?;
     if path.contains('$') {
         return Err(Error::input(format!(
             "cannot pin {path}: the loader gives `$` a meaning; name a link to it instead"
@@ -27,17 +28,17 @@ pub(super) fn import_stub(door: &Door, dir: &Path, load: &Load) -> Result<String
     let name = format!("pinned-{}-{}", keep::tag(&path), load.soname);
     let (assembly, versions) = describe(&keep::exports(door, load)?);
     let (source, script) = (dir.join(format!("{name}.s")), dir.join(format!("{name}.map")));
-    cargo::write(&source, assembly)?;
+    cargo::write(&source, assembly).lift()?;
 
     let failed = |words: String| {
         Error::build(format!("cannot build an import stub for {}: {words}", show(&load.path)))
     };
     let compiler =
-        crate::emit::quiet_cc(dir).try_get_compiler().map_err(|error| failed(error.to_string()))?;
+        super::quiet_cc(dir).try_get_compiler().map_err(|error| failed(error.to_string()))?;
     let mut command = compiler.to_command();
     command.args(["-shared", "-nostdlib", "-g0", "-Xlinker", "-soname", "-Xlinker", path]);
     if !versions.is_empty() {
-        cargo::write(&script, versions)?;
+        cargo::write(&script, versions).lift()?;
         command.args(["-Xlinker", "--version-script", "-Xlinker"]).arg(&script);
     }
     let output = command

@@ -9,6 +9,7 @@ use rigup_io::text::{push_new, show};
 
 use super::loads::{Load, Walk};
 use crate::catalogue::Role;
+use crate::error::Lift;
 use crate::gather::COMPILER_RUNTIMES;
 use crate::target::{Os, Target};
 use crate::{Error, Library, Plan, Request};
@@ -33,20 +34,20 @@ fn emit(door: &Door) -> Result<(), Error> {
     if target.os() == Os::Windows || !target.has_shared_libraries() {
         return Ok(());
     }
-    let mut plans = crate::emit::plans().clone();
+    let mut plans = super::plans().clone();
     plans.push_all(super::passed_on(door, "")?);
     plans.push_all(guesses(door, &plans)?);
     let dirs = run_path(door, &plans)?;
     if target.os() == Os::Elf && !dirs.is_empty() {
         // `DT_RPATH`, unlike `DT_RUNPATH`, also serves what the libraries themselves load.
-        cargo::say("rustc-link-arg", "-Wl,--disable-new-dtags")?;
+        cargo::say("rustc-link-arg", "-Wl,--disable-new-dtags").lift()?;
     }
     for dir in &dirs {
-        let text = cargo::path_text(dir)?;
+        let text = cargo::path_text(dir).lift()?;
         // `-Wl,` would split the path at a comma.
         cargo::say_together("rustc-link-arg", &["-Xlinker", "-rpath", "-Xlinker", text]);
     }
-    Ok(rigup_io::watch::watch(door)?)
+    rigup_io::watch::watch(door).lift()
 }
 
 /// What dependencies further down will have found, for the libraries that no known plan has.

@@ -44,7 +44,7 @@ fn stamped_files(found: &Found) -> Vec<std::path::PathBuf> {
 /// The length, and a digest of the beginning, where a version or a build's identity is. Dates would
 /// differ between two unpackings of one image.
 fn stamp(door: &Door, file: &Path) -> Result<String, String> {
-    let digest = rigup_io::jobs::digest(door.read_text(file, 64 << 10)?);
+    let digest = rigup_io::files::digest(door.read_text(file, 64 << 10)?);
     Ok(format!("{}-{:016x}", door.file_len(file)?, digest as u64))
 }
 

@@ -4,6 +4,7 @@ use rigup_io::door::Door;
 use rigup_io::setting::{Chosen, choice};
 use rigup_io::text::one_line;
 
+use crate::error::Lift;
 use crate::{Error, Library};
 
 /// What can stand for `blas`, best first.
@@ -56,14 +57,16 @@ impl Cpu {
     /// Reads only what bears on the libraries that are wanted, so other values can do no harm.
     pub(super) fn read(door: &Door, mkl: bool, blas: bool) -> Result<Self, Error> {
         let widths = [("lp64", false), ("ilp64", true), ("32", false), ("64", true)];
-        let mut cpu =
-            Self { ilp64: choice(door, "RIGUP_BLAS_INTERFACE", &widths)?, ..Self::default() };
+        let mut cpu = Self {
+            ilp64: choice(door, "RIGUP_BLAS_INTERFACE", &widths).lift()?,
+            ..Self::default()
+        };
         if mkl || blas {
-            let own = choice(door, "RIGUP_MKL_THREADING", Threading::WORDS)?;
+            let own = choice(door, "RIGUP_MKL_THREADING", Threading::WORDS).lift()?;
             cpu.threading = if own.is_some() {
                 own
             } else {
-                choice(door, "MKL_THREADING_LAYER", Threading::WORDS)?
+                choice(door, "MKL_THREADING_LAYER", Threading::WORDS).lift()?
             };
             // conda writes `LP64,GNU`.
             let layer = door.text_var("MKL_INTERFACE_LAYER").map(|text| Chosen {
@@ -99,7 +102,7 @@ impl Cpu {
             if text.starts_with("Intel") {
                 self.read_intel_vendor(&text, format!("{variable}={}", one_line(&text)));
             } else {
-                self.provider = choice(door, variable, &names)?;
+                self.provider = choice(door, variable, &names).lift()?;
             }
             break;
         }

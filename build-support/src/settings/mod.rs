@@ -9,6 +9,7 @@ use rigup_io::setting::{Chosen, SWITCH, choice};
 use rigup_io::text::{self, one_line};
 
 use crate::catalogue::Role;
+use crate::error::Lift;
 use crate::places::Ground;
 use crate::request::{Ask, Request};
 use crate::target::{Os, Target};
@@ -179,7 +180,7 @@ fn check_record(wants: &Map<Library, Want>, library: Library) -> Result<(), Erro
 fn switch(door: &Door, library: Library) -> Result<Option<Chosen<bool>>, Error> {
     for prefix in ["RIGUP_USE_", "USE_"] {
         for name in library.spellings() {
-            if let Some(chosen) = choice(door, &format!("{prefix}{name}"), SWITCH)? {
+            if let Some(chosen) = choice(door, &format!("{prefix}{name}"), SWITCH).lift()? {
                 return Ok(Some(chosen));
             }
         }
@@ -193,8 +194,8 @@ fn constrain(
     library: Library,
     want: &mut Want,
 ) -> Result<(), Error> {
-    let own_link = choice(door, &format!("RIGUP_{}_LINK", library.upper()), Link::WORDS)?;
-    want.link = own_link.or(choice(door, "RIGUP_LINK", Link::WORDS)?);
+    let own_link = choice(door, &format!("RIGUP_{}_LINK", library.upper()), Link::WORDS).lift()?;
+    want.link = own_link.or(choice(door, "RIGUP_LINK", Link::WORDS).lift()?);
 
     let of = |pairs: &[(Library, String)]| {
         let mut texts =

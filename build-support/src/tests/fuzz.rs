@@ -89,18 +89,18 @@ fn saved_plans() {
 fn elf_files() {
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("a.c"), "int a(void) { return 1; }").unwrap();
-    let mut cc = std::process::Command::new("cc");
-    cc.current_dir(&dir).args([
-        "-shared",
-        "-nostdlib",
-        "-s",
-        "a.c",
-        "-Wl,-soname,liba.so.1,-rpath,$ORIGIN,-z,noseparate-code,-z,norelro",
-    ]);
-    assert!(cc.status().unwrap().success());
-    let seed = std::fs::read(dir.path().join("a.out")).unwrap();
-    fuzz(&seed, 2, |bytes| {
-        elf::read(&mut Cursor::new(bytes)).is_ok_and(|elf| elf.soname.is_some())
-            & elf::exports(&mut Cursor::new(bytes)).is_ok()
-    });
+    std::fs::write(dir.path().join("versions"), "V1 { a; }; V2 { } V1;").unwrap();
+    let widths: &[&[&str]] = if cfg!(target_arch = "x86_64") { &[&[], &["-m32"]] } else { &[&[]] };
+    for &width in widths {
+        let mut cc = std::process::Command::new("cc");
+        cc.current_dir(&dir).args(width).args(["-shared", "-fPIC", "-nostdlib", "-s", "a.c"]);
+        cc.arg("-Wl,-soname,liba.so.1,-rpath,$ORIGIN,--version-script,versions");
+        assert!(cc.arg("-Wl,-z,noseparate-code,-z,norelro").status().unwrap().success());
+        let seed = std::fs::read(dir.path().join("a.out")).unwrap();
+        fuzz(&seed, 2, |bytes| {
+            let has_version = |all: Vec<elf::Export>| all.iter().any(|it| it.version.is_some());
+            elf::read(&mut Cursor::new(bytes)).is_ok_and(|elf| elf.soname.is_some())
+                & elf::exports(&mut Cursor::new(bytes)).is_ok_and(has_version)
+        });
+    }
 }

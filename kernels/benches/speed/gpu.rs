@@ -15,17 +15,19 @@ pub(crate) fn small(bench: &mut Bench) {
     let torch = bench.torch();
     torch.load(&case);
     torch.check("add", &case.call("add"));
-    let times = in_turns(device, "add", 3, 21, |side| match side {
+    let times = in_turns(device, "add", 4, 41, |side| match side {
         0 => seconds(&case, "add"),
         1 => torch.seconds(),
-        _ => limits.launch(),
+        2 => limits.launch("plain"),
+        _ => limits.launch("early"),
     });
-    println!("µs for the sum of 1,024 floats, beside {}\n", torch.version);
-    heading(&["ours", "PyTorch", "a bare launch", "of PyTorch's", "of a bare launch"]);
-    let [ours, theirs, bare] = [0, 1, 2].map(|side| micros(times[side]));
-    let [of_theirs, of_bare] = [1, 2].map(|side| times[0] / times[side]);
-    println!("| {ours} | {theirs} | {bare} | {of_theirs:.2} | {of_bare:.2} |");
-    bench.chart.add("add", DType::F32, 1.0 / of_theirs);
+    println!("The sum of 1,024 floats, beside {}\n", torch.version);
+    heading(&["by", "µs a call", "our time as a share"]);
+    for (name, time) in ["ours", "PyTorch", "a plain launch", "an early launch"].iter().zip(&times)
+    {
+        println!("| {name} | {} | {:.2} |", micros(*time), times[0] / time);
+    }
+    bench.chart.add("add", DType::F32, times[1] / times[0]);
 }
 
 /// Operations whose time is that of moving their bytes.

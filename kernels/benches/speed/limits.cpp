@@ -26,14 +26,16 @@ void check(int status, const char *call) {
     }
 }
 
-// out[i] = a[i] + b[i], four floats to a thread.
-constexpr char ADD[] = R"(.version 7.0
-.target sm_75
+// out[i] = a[i] + b[i], four floats to a thread. What goes before and between the two halves
+// depends on the launch.
+constexpr char ADD_HEAD[] = R"(
 .address_size 64
 .visible .entry add(.param .u64 a, .param .u64 b, .param .u64 out) {
     .reg .u32 %thread;
     .reg .u64 %at, %a, %b, %out;
     .reg .f32 %x<4>, %y<4>;
+)";
+constexpr char ADD_BODY[] = R"(
     mov.u32 %thread, %tid.x;
     mul.wide.u32 %at, %thread, 16;
     ld.param.u64 %a, [a];
@@ -76,21 +78,34 @@ class Memory {
     void *get() const { return reinterpret_cast<void *>(address); }
 };
 
+// An early one is a programmatic dependent launch, which GPUs have from Hopper on.
 class Launch {
     CUfunction add = nullptr;
     Memory a{4096}, b{4096}, out{4096};
+    bool is_early;
 
   public:
-    Launch() {
+    explicit Launch(bool is_early) : is_early(is_early) {
+        const std::string ptx = std::string(".version 7.8\n.target ") +
+                                (is_early ? "sm_90" : "sm_75") + ADD_HEAD +
+                                (is_early ? "griddepcontrol.wait;" : "") + ADD_BODY;
         CUmodule module = nullptr;
-        CHECK(cuModuleLoadData(&module, ADD));
+        CHECK(cuModuleLoadData(&module, ptx.c_str()));
         CHECK(cuModuleGetFunction(&add, module, "add"));
     }
 
     void operator()() const {
         void *addresses[] = {a.get(), b.get(), out.get()};
         void *parameters[] = {&addresses[0], &addresses[1], &addresses[2]};
-        CHECK(cuLaunchKernel(add, 1, 1, 1, 256, 1, 1, 0, nullptr, parameters, nullptr));
+        if (!is_early) {
+            CHECK(cuLaunchKernel(add, 1, 1, 1, 256, 1, 1, 0, nullptr, parameters, nullptr));
+            return;
+        }
+        CUlaunchAttribute early{};
+        early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+        early.value.programmaticStreamSerializationAllowed = 1;
+        const CUlaunchConfig config{1, 1, 1, 256, 1, 1, 0, nullptr, &early, 1};
+        CHECK(cuLaunchKernelEx(&config, add, parameters, nullptr));
     }
 };
 
@@ -190,7 +205,9 @@ int main(int count, char **arguments) {
     CHECK(cuDevicePrimaryCtxRetain(&context, device));
     CHECK(cuCtxSetCurrent(context));
 
-    const Launch launch;
+    int major = 0;
+    CHECK(cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
+    const Launch plain(false), early(major >= 9);
     std::unique_ptr<Sparse> sparse;
     std::cout << "ready" << std::endl;
     for (std::string question; std::cin >> question;) {
@@ -199,8 +216,8 @@ int main(int count, char **arguments) {
             sparse = std::make_unique<Sparse>(m, k, n);
         } else if (question == "sparse" && sparse) {
             answer = timer.seconds(*sparse);
-        } else if (question == "launch") {
-            answer = timer.seconds(launch);
+        } else if (question == "plain" || question == "early") {
+            answer = timer.seconds(question == "plain" ? plain : early);
         } else {
             return 2;
         }

@@ -1,7 +1,7 @@
 //! Each operation beside PyTorch and beside its limit, and memory over a million calls.
 //!
-//! `ci/bench speed` runs it, and `ci/pack-gpu` takes it to a machine without Rust. Words pick parts:
-//! `gpu` is all those of the GPU, and `gpu::sparse` is one.
+//! Words pick parts: `gpu` is all those of the GPU, and `gpu::sparse` is one. `ci/bench speed` runs
+//! those of the CPU, and `ci/pack-gpu` takes the others to a machine without Rust.
 #![allow(clippy::unwrap_used, reason = "a panic is how a benchmark fails")]
 
 mod case;

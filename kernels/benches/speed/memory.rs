@@ -1,7 +1,7 @@
 //! Host and device memory over a million calls in changing shapes.
 
 use fastrand::Rng;
-use rigup_kernels::{DType, Device, components};
+use rigup_kernels::{DType, Device, Tensor, components, ops};
 
 use crate::Bench;
 use crate::case::{Case, DTYPES, OPERATIONS};
@@ -11,21 +11,31 @@ const MIB: f64 = (1 << 20) as f64;
 pub(crate) fn run(&mut Bench { device, ref mut rng, .. }: &mut Bench) {
     let is_built = |name| components().iter().any(|it| it.name() == name && it.missing().is_none());
     let has_sparse = device != Device::Cpu && is_built("cusparselt");
-    let (mut host, mut gpu) = (String::new(), String::new());
+    let (mut host, mut gpu) = (Vec::new(), Vec::new());
     for count in 1..=1_000_000 {
-        match has_sparse && count % 1000 == 0 {
-            true => sparse_call(rng, device),
-            false => dense_call(rng, device),
+        match count % 1000 {
+            0 if has_sparse => sparse_call(rng, device),
+            500 if device != Device::Cpu => large_call(rng, device),
+            _ => dense_call(rng, device),
         }
         if count % 100_000 == 0 {
-            host += &format!(" {:.0}", resident() / MIB);
-            gpu.extend(used_on(device).map(|bytes| format!(" {:.0}", bytes / MIB)));
+            host.push(resident() / MIB);
+            gpu.extend(used_on(device).map(|bytes| bytes / MIB));
         }
     }
-    println!("MiB after each 100,000 calls\n\nhost:{host}");
-    if !gpu.is_empty() {
-        println!("GPU:{gpu}");
+    println!("MiB after each 100,000 calls\n");
+    for (place, sizes) in [("host", host), ("GPU", gpu)].iter().filter(|it| !it.1.is_empty()) {
+        println!("{place}: {sizes:.0?}");
+        // A leak of 70 bytes a call would fail this. The GPU's pool grows by 32 MiB at a time.
+        let [early, late] = [&sizes[..5], &sizes[5..]].map(|half| half.iter().sum::<f64>() / 5.0);
+        assert!(late < early + 32.0, "the memory of the {place} grows");
     }
+}
+
+/// Up to 32 MiB, which is more than a stream keeps of its own.
+fn large_call(rng: &mut Rng, device: Device) {
+    let x = Tensor::zeros(&[rng.usize(1..8 << 20)], DType::F32, device).unwrap();
+    ops::gelu(&x).unwrap();
 }
 
 fn dense_call(rng: &mut Rng, device: Device) {

@@ -144,8 +144,9 @@ impl Limits {
         Self(Peer::start(Command::new(program), Device::Cuda(0)).expect("limits.cpp ended").0)
     }
 
-    pub(crate) fn launch(&mut self) -> f64 {
-        self.0.ask("launch", &[])
+    /// `kind` is `plain`, or `early` for the kind that ours are.
+    pub(crate) fn launch(&mut self, kind: &str) -> f64 {
+        self.0.ask(kind, &[])
     }
 
     /// Searches for the plan that [`sparse`](Self::sparse) runs.

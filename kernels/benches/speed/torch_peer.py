@@ -51,7 +51,7 @@ def receive(staging: bytearray, dtype: torch.dtype, shape: list[int]) -> torch.T
     count = math.prod(shape)
     size = count * dtype.itemsize
     staging.extend(bytes(max(size - len(staging), 0)))
-    sys.stdin.buffer.readinto(memoryview(staging)[:size])  # type: ignore[attr-defined]
+    sys.stdin.buffer.readinto(memoryview(staging)[:size])  # type: ignore[union-attr]
     return torch.frombuffer(staging, dtype=dtype, count=count).reshape(shape).to(DEVICE, copy=True)
 
 
@@ -101,5 +101,5 @@ def main() -> None:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "The PyTorch API of SparseSemiStructuredTensor")
-    with torch.no_grad() if DEVICE.type == "cuda" else torch.inference_mode():
+    with torch.inference_mode():
         main()

@@ -6,7 +6,7 @@ use super::math::{self, exp, fma};
 use super::{Stored, apply, in_pieces, vectorised};
 use crate::dtype::with_element;
 use crate::ops::rows::{RowOp, Rows};
-use crate::{Input, Output, Result};
+use crate::{DType, Input, Output, Result};
 
 pub(crate) fn run(rows: &Rows, out: &mut Output) -> Result<()> {
     with_element!(out.dtype(), T => typed(rows, out.host::<T>()?))
@@ -40,10 +40,27 @@ impl<T: Stored> WithSimd for Softmax<'_, T> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        // The exponentials are kept in `f32` until their sum is known. Past this many in a row,
-        // they are worked out twice.
+        // The exponentials are kept in `f32` until their sum is known: in the output if that is of
+        // this type. Else they are kept aside, and past this many in a row are worked out twice.
         const MOST_KEPT: usize = 1 << 18;
         let Self { x, width, out } = self;
+        if T::DTYPE == DType::F32 {
+            let rows = bytemuck::cast_slice_mut::<T, f32>(out).chunks_exact_mut(width);
+            for (out, x) in rows.zip(x.chunks_exact(width)) {
+                let largest = math::max(simd, x, T::widen);
+                apply(
+                    x,
+                    out,
+                    #[inline(always)]
+                    |x| exp::<S>(x - largest),
+                );
+                let scale = 1.0 / math::sum(simd, out, f32::widen);
+                for power in out {
+                    *power *= scale;
+                }
+            }
+            return;
+        }
         let mut kept = vec![0.0; width.min(MOST_KEPT)];
         for (out, x) in out.chunks_exact_mut(width).zip(x.chunks_exact(width)) {
             let largest = math::max(simd, x, T::widen);

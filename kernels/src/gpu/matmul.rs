@@ -8,7 +8,7 @@ use super::images::MATMUL;
 use super::{cublaslt, for_each_dtype};
 use crate::ops::matmul::{Gemm, Operand};
 use crate::runtime::device::{Gpu, MAX_DEVICES};
-use crate::{DType, Input, Kernel, Launch, Output, Result, Scope};
+use crate::{DType, ErrorKind, Input, Kernel, Launch, Output, Result, Scope};
 
 const TILE: usize = 32;
 const THREADS: u32 = 256;
@@ -56,10 +56,17 @@ fn is_small(&Gemm { dtype, m, n, k, .. }: &Gemm, tiles: usize, gpu: &Gpu) -> boo
 }
 
 /// cuBLASLt needs no kernel of this crate, so it still serves a GPU that they were not built for.
-fn has_kernels(gpu: &Gpu) -> bool {
+fn has_kernels(gpu: &Gpu) -> Result<bool> {
     static ANSWERS: [OnceLock<bool>; MAX_DEVICES] = [const { OnceLock::new() }; MAX_DEVICES];
+    if let Some(&answer) = ANSWERS[gpu.index].get() {
+        return Ok(answer);
+    }
     // SAFETY: the image is one that nvcc or NVRTC made.
-    *ANSWERS[gpu.index].get_or_init(|| unsafe { KERNELS[0].runs_on(gpu) })
+    let answer = match unsafe { KERNELS[0].preload(gpu) } {
+        Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(error),
+        outcome => outcome.is_ok(),
+    };
+    Ok(*ANSWERS[gpu.index].get_or_init(|| answer))
 }
 
 pub(crate) fn matmul(
@@ -71,7 +78,7 @@ pub(crate) fn matmul(
 ) -> Result<()> {
     let (gpu, &Gemm { dtype, batch, m, n, k, .. }) = (scope.stream()?.gpu(), gemm);
     let grid = [n.div_ceil(TILE), m.div_ceil(TILE), batch];
-    if !is_small(gemm, grid.iter().product(), gpu) || !has_kernels(gpu) {
+    if !is_small(gemm, grid.iter().product(), gpu) || !has_kernels(gpu)? {
         return cublaslt::matmul(scope, gemm, a, b, out);
     }
     // Within those limits, every size and offset fits in 32 bits.

@@ -89,15 +89,15 @@ impl Kernel {
         kernel
     }
 
-    /// Whether `gpu`, whose context must be current, can run it. This loads it.
+    /// Loads it on `gpu`, whose context must be current.
     ///
     /// # Safety
     ///
     /// The module's image must be whole.
     #[cfg(with_cublas)]
-    pub(crate) unsafe fn runs_on(&self, gpu: &Gpu) -> bool {
+    pub(crate) unsafe fn preload(&self, gpu: &Gpu) -> Result<()> {
         // SAFETY: the caller vouches for the image.
-        unsafe { self.load(gpu) }.is_ok()
+        unsafe { self.load(gpu) }.map(drop)
     }
 
     #[cold]

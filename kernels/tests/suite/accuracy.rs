@@ -148,7 +148,7 @@ fn copies(device: Device, dtype: DType) -> Result<()> {
 /// A result may get memory that was just freed, and must owe nothing to what that held.
 fn matmul_into_used_memory(device: Device, dtype: DType) -> Result<()> {
     const SHAPE: &[usize] = &[123, 157];
-    for k in [0, 3] {
+    for k in [0, 3, 520] {
         let (a, b) =
             (Tensor::zeros(&[123, k], dtype, device)?, Tensor::zeros(&[k, 157], dtype, device)?);
         drop(tensor(&[f64::NAN; 123 * 157], SHAPE, dtype, device)?);
@@ -162,7 +162,8 @@ pub(crate) fn matmul(device: Device, dtype: DType) -> Result<()> {
     let rng = &mut Rng::with_seed(7);
     let batches: &[(&[usize], &[usize])] =
         &[(&[], &[]), (&[2, 3], &[2, 3]), (&[3], &[]), (&[], &[2]), (&[0], &[0])];
-    // On a GPU, the last two go to cuBLASLt, and the others to the kernel for small products.
+    // On a GPU, the last two go to cuBLASLt, and the others to the kernel for small products. That
+    // takes the one before them only in `f32`.
     for size @ [m, k, n] in [
         [1, 1, 1],
         [0, 3, 2],
@@ -173,6 +174,7 @@ pub(crate) fn matmul(device: Device, dtype: DType) -> Result<()> {
         [16, 64, 32],
         [33, 131, 70],
         [2, 384, 3],
+        [64, 390, 65],
         [16, 392, 32],
         [3, 2051, 2],
     ] {

@@ -72,25 +72,28 @@ impl<'a> File<'a> {
         };
         let format = Format { word: 4 * usize::from(class), is_big_endian: order == BIG_ENDIAN };
         let (word, field) = (format.word, |at, len| format.number(&header, at, len));
-        let (machine, counts) = (field(18, 2) as u16, 32 + 3 * word);
+        let machine = field(18, 2) as u16;
         let mut file = Self { source, format, machine, segments: Vec::new(), sections: Vec::new() };
-
-        let len = 8 + 6 * word;
-        for record in file.bytes(field(24 + word, word), field(counts, 2) * len as u64)?.chunks(len)
-        {
+        // The header gives each table's offset, and further on the size of a record and their count.
+        let mut table = |index: usize, len: usize| {
+            let (offset, sizes) = (field(24 + (1 + index) * word, word), 30 + 3 * word + 4 * index);
+            match (field(sizes, 2), field(sizes + 2, 2)) {
+                // A library never has so many sections that their count is kept elsewhere.
+                (_, 0) if offset == 0 || index == 0 => Ok(Vec::new()),
+                (size, count @ 1..) if size == len as u64 => file.bytes(offset, count * size),
+                _ => Err(damaged("a table has records of no known size or number")),
+            }
+        };
+        let (segment_len, section_len) = (8 + 6 * word, 16 + 6 * word);
+        let (segments, sections) = (table(0, segment_len)?, table(1, section_len)?);
+        for record in segments.chunks(segment_len) {
             let [offset, link, size] = [1, 2, 4].map(|at| format.number(record, at * word, word));
             file.segments.push(Part { kind: format.number(record, 0, 4), offset, size, link });
         }
-        let (len, count) = (16 + 6 * word, field(counts + 4, 2));
-        for record in file.bytes(field(24 + 2 * word, word), count * len as u64)?.chunks(len) {
-            let field = |at, len| format.number(record, at, len);
-            let (offset, size) = (field(8 + 2 * word, word), field(8 + 3 * word, word));
-            file.sections.push(Part {
-                kind: field(4, 4),
-                offset,
-                size,
-                link: field(8 + 4 * word, 4),
-            });
+        for record in sections.chunks(section_len) {
+            let [offset, size] = [2, 3].map(|at| format.number(record, 8 + at * word, word));
+            let [kind, link] = [4, 8 + 4 * word].map(|at| format.number(record, at, 4));
+            file.sections.push(Part { kind, offset, size, link });
         }
         Ok(file)
     }

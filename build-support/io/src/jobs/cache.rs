@@ -14,9 +14,10 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::inputs::{Digest, Receipt, digest};
+use super::inputs::Receipt;
 use crate::Fault;
 use crate::door::Door;
+use crate::files::{Digest, digest};
 use crate::light::{CollectVec, Order};
 use crate::setting::{SWITCH, choice, size};
 

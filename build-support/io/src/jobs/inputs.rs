@@ -6,13 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::door::Door;
+use crate::files::{Digest, digest};
 use crate::light::{CollectVec, Map, Set};
-
-pub(super) type Digest = u128;
-
-pub fn digest(bytes: impl AsRef<[u8]>) -> Digest {
-    xxhash_rust::xxh3::xxh3_128(bytes.as_ref())
-}
 
 /// Stands for `OUT_DIR` in what is stored, which differs between profiles and checkouts.
 const OUT_DIR: &str = "<OUT_DIR>";

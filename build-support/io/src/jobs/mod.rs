@@ -14,7 +14,6 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub use inputs::digest;
 pub use work::{Job, Work};
 
 /// An nvcc, and how it is run.

@@ -7,12 +7,13 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
 use super::cache::{Cache, Claim};
-use super::inputs::{Digest, Inputs, Receipt, digest};
+use super::inputs::{Inputs, Receipt};
 use super::schedule::Pool;
 use super::{Nvcc, depfile, diagnose, quote};
 use crate::Fault;
 use crate::cargo;
 use crate::door::Door;
+use crate::files::{Digest, digest};
 use crate::light::{CollectVec, Order};
 use crate::text::show;
 
