@@ -157,27 +157,36 @@ fn matmul_into_used_memory(device: Device, dtype: DType) -> Result<()> {
     Ok(())
 }
 
+/// On a GPU, these go to the kernel for small products.
+const SHORT_SUMS: &[[usize; 3]] = &[
+    [1, 1, 1],
+    [0, 3, 2],
+    [3, 0, 2],
+    [3, 2, 0],
+    [5, 1, 7],
+    [17, 33, 9],
+    [16, 64, 32],
+    [33, 131, 70],
+    [2, 384, 3],
+];
+/// These go to cuBLASLt, apart from the first in `f32`.
+const LONG_SUMS: &[[usize; 3]] = &[[64, 390, 65], [16, 392, 32], [3, 2051, 2]];
+
 pub(crate) fn matmul(device: Device, dtype: DType) -> Result<()> {
     matmul_into_used_memory(device, dtype)?;
+    small_products(device, dtype)?;
+    products(LONG_SUMS, device, dtype)
+}
+
+pub(crate) fn small_products(device: Device, dtype: DType) -> Result<()> {
+    products(SHORT_SUMS, device, dtype)
+}
+
+fn products(sizes: &[[usize; 3]], device: Device, dtype: DType) -> Result<()> {
     let rng = &mut Rng::with_seed(7);
     let batches: &[(&[usize], &[usize])] =
         &[(&[], &[]), (&[2, 3], &[2, 3]), (&[3], &[]), (&[], &[2]), (&[0], &[0])];
-    // On a GPU, the last two go to cuBLASLt, and the others to the kernel for small products. That
-    // takes the one before them only in `f32`.
-    for size @ [m, k, n] in [
-        [1, 1, 1],
-        [0, 3, 2],
-        [3, 0, 2],
-        [3, 2, 0],
-        [5, 1, 7],
-        [17, 33, 9],
-        [16, 64, 32],
-        [33, 131, 70],
-        [2, 384, 3],
-        [64, 390, 65],
-        [16, 392, 32],
-        [3, 2051, 2],
-    ] {
+    for size @ [m, k, n] in sizes.iter().copied() {
         for (transpose, &(a_batch, b_batch)) in
             [Transpose::Neither, Transpose::A, Transpose::B, Transpose::Both]
                 .into_iter()

@@ -44,6 +44,9 @@ fn main() {
         trials.push(trial(format!("gpu::matmul::{dtype}"), has_gpu, move || {
             accuracy::matmul(GPU, dtype)
         }));
+        trials.push(trial(format!("gpu::small_products::{dtype}"), has_gpu, move || {
+            accuracy::small_products(GPU, dtype)
+        }));
         trials.push(trial(
             format!("gpu::sparse::{dtype}"),
             has_gpu && is_built("cusparselt"),
