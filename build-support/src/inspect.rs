@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use rigup_io::door::Door;
 use rigup_io::elf::Elf;
+use rigup_io::target::Target;
 use rigup_io::text::{file_name, list, one_line, push_new, show};
 
 use crate::Error;
 use crate::gather::{COMPILER_RUNTIMES, is_openmp};
-use crate::target::Target;
 
 /// One library that a program needs, directly or through another.
 pub struct Needed {

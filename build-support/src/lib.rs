@@ -38,7 +38,6 @@ mod plan;
 mod request;
 mod select;
 mod settings;
-mod target;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;

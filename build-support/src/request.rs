@@ -2,12 +2,13 @@
 
 use rigup_io::door::Door;
 use rigup_io::light::{CollectVec, Map, PushAll};
+use rigup_io::target::Target;
 
 use crate::catalogue::Role;
+use crate::error::Lift;
 use crate::gather::{Search, gather, runtime_places};
 use crate::places::{Ground, Place};
 use crate::settings::Settings;
-use crate::target::Target;
 use crate::{Error, Library, Plan, select};
 
 /// The libraries that a crate wants. The order of the calls never changes the answer.
@@ -110,8 +111,11 @@ impl Request {
 
     /// The plan, in which required libraries may be missing.
     pub(crate) fn plan(&self, door: &Door) -> Result<Plan, Error> {
-        let target =
-            self.target.as_deref().map_or_else(|| Ok(Target::current(door)), Target::parse)?;
+        let target = self
+            .target
+            .as_deref()
+            .map_or_else(|| Ok(Target::current(door)), Target::parse)
+            .lift()?;
         let ground = Ground::new(door, target);
         let settings = Settings::read(&ground, self)?;
         let mut plan = match door.path_var("RIGUP_PLAN") {

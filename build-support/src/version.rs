@@ -6,6 +6,7 @@ use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use rigup_io::light::CollectVec;
+use rigup_io::text::digits;
 
 use crate::Error;
 
@@ -132,11 +133,6 @@ impl FromStr for Version {
             .and_then(Self::from_parts)
             .ok_or_else(|| Error::input(format!("{text:?} is not a version; write one like 12.9")))
     }
-}
-
-/// Parses a number made of digits alone: `u32::from_str` would also take a sign.
-pub(crate) fn digits(text: &str) -> Option<u32> {
-    text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok()).flatten()
 }
 
 /// Bounds such as `>=12.4, <13`. A bare `12.9` stands for every 12.9.x.

@@ -5,13 +5,17 @@
 #![doc(hidden)]
 
 pub mod cargo;
+pub mod compiler;
 pub mod door;
 pub mod elf;
 mod fault;
 pub mod files;
 pub mod jobs;
 pub mod light;
+pub mod macros;
 pub mod setting;
+pub mod symbols;
+pub mod target;
 pub mod text;
 pub mod watch;
 

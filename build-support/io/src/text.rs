@@ -1,4 +1,4 @@
-//! Small helpers for the words of messages.
+//! Small helpers for text, and for the words of messages.
 
 use std::path::Path;
 
@@ -60,6 +60,11 @@ fn distance(a: &[u8], b: &[u8]) -> usize {
         }
     }
     row[b.len()]
+}
+
+/// Parses a number made of digits alone: `u32::from_str` would also take a sign.
+pub fn digits(text: &str) -> Option<u32> {
+    text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok()).flatten()
 }
 
 /// Appends `item` unless it is there already.

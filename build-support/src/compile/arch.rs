@@ -4,10 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use rigup_io::light::PushAll;
-use rigup_io::text::one_line;
+use rigup_io::text::{digits, one_line};
 
 use crate::Error;
-use crate::version::digits;
 
 /// A GPU architecture, ordered by compute capability.
 ///

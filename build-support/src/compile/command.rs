@@ -8,6 +8,7 @@ use rigup_io::door::Door;
 use rigup_io::files::relative;
 use rigup_io::jobs::quote;
 use rigup_io::light::{CollectVec, PushAll};
+use rigup_io::target::Os;
 use rigup_io::text::list;
 
 use super::Options;
@@ -17,7 +18,6 @@ use super::toolchain::Toolchain;
 use crate::Error;
 use crate::error::Lift;
 use crate::places::Ground;
-use crate::target::Os;
 
 /// What a source is compiled to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use rigup_io::compiler::named_tool;
 use rigup_io::door::Door;
 use rigup_io::light::{CollectVec, Order, PushAll};
+use rigup_io::target::Target;
 use rigup_io::text::{file_name, list, push_new, show};
 
-use crate::places::compiler::named_tool;
-use crate::target::Target;
 use crate::{Error, Version};
 
 #[derive(Clone, Debug, Default)]

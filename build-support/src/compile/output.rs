@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use rigup_io::cargo;
 use rigup_io::jobs::{diagnose, quote};
 use rigup_io::light::CollectVec;
+use rigup_io::target::Os;
 
 use super::Source;
 use super::arch::Code;
@@ -16,7 +17,6 @@ use crate::emit::loads::Walk;
 use crate::error::Lift;
 use crate::plan::Found;
 use crate::settings::Link;
-use crate::target::Os;
 use crate::{Error, Library, Plan};
 
 /// One builder's results.

@@ -47,7 +47,7 @@ impl Plan {
         let mut set =
             |name: &str, value: String| push_new(&mut variables, (name.to_owned(), value));
         let (mut roots, mut includes) = (Vec::new(), Vec::new());
-        for found in self.found().filter(|found| found.origin != crate::places::compiler::ORIGIN) {
+        for found in self.found().filter(|found| found.origin != crate::places::COMPILER_ORIGIN) {
             push_new(&mut roots, &found.root);
             found.include_dirs.iter().for_each(|dir| push_new(&mut includes, dir));
         }
@@ -83,10 +83,10 @@ impl Plan {
                     .flat_map(|found| &found.files),
             );
             let files = match self.target.os() {
-                crate::target::Os::Elf if blas.link == Link::Static => {
+                rigup_io::target::Os::Elf if blas.link == Link::Static => {
                     format!("-Wl,--start-group;{files};-Wl,--end-group;m;dl;pthread")
                 }
-                crate::target::Os::Elf => format!("{files};m"),
+                rigup_io::target::Os::Elf => format!("{files};m"),
                 _ => files,
             };
             set(

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use rigup_io::door::Door;
+use rigup_io::target::Os;
 
 use crate::emit::loads::Walk;
 use crate::emit::rpath::run_path;
 use crate::places::Ground;
 use crate::settings::Link;
-use crate::target::Os;
 use crate::{Error, Library, Plan};
 
 /// What another build tool needs in order to use a plan.

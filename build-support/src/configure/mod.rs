@@ -9,10 +9,10 @@ pub(crate) mod onednn;
 use std::path::PathBuf;
 
 use rigup_io::door::Door;
+use rigup_io::target::Os;
 use rigup_io::text::push_new;
 
 use crate::places::Ground;
-use crate::target::Os;
 use crate::{Library, Plan};
 
 impl Plan {

@@ -77,7 +77,7 @@ fn build(door: &Door, plan: &Plan, source: crate::Found) -> Result<crate::Found,
     door.watch(&source.root.join("src"));
     door.watch(&source.root.join("include"));
     let archive = if plan.target.is_msvc() { "lib/dnnl.lib" } else { "lib/libdnnl.a" };
-    let system_libs = (plan.target.os() == crate::target::Os::Elf)
+    let system_libs = (plan.target.os() == rigup_io::target::Os::Elf)
         .then(|| "libstdc++.so.6".to_owned())
         .into_iter()
         .collect();

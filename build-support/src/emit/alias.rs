@@ -4,10 +4,9 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use rigup_io::cargo;
 use rigup_io::door::Door;
+use rigup_io::{cargo, symbols};
 
-use super::keep;
 use super::loads::Load;
 use crate::error::Lift;
 use crate::{Error, Plan};
@@ -33,9 +32,11 @@ pub(super) fn standard_names(
         _ => return Ok(None),
     };
     let mut assembly = String::from(".section .note.GNU-stack,\"\",%progbits\n");
-    for export in keep::exports(door, load)?.iter().filter(|export| export.size.is_none()) {
+    for export in
+        symbols::exports(door, &load.path).lift()?.iter().filter(|export| export.size.is_none())
+    {
         if let Some(name) =
-            export.name.strip_prefix(prefix).filter(|name| keep::is_plain_symbol(name))
+            export.name.strip_prefix(prefix).filter(|name| symbols::is_plain_symbol(name))
         {
             let _ = writeln!(
                 assembly,
@@ -43,7 +44,7 @@ pub(super) fn standard_names(
             );
         }
     }
-    let name = format!("rigup_names_{}", keep::tag(&load.path));
+    let name = format!("rigup_names_{}", symbols::tag(&load.path));
     let source = dir.join(format!("{name}.s"));
     cargo::write(&source, assembly).lift()?;
     let compiled = super::quiet_cc(dir).file(source).debug(false).try_compile(&name);

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rigup_io::light::PushAll;
+use rigup_io::target::is_dll;
 use rigup_io::text::{file_name, push_new};
 
 use super::loads::{Load, Loads};
@@ -11,7 +12,6 @@ use crate::catalogue::Record;
 use crate::gather::shared_files;
 use crate::places::{Ground, sites::dll_dirs};
 use crate::plan::Found;
-use crate::target::is_dll;
 
 /// Adds the DLL that has the functions of `found`, after those that go with it.
 pub(super) fn add(ground: &Ground, found: &Found, loads: &mut Loads) {

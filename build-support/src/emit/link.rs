@@ -7,17 +7,17 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rigup_io::cargo;
 use rigup_io::door::Door;
 use rigup_io::light::CollectVec;
+use rigup_io::target::Os;
 use rigup_io::text::{file_name, list, show};
+use rigup_io::{cargo, symbols};
 
 use super::loads::{Load, Loads, Walk};
 use super::{alias, keep, pin};
 use crate::error::Lift;
 use crate::plan::Found;
 use crate::settings::{BLAS_PROVIDERS, Link};
-use crate::target::Os;
 use crate::{Error, Library, Plan};
 
 /// Links `libraries` and all that they need.
@@ -182,7 +182,7 @@ impl Folder<'_> {
             self.add(file_name(archive), archive)?;
             members.push_str(&format!("-l:{} ", file_name(archive)));
         }
-        let name = format!("rigup-group-{}.ld", keep::tag(&members));
+        let name = format!("rigup-group-{}.ld", symbols::tag(&members));
         cargo::write(&self.dir.join(&name), format!("GROUP ( {members})\n")).lift()?;
         Ok(name)
     }

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use rigup_io::door::Door;
 use rigup_io::light::{CollectVec, PushAll};
+use rigup_io::target::{Os, Target};
 use rigup_io::text::{file_name, push_new, show};
 
 use crate::gather::{C_LIBRARY, COMPILER_RUNTIMES, is_openmp, resolve_needed};
 use crate::places::{Ground, sites};
 use crate::plan::Found;
 use crate::settings::Link;
-use crate::target::{Os, Target};
 use crate::{Error, Library, Plan};
 
 /// A shared object that must be found when the program starts.

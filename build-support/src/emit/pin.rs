@@ -3,16 +3,12 @@
 //! The linker copies a SONAME into the program, and the loader opens one with a slash in it as a
 //! path. Unlike a run path, that works from a dependency.
 
-use std::fmt::Write;
 use std::path::Path;
 
-use rigup_io::cargo;
 use rigup_io::door::Door;
-use rigup_io::elf::Export;
-use rigup_io::light::Map;
 use rigup_io::text::show;
+use rigup_io::{cargo, symbols};
 
-use super::keep;
 use super::loads::Load;
 use crate::Error;
 use crate::error::Lift;
@@ -25,8 +21,8 @@ pub(super) fn import_stub(door: &Door, dir: &Path, load: &Load) -> Result<String
             "cannot pin {path}: the loader gives `$` a meaning; name a link to it instead"
         )));
     }
-    let name = format!("pinned-{}-{}", keep::tag(&path), load.soname);
-    let (assembly, versions) = describe(&keep::exports(door, load)?);
+    let name = format!("pinned-{}-{}", symbols::tag(&path), load.soname);
+    let (assembly, versions) = symbols::stub(&symbols::exports(door, &load.path).lift()?);
     let (source, script) = (dir.join(format!("{name}.s")), dir.join(format!("{name}.map")));
     cargo::write(&source, assembly).lift()?;
 
@@ -51,30 +47,4 @@ pub(super) fn import_stub(door: &Door, dir: &Path, load: &Load) -> Result<String
         true => Ok(name),
         false => Err(failed(String::from_utf8_lossy(&output.stderr).into_owned())),
     }
-}
-
-/// Assembly, for any machine, that defines each symbol; and a script that gives each its version.
-/// Without versions, a call would bind to a symbol's oldest form.
-fn describe(exports: &[Export]) -> (String, String) {
-    let mut assembly = String::from(".section .note.GNU-stack,\"\",%progbits\n");
-    let mut versions: Map<&str, String> = Map::new();
-    for Export { name, size, version } in exports {
-        let _ = match size {
-            None => {
-                writeln!(assembly, ".text\n.globl {name}\n.type {name},%function\n{name}: .long 0")
-            }
-            Some(size) => writeln!(
-                assembly,
-                ".bss\n.balign 16\n.globl {name}\n.type {name},%object\n.size {name},{size}\n{name}: .zero {}",
-                size.max(&1)
-            ),
-        };
-        let is_plain = |version: &&str| keep::is_plain_symbol(&version.replace('.', "_"));
-        if let Some(version) = version.as_deref().filter(is_plain) {
-            let _ = write!(versions.or_insert(version, String::new()), " {name};");
-        }
-    }
-    let script =
-        versions.iter().map(|(version, names)| format!("{version} {{ global:{names} }};\n"));
-    (assembly, script.collect())
 }

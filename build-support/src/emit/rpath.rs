@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use rigup_io::cargo;
 use rigup_io::door::Door;
 use rigup_io::light::{CollectVec, PushAll};
+use rigup_io::target::{Os, Target};
 use rigup_io::text::{push_new, show};
 
 use super::loads::{Load, Walk};
 use crate::catalogue::Role;
 use crate::error::Lift;
 use crate::gather::COMPILER_RUNTIMES;
-use crate::target::{Os, Target};
 use crate::{Error, Library, Plan, Request};
 
 /// Makes the programs of this crate find their libraries when they are run outside Cargo.

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use rigup_io::door::Door;
 use rigup_io::elf::Elf;
 use rigup_io::light::{CollectVec, Order, PushAll};
+use rigup_io::target::{Os, is_dll};
 use rigup_io::text::{self, file_name};
 
 use crate::catalogue::Record;
 use crate::places::{Ground, sites::Site};
-use crate::target::{Os, is_dll};
 use crate::{Library, Version};
 
 /// One library, in the forms in which it is installed. It has at least one.
@@ -148,8 +148,8 @@ pub(crate) fn shared_files(ground: &Ground, dir: &Path, name: &str) -> Vec<PathB
     if ground.target.os() == Os::Windows {
         names.push_all(ground.door.list_from(dir, name));
     }
-    let versioned =
-        names.into_iter().filter_map(|file| Some((ground.target.match_shared(&file, name)?, file)));
+    let version = |file: &str| ground.target.match_shared(file, name).map(Version::from_parts);
+    let versioned = names.into_iter().filter_map(|file| Some((version(&file)?, file)));
     let mut files = versioned.collect_vec();
     files.order_by_key(|(version, file)| (is_dll(file), version.is_some(), Reverse(*version)));
     files.into_iter().map(|(_, file)| dir.join(file)).collect_vec()
@@ -178,7 +178,7 @@ fn archive(ground: &Ground, dir: &Path, name: &str) -> Option<(PathBuf, Result<(
 }
 
 fn soname_major(ground: &Ground, soname: &str, name: &str) -> Option<u32> {
-    ground.target.match_shared(soname, name).flatten().map(Version::major)
+    ground.target.match_shared(soname, name)?.first().copied()
 }
 
 fn open(ground: &Ground, file: &Path, name: &str, major: Option<u32>) -> Result<Shared, String> {

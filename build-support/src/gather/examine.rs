@@ -3,15 +3,14 @@
 use std::path::Path;
 
 use rigup_io::light::{CollectVec, PushAll};
-use rigup_io::text::{self, file_name, plain, show};
+use rigup_io::macros;
+use rigup_io::text::{self, digits, file_name, plain, show};
 
 use super::binaries::{self, Part, Seen};
 use super::headers::{self, Header};
 use super::{Candidate, runtime};
 use crate::catalogue::{Record, Role, VersionIn};
-use crate::gather::macros;
 use crate::places::{Ground, Place, sites::Site};
-use crate::version::digits;
 use crate::{Library, Version};
 
 pub(super) fn examine(
@@ -84,7 +83,8 @@ fn program(
     blank: impl Fn(&Path) -> Candidate,
 ) -> Option<Candidate> {
     let door = ground.door;
-    let usual = || site.root.join("bin").join(crate::target::Target::host(door).program_name(name));
+    let usual =
+        || site.root.join("bin").join(rigup_io::target::Target::host(door).program_name(name));
     let path = ground.working_nvcc(&site.file.clone().unwrap_or_else(usual));
     if !door.is_taken(&path) {
         return None;

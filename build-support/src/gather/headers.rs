@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use rigup_io::door::Door;
 use rigup_io::light::CollectVec;
+use rigup_io::macros;
 use rigup_io::text::{file_name, push_new};
 
 use crate::Version;
 use crate::catalogue::{Record, Role, VersionIn};
-use crate::gather::macros;
 use crate::places::{Ground, sites::Site};
 
 /// A larger file is not taken for a header.

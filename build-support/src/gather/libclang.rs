@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use rigup_io::door::Door;
 use rigup_io::light::CollectVec;
+use rigup_io::target::Target;
 
 use super::gather;
 use crate::catalogue::{Record, packages};
 use crate::places::Ground;
-use crate::target::Target;
 
 pub(crate) const LIBCLANG: Record = Record {
     libraries: &["clang"],

@@ -7,7 +7,6 @@ mod examine;
 mod headers;
 #[cfg(any(feature = "bindgen", feature = "probe"))]
 pub(crate) mod libclang;
-pub(crate) mod macros;
 mod runtime;
 
 use std::cmp::Reverse;

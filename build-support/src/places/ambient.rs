@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use rigup_io::light::{CollectVec, PushAll};
+use rigup_io::target::Os;
 
 use super::{Ground, Place, Shape, Tier};
 use crate::Library;
 use crate::catalogue::{Record, Role};
-use crate::target::Os;
 
 const STANDARD: &str = "standard place";
 
@@ -132,7 +132,7 @@ fn search_paths(ground: &Ground, record: &Record) -> Vec<Place> {
         let (include, lib) = (own.include.iter().cloned().collect_vec(), own.lib.clone());
         add(
             Tier::Tool,
-            super::compiler::ORIGIN,
+            super::COMPILER_ORIGIN,
             Shape::Folders { include, lib, names: Some(own.openmp) },
         );
     }

@@ -4,20 +4,23 @@
 //! [`sites`] turns it into the folders that could hold one installation.
 
 mod ambient;
-pub(crate) mod compiler;
 mod pins;
 pub(crate) mod sites;
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
+use rigup_io::compiler;
 use rigup_io::door::Door;
 use rigup_io::light::{CollectVec, Order, PushAll};
+use rigup_io::target::Target;
 use rigup_io::text::file_name;
 
-use crate::target::Target;
 use crate::{Library, Version};
 pub(crate) use pins::{Pin, nvcc_words};
+
+/// The origin of the OpenMP runtime that belongs to the C compiler.
+pub(crate) const COMPILER_ORIGIN: &str = "C compiler";
 
 /// The steps of the search order. Inside one, places keep their order, except that
 /// [`Tier::Standard`] goes by version.
@@ -80,6 +83,10 @@ impl<'a> Ground<'a> {
     pub(crate) fn new(door: &'a Door, target: Target) -> Self {
         let sysroot = target.spellings("RIGUP_SYSROOT").iter().find_map(|name| door.path_var(name));
         Self { door, target, sysroot, compiler: OnceCell::new() }
+    }
+
+    pub(crate) fn compiler_dirs(&self) -> Option<&compiler::Dirs> {
+        self.compiler.get_or_init(|| compiler::dirs(self.door, &self.target)).as_ref()
     }
 
     /// The folder that standard places are relative to.

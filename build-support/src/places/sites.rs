@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use rigup_io::light::{CollectVec, PushAll};
-use rigup_io::text::{file_name, push_new};
+use rigup_io::target::Os;
+use rigup_io::text::{digits, file_name, push_new};
 
 use super::{Ground, Place, Shape, Tier};
 use crate::catalogue::Record;
-use crate::target::Os;
-use crate::version::digits;
 
 /// Folders that belong together. They may not exist.
 #[derive(Clone, Debug, Default)]

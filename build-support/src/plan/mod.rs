@@ -11,8 +11,8 @@ use std::path::PathBuf;
 
 use rigup_io::door::Door;
 use rigup_io::light::{CollectVec, Map};
+use rigup_io::target::Target;
 
-use crate::target::Target;
 use crate::{Error, Library, Version};
 pub use found::Found;
 

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use rigup_io::light::PushAll;
+use rigup_io::target::Target;
 
 use super::{Absent, Considered, Found, Plan};
 use crate::catalogue::Record;
+use crate::error::Lift;
 use crate::settings::Link;
-use crate::target::Target;
 use crate::{Error, Library};
 
 const MAGIC: &str = "rigup-plan";
@@ -79,9 +80,10 @@ pub(crate) fn read(text: &str) -> Result<Plan, String> {
     for (line, number) in lines {
         let (key, value) = line.split_once(' ').unwrap_or((line, ""));
         let outcome = unescape(value).and_then(|value| match (&mut plan, key) {
-            (None, "target") => {
-                Target::parse(&value).map(|target| plan = Some(Plan::empty(target))).map_err(words)
-            }
+            (None, "target") => Target::parse(&value)
+                .lift()
+                .map(|target| plan = Some(Plan::empty(target)))
+                .map_err(words),
             (None, _) => Err("the target must come first".to_owned()),
             (Some(_), "end") => Ok(()),
             (Some(plan), _) => read_line(plan, key, value),

@@ -1,13 +1,13 @@
 //! Writes the decisions down as a [`Plan`].
 
 use rigup_io::light::{CollectVec, Order, PushAll};
+use rigup_io::target::Os;
 use rigup_io::text::{push_new, show};
 
 use super::{Decisions, Field, Objection, help, mkl, runtime};
 use crate::gather::{Candidate, Part};
 use crate::plan::{Absent, Considered, Found, Trail};
 use crate::settings::{BLAS_PROVIDERS, Link, Threading};
-use crate::target::Os;
 use crate::{Library, Plan};
 
 pub(super) fn plan(field: &Field, decisions: &Decisions, provider: Option<Library>) -> Plan {

@@ -1,9 +1,10 @@
 //! What to type when a library is missing.
 
+use rigup_io::target::Os;
+
 use crate::catalogue::Role;
 use crate::places::Pin;
 use crate::settings::{Installer, Link, Settings};
-use crate::target::Os;
 use crate::{Library, Version};
 
 /// The major version for add-ons' wheels when there is no toolkit to go by.

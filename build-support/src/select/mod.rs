@@ -8,13 +8,13 @@ mod runtime;
 mod toolkit;
 
 use rigup_io::light::{CollectVec, Map, Order};
+use rigup_io::target::is_dll;
 use rigup_io::text::show;
 
 use crate::catalogue::Role;
 use crate::gather::{Candidate, Search};
 use crate::places::Tier;
 use crate::settings::{Link, Settings, Want};
-use crate::target::is_dll;
 use crate::{Library, Plan};
 
 /// For each candidate of a library, in rank order: nothing against it, or the reason.

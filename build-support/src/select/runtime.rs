@@ -6,7 +6,7 @@ use rigup_io::text::{list, show};
 use super::{Decision, Decisions, Field, Objection, mkl};
 use crate::Library;
 use crate::gather::Candidate;
-use crate::places::compiler;
+use crate::places::COMPILER_ORIGIN;
 use crate::settings::Threading;
 
 /// Tries each runtime, and none, for `members`, and keeps the best outcome.
@@ -133,7 +133,7 @@ fn cost(
         mkl_distance: match (mkl, runtime) {
             (None, _) => 0,
             (Some(mkl), _) if name == "iomp5" && is_own(mkl, runtime) => 0,
-            (_, Some(runtime)) if runtime.origin == compiler::ORIGIN => 1,
+            (_, Some(runtime)) if runtime.origin == COMPILER_ORIGIN => 1,
             _ => 2,
         },
         runtime_rank: rank.unwrap_or(usize::MAX),

@@ -6,13 +6,13 @@ mod spelling;
 use rigup_io::door::Door;
 use rigup_io::light::{CollectVec, Map, Order, PushAll};
 use rigup_io::setting::{Chosen, SWITCH, choice};
+use rigup_io::target::{Os, Target};
 use rigup_io::text::{self, one_line};
 
 use crate::catalogue::Role;
 use crate::error::Lift;
 use crate::places::Ground;
 use crate::request::{Ask, Request};
-use crate::target::{Os, Target};
 use crate::version::Requirement;
 use crate::{Error, Library};
 pub(crate) use cpu::{BLAS_PROVIDERS, Cpu, Threading};

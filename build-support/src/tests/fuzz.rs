@@ -7,10 +7,10 @@ use std::io::Cursor;
 use fastrand::Rng;
 use rigup_io::elf;
 use rigup_io::jobs::depfile;
+use rigup_io::macros;
 
 use super::*;
 use crate::compile::arch;
-use crate::gather::macros;
 use crate::plan::wire;
 use crate::version::Requirement;
 use crate::{Arch, Version};

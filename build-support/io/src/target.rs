@@ -3,14 +3,13 @@
 use std::env::consts;
 use std::path::Path;
 
-use rigup_io::door::Door;
-use rigup_io::light::PushAll;
-
-use crate::version::digits;
-use crate::{Error, Version};
+use crate::Fault;
+use crate::door::Door;
+use crate::light::PushAll;
+use crate::text::digits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Os {
+pub enum Os {
     /// Linux, and the other systems that load ELF files.
     Elf,
     Apple,
@@ -18,7 +17,7 @@ pub(crate) enum Os {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Target {
+pub struct Target {
     triple: String,
 }
 
@@ -39,12 +38,12 @@ const MACHINES: &[Machine] = &[
 ];
 
 impl Target {
-    pub(crate) fn parse(triple: &str) -> Result<Self, Error> {
+    pub fn parse(triple: &str) -> Result<Self, Fault> {
         let word = |part: &str| {
             !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c))
         };
         if !triple.contains('-') || !triple.split('-').all(word) {
-            return Err(Error::input(format!(
+            return Err(Fault::Input(format!(
                 "{triple:?} is not a target; write one like aarch64-unknown-linux-gnu"
             )));
         }
@@ -52,11 +51,11 @@ impl Target {
     }
 
     /// The target of the build that is running, or this machine outside a build.
-    pub(crate) fn current(door: &Door) -> Self {
+    pub fn current(door: &Door) -> Self {
         door.cargo_var("TARGET").map_or_else(|| Self::host(door), |triple| Self { triple })
     }
 
-    pub(crate) fn host(door: &Door) -> Self {
+    pub fn host(door: &Door) -> Self {
         let system = match consts::OS {
             "macos" => "apple-darwin".to_owned(),
             "windows" if cfg!(target_env = "msvc") => "pc-windows-msvc".to_owned(),
@@ -74,15 +73,15 @@ impl Target {
         Self { triple: door.cargo_var("HOST").unwrap_or_else(|| format!("{arch}-{system}")) }
     }
 
-    pub(crate) fn triple(&self) -> &str {
+    pub fn triple(&self) -> &str {
         &self.triple
     }
 
-    pub(crate) fn arch(&self) -> &str {
+    pub fn arch(&self) -> &str {
         self.triple.split('-').next().unwrap_or_default()
     }
 
-    pub(crate) fn os(&self) -> Os {
+    pub fn os(&self) -> Os {
         if self.triple.contains("-windows") {
             Os::Windows
         } else if self.triple.contains("-apple-") {
@@ -93,11 +92,11 @@ impl Target {
     }
 
     /// False for WebAssembly, bare metal, and musl, which Rust links statically.
-    pub(crate) fn has_shared_libraries(&self) -> bool {
+    pub fn has_shared_libraries(&self) -> bool {
         !["wasm", "-none", "-musl"].iter().any(|word| self.triple.contains(word))
     }
 
-    pub(crate) fn is_msvc(&self) -> bool {
+    pub fn is_msvc(&self) -> bool {
         self.triple.ends_with("-msvc")
     }
 
@@ -106,7 +105,7 @@ impl Target {
     }
 
     /// `Err` says why a library with this `e_machine` cannot be linked for this target.
-    pub(crate) fn check_machine(&self, machine: u16) -> Result<(), String> {
+    pub fn check_machine(&self, machine: u16) -> Result<(), String> {
         if self.machine_row().is_some_and(|row| row.1 == machine) {
             return Ok(());
         }
@@ -119,7 +118,7 @@ impl Target {
     }
 
     /// Debian's folder name under `lib` and `include`, and the prefix of its cross compilers.
-    pub(crate) fn multiarch(&self) -> String {
+    pub fn multiarch(&self) -> String {
         let arch = self.machine_row().map_or(self.arch(), |row| row.2);
         match self.os() {
             Os::Windows => format!("{}-w64-mingw32", self.arch()),
@@ -128,12 +127,12 @@ impl Target {
     }
 
     /// What ends the name of a Debian package for this target.
-    pub(crate) fn debian_suffix(&self) -> &'static str {
+    pub fn debian_suffix(&self) -> &'static str {
         self.machine_row().map_or("", |row| row.3)
     }
 
     /// The folders under a CUDA toolkit's `targets` that can serve this target.
-    pub(crate) fn cuda_target_dirs(&self) -> &'static [&'static str] {
+    pub fn cuda_target_dirs(&self) -> &'static [&'static str] {
         match (self.os(), self.arch()) {
             (Os::Elf, "x86_64") => &["x86_64-linux"],
             (Os::Elf, "aarch64") => &["sbsa-linux", "aarch64-linux"],
@@ -143,7 +142,7 @@ impl Target {
     }
 
     /// The folders in which the loader looks without being told.
-    pub(crate) fn system_lib_dirs(&self) -> Vec<String> {
+    pub fn system_lib_dirs(&self) -> Vec<String> {
         let multiarch = self.multiarch();
         let mut dirs = vec![format!("/usr/lib/{multiarch}"), format!("/lib/{multiarch}")];
         dirs.push_all(["/usr/lib64", "/lib64", "/usr/lib", "/lib"].map(str::to_owned));
@@ -151,7 +150,7 @@ impl Target {
     }
 
     /// The file that `-l NAME` would link.
-    pub(crate) fn shared_name(&self, name: &str) -> String {
+    pub fn shared_name(&self, name: &str) -> String {
         match self.os() {
             Os::Elf => format!("lib{name}.so"),
             Os::Apple => format!("lib{name}.dylib"),
@@ -159,8 +158,8 @@ impl Target {
         }
     }
 
-    /// Whether `file` links the shared library `name`: `Some`, with the version in its name if any.
-    pub(crate) fn match_shared(&self, file: &str, name: &str) -> Option<Option<Version>> {
+    /// Whether `file` links the shared library `name`: `Some`, with the numbers of any version in its name.
+    pub fn match_shared(&self, file: &str, name: &str) -> Option<Vec<u32>> {
         let version = match self.os() {
             Os::Elf => file.strip_prefix("lib")?.strip_prefix(name)?.strip_prefix(".so")?,
             Os::Apple => {
@@ -175,18 +174,17 @@ impl Target {
                 // A DLL's numbers follow no one rule: `cudart64_110`, `nvrtc64_120_0`, `mkl_core.2`.
                 let is_number = |c: char| c.is_ascii_digit() || "_.-".contains(c);
                 let dll = rest.strip_suffix(".dll").is_some_and(|rest| rest.chars().all(is_number));
-                return (plain || dll || ["_dll.lib", ".dll.a"].contains(&rest)).then_some(None);
+                return (plain || dll || ["_dll.lib", ".dll.a"].contains(&rest)).then(Vec::new);
             }
         };
         if version.is_empty() {
-            return Some(None);
+            return Some(Vec::new());
         }
-        let numbers: Option<Vec<u32>> = version.strip_prefix('.')?.split('.').map(digits).collect();
-        Some(Version::from_parts(numbers?))
+        version.strip_prefix('.')?.split('.').map(digits).collect()
     }
 
     /// The names that a static archive of `name` can have.
-    pub(crate) fn archive_names(&self, name: &str) -> Vec<String> {
+    pub fn archive_names(&self, name: &str) -> Vec<String> {
         match self.os() {
             Os::Windows if name.starts_with("mkl_") => vec![format!("{name}.lib")],
             Os::Windows => vec![format!("{name}_static.lib"), format!("lib{name}.a")],
@@ -194,12 +192,12 @@ impl Target {
         }
     }
 
-    pub(crate) fn program_name(&self, name: &str) -> String {
+    pub fn program_name(&self, name: &str) -> String {
         if self.os() == Os::Windows { format!("{name}.exe") } else { name.to_owned() }
     }
 
     /// `NAME` with this target's suffixes as the `cc` crate has them, most specific first.
-    pub(crate) fn spellings(&self, variable: &str) -> [String; 3] {
+    pub fn spellings(&self, variable: &str) -> [String; 3] {
         let underscored = self.triple.replace(['-', '.'], "_");
         [
             format!("{variable}_{}", self.triple),
@@ -209,7 +207,7 @@ impl Target {
     }
 }
 
-pub(crate) fn is_dll(file: impl AsRef<Path>) -> bool {
+pub fn is_dll(file: impl AsRef<Path>) -> bool {
     file.as_ref().extension().is_some_and(|extension| extension == "dll")
 }
 
@@ -219,18 +217,17 @@ mod tests {
 
     #[test]
     fn matches_library_files_by_platform() {
-        let version = |text: &str| Some(Some(text.parse::<Version>().unwrap()));
         for (triple, file, name, expected) in [
-            ("x86_64-unknown-linux-gnu", "libcublas.so", "cublas", Some(None)),
-            ("x86_64-unknown-linux-gnu", "libcublas.so.13.1", "cublas", version("13.1")),
+            ("x86_64-unknown-linux-gnu", "libcublas.so", "cublas", Some(vec![])),
+            ("x86_64-unknown-linux-gnu", "libcublas.so.13.1", "cublas", Some(vec![13, 1])),
             ("x86_64-unknown-linux-gnu", "libcublasLt.so.13", "cublas", None),
             ("x86_64-unknown-linux-gnu", "libomp.so.bak", "omp", None),
-            ("aarch64-apple-darwin", "libopenblas.0.dylib", "openblas", version("0")),
-            ("x86_64-pc-windows-msvc", "cudart.lib", "cudart", Some(None)),
-            ("x86_64-pc-windows-msvc", "mkl_core_dll.lib", "mkl_core", Some(None)),
+            ("aarch64-apple-darwin", "libopenblas.0.dylib", "openblas", Some(vec![0])),
+            ("x86_64-pc-windows-msvc", "cudart.lib", "cudart", Some(vec![])),
+            ("x86_64-pc-windows-msvc", "mkl_core_dll.lib", "mkl_core", Some(vec![])),
             ("x86_64-pc-windows-msvc", "mkl_core.lib", "mkl_core", None),
-            ("x86_64-pc-windows-msvc", "libiomp5md.lib", "iomp5", Some(None)),
-            ("x86_64-pc-windows-msvc", "nvrtc64_120_0.dll", "nvrtc", Some(None)),
+            ("x86_64-pc-windows-msvc", "libiomp5md.lib", "iomp5", Some(vec![])),
+            ("x86_64-pc-windows-msvc", "nvrtc64_120_0.dll", "nvrtc", Some(vec![])),
             ("x86_64-pc-windows-msvc", "nvrtc64_120_0.alt.dll", "nvrtc", None),
             ("x86_64-pc-windows-msvc", "cublasLt64_13.dll", "cublas", None),
             ("x86_64-pc-windows-msvc", "libcudart.so", "cudart", None),

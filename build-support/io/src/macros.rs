@@ -9,7 +9,7 @@ fn directives<'a>(header: &'a str, word: &'static str) -> impl Iterator<Item = &
 }
 
 /// The replacement text of the first `#define name …`, without a trailing comment.
-pub(crate) fn text<'a>(header: &'a str, name: &str) -> Option<&'a str> {
+pub fn text<'a>(header: &'a str, name: &str) -> Option<&'a str> {
     directives(header, "define").find_map(|rest| {
         let value = rest.strip_prefix([' ', '\t'])?.trim_ascii().strip_prefix(name)?;
         let comment = [value.find("//"), value.find("/*")].into_iter().flatten().min();
@@ -18,18 +18,18 @@ pub(crate) fn text<'a>(header: &'a str, name: &str) -> Option<&'a str> {
     })
 }
 
-pub(crate) fn is_defined(header: &str, name: &str) -> bool {
+pub fn is_defined(header: &str, name: &str) -> bool {
     text(header, name).is_some()
 }
 
 /// The value of a macro that is a decimal number, perhaps in brackets or with a suffix.
-pub(crate) fn number(header: &str, name: &str) -> Option<u32> {
+pub fn number(header: &str, name: &str) -> Option<u32> {
     let value = text(header, name)?.trim_matches(['(', ')', ' ']);
-    crate::version::digits(value.trim_end_matches(['u', 'U', 'l', 'L']))
+    crate::text::digits(value.trim_end_matches(['u', 'U', 'l', 'L']))
 }
 
 /// Whether the header has an `#include` line for `other`.
-pub(crate) fn includes(header: &str, other: &str) -> bool {
+pub fn includes(header: &str, other: &str) -> bool {
     directives(header, "include").any(|rest| rest.split(['"', '<', '>']).nth(1) == Some(other))
 }
 

@@ -2,37 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use rigup_io::door::Door;
-use rigup_io::light::CollectVec;
-use rigup_io::text::{file_name, push_new, show};
-
-use super::Ground;
+use crate::door::Door;
+use crate::light::CollectVec;
 use crate::target::Target;
+use crate::text::{file_name, push_new, show};
 
-/// The origin of the OpenMP runtime that belongs to the C compiler.
-pub(crate) const ORIGIN: &str = "C compiler";
-
-pub(crate) struct Dirs {
+pub struct Dirs {
     /// The folder of `stddef.h` and `omp.h`.
-    pub(crate) include: Option<PathBuf>,
-    pub(crate) lib: Vec<PathBuf>,
+    pub include: Option<PathBuf>,
+    pub lib: Vec<PathBuf>,
     /// The OpenMP runtimes that it comes with, its own first.
-    pub(super) openmp: &'static [&'static str],
-}
-
-impl Ground<'_> {
-    pub(crate) fn compiler_dirs(&self) -> Option<&Dirs> {
-        self.compiler.get_or_init(|| ask(self)).as_ref()
-    }
+    pub openmp: &'static [&'static str],
 }
 
 /// The words of `CC`, `CXX` or their like for `target`, in the `cc` crate's order of precedence.
 /// That crate cannot be asked: it learns a compiler's family by running a test file through it.
-pub(crate) fn named_tool(
-    door: &Door,
-    target: &Target,
-    variable: &str,
-) -> Option<(String, Vec<String>)> {
+pub fn named_tool(door: &Door, target: &Target, variable: &str) -> Option<(String, Vec<String>)> {
     let side = if *target == Target::host(door) { "HOST" } else { "TARGET" };
     let [hyphens, underscores, plain] = target.spellings(variable);
     [hyphens, underscores, format!("{side}_{variable}"), plain].into_iter().find_map(|name| {
@@ -49,7 +34,7 @@ pub(crate) fn named_tool(
 }
 
 /// The words that run the C compiler for `target`. There is at least one.
-pub(crate) fn words(door: &Door, target: &Target) -> Vec<String> {
+pub fn words(door: &Door, target: &Target) -> Vec<String> {
     let default = || {
         if *target == Target::host(door) {
             "cc".to_owned()
@@ -60,8 +45,7 @@ pub(crate) fn words(door: &Door, target: &Target) -> Vec<String> {
     named_tool(door, target, "CC").map_or_else(|| vec![default()], |named| named.1)
 }
 
-fn ask(ground: &Ground) -> Option<Dirs> {
-    let (door, target) = (ground.door, &ground.target);
+pub fn dirs(door: &Door, target: &Target) -> Option<Dirs> {
     if target.is_msvc() {
         return None;
     }
