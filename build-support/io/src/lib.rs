@@ -1,4 +1,4 @@
-//! The part of `rigup` that touches files, tools and Cargo, and knows of no library.
+//! The part of `rigup` that touches files, tools and Cargo, and knows none of its public types.
 //!
 //! It has no stable interface: `rigup` depends on this exact version. It is a crate of its own so
 //! that Cargo compiles it beside `cc`, which it must therefore never depend on.
