@@ -65,7 +65,7 @@ jobs:
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4
-      - run: cargo test --package rigup --package rigup-io --package rigup-probe --package rigup-kernels
+      - run: cargo test --package rigup --package rigup-probe --package rigup-kernels
       - run: cargo run --package rigup-probe
       - run: cargo run --release --example tour
 

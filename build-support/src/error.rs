@@ -4,7 +4,7 @@ use std::fmt;
 use std::io;
 use std::path::Path;
 
-use rigup_io::Fault;
+use crate::io::text::show;
 
 use crate::Plan;
 
@@ -51,35 +51,15 @@ impl Error {
         Self { kind: ErrorKind::Build, message: message.into(), plan: None }
     }
 
-    fn of(fault: Fault) -> Self {
-        match fault {
-            Fault::Input(message) => Self::input(message),
-            Fault::Build(message) => Self::build(message),
-        }
-    }
-
     /// For `map_err`: `fs::write(path, text).map_err(Error::io("write", path))`.
     pub(crate) fn io(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |error| Self::of(Fault::io(verb, path)(error))
+        move |error| Self::build(format!("cannot {verb} {}: {error}", show(path)))
     }
 
     /// Ends a build script with this report and no backtrace.
     pub(crate) fn exit(&self) -> ! {
         eprintln!("error: {self}");
         std::process::exit(1)
-    }
-}
-
-/// Turns a fault of `rigup-io` into an [`Error`].
-///
-/// This is no `From`: with a second one, users' closures could no longer infer their error type.
-pub(crate) trait Lift<T> {
-    fn lift(self) -> Result<T, Error>;
-}
-
-impl<T> Lift<T> for Result<T, Fault> {
-    fn lift(self) -> Result<T, Error> {
-        self.map_err(Error::of)
     }
 }
 

@@ -1,10 +1,9 @@
 //! The build script of `rigup-plan`.
 
-use rigup_io::cargo;
-use rigup_io::door::Door;
+use crate::io::cargo;
+use crate::io::door::Door;
 
 use crate::emit;
-use crate::error::Lift;
 use crate::{Error, Library, Plan, Request};
 
 /// Resolves once for every library that a feature asks for, and passes the plan on.
@@ -31,7 +30,7 @@ fn try_resolve(door: &Door) -> Result<(), Error> {
         }
     }
     let plan = request.plan(door)?;
-    cargo::write(&cargo::out_dir(door).lift()?.join("summary.rs"), summary(&plan)).lift()?;
+    cargo::write(&cargo::out_dir(door)?.join("summary.rs"), summary(&plan))?;
     emit::publish(door, &plan)
 }
 

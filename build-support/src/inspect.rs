@@ -3,10 +3,10 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
-use rigup_io::door::Door;
-use rigup_io::elf::Elf;
-use rigup_io::target::Target;
-use rigup_io::text::{file_name, list, one_line, push_new, show};
+use crate::io::door::Door;
+use crate::io::elf::Elf;
+use crate::io::target::Target;
+use crate::io::text::{file_name, list, one_line, push_new, show};
 
 use crate::Error;
 use crate::gather::{COMPILER_RUNTIMES, is_openmp};

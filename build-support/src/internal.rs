@@ -15,11 +15,11 @@ mod probe {
     pub use crate::compile::trial::{NvccTrial, nvcc_trial};
     pub use crate::configure::flags::{Flags, flags};
     pub use crate::inspect::{Inspection, Needed, inspect};
+    use crate::io::door::Door;
+    use crate::io::target::Target;
+    pub use crate::io::text::closest;
     pub use crate::plan::saved::save;
     use crate::{Library, Plan, settings};
-    use rigup_io::door::Door;
-    use rigup_io::target::Target;
-    pub use rigup_io::text::closest;
 
     /// The name of every variable that says which libraries to use, or how.
     pub fn variables() -> Vec<String> {
@@ -55,7 +55,7 @@ mod probe {
     /// The words that run the C compiler of the plan's target, and whether its programs run here.
     pub fn c_compiler(plan: &Plan) -> (Vec<String>, bool) {
         let door = Door::open();
-        let mut words = rigup_io::compiler::words(&door, &plan.target);
+        let mut words = crate::io::compiler::words(&door, &plan.target);
         // It is run in another folder.
         if let Some(program) = door.which(&words[0]) {
             words[0] = program.to_string_lossy().into_owned();

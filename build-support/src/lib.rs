@@ -32,6 +32,7 @@ mod graph;
 mod inspect;
 #[doc(hidden)]
 pub mod internal;
+mod io;
 mod library;
 mod places;
 mod plan;

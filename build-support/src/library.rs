@@ -5,8 +5,8 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
-use rigup_io::light::CollectVec;
-use rigup_io::text;
+use crate::io::light::CollectVec;
+use crate::io::text;
 
 use crate::Error;
 use crate::catalogue::{Record, cpu, gpu};

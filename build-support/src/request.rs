@@ -1,11 +1,10 @@
 //! `Request`: what a build script asks for, and the way from there to a [`Plan`].
 
-use rigup_io::door::Door;
-use rigup_io::light::{CollectVec, Map, PushAll};
-use rigup_io::target::Target;
+use crate::io::door::Door;
+use crate::io::light::{CollectVec, Map, PushAll};
+use crate::io::target::Target;
 
 use crate::catalogue::Role;
-use crate::error::Lift;
 use crate::gather::{Search, gather, runtime_places};
 use crate::places::{Ground, Place};
 use crate::settings::Settings;
@@ -111,11 +110,8 @@ impl Request {
 
     /// The plan, in which required libraries may be missing.
     pub(crate) fn plan(&self, door: &Door) -> Result<Plan, Error> {
-        let target = self
-            .target
-            .as_deref()
-            .map_or_else(|| Ok(Target::current(door)), Target::parse)
-            .lift()?;
+        let target =
+            self.target.as_deref().map_or_else(|| Ok(Target::current(door)), Target::parse)?;
         let ground = Ground::new(door, target);
         let settings = Settings::read(&ground, self)?;
         let mut plan = match door.path_var("RIGUP_PLAN") {

@@ -5,8 +5,8 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
-use rigup_io::light::CollectVec;
-use rigup_io::text::digits;
+use crate::io::light::CollectVec;
+use crate::io::text::digits;
 
 use crate::Error;
 

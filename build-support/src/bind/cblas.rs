@@ -1,10 +1,9 @@
 //! Binds CBLAS under its standard names, whichever library provides it.
 
+use crate::io::cargo;
+use crate::io::door::Door;
 use bindgen::Builder;
-use rigup_io::cargo;
-use rigup_io::door::Door;
 
-use crate::error::Lift;
 use crate::{Error, Library, Plan};
 
 /// Adds the CBLAS of `library`, and `BlasInt`, the type of its integers.
@@ -28,9 +27,9 @@ pub fn bind_cblas(plan: &Plan, library: Library, builder: Builder) -> Result<Bui
 
     let integer = if detail("interface") == "ilp64" { "i64" } else { "i32" };
     let (prefix, suffix) = (detail("symbol_prefix"), detail("symbol_suffix"));
-    cargo::say("rustc-env", &format!("RIGUP_SGEMM={prefix}cblas_sgemm{suffix}")).lift()?;
+    cargo::say("rustc-env", &format!("RIGUP_SGEMM={prefix}cblas_sgemm{suffix}"))?;
     Ok(builder
-        .header(cargo::path_text(&header).lift()?)
+        .header(cargo::path_text(&header)?)
         .allowlist_function(format!("({prefix})?(cblas|openblas)_.*"))
         .allowlist_type("CBLAS_.*")
         .raw_line(format!("pub type BlasInt = {integer};")))

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use rigup_io::door::Door;
-use rigup_io::text::{one_line, show};
+use crate::io::door::Door;
+use crate::io::text::{one_line, show};
 
 use crate::Error;
 use crate::gather::libclang::{LIBCLANG, copies};

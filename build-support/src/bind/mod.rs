@@ -5,10 +5,9 @@ mod libclang;
 pub(crate) mod sys;
 mod table;
 
-use rigup_io::door::Door;
-use rigup_io::{cargo, watch};
+use crate::io::door::Door;
+use crate::io::{cargo, watch};
 
-use crate::error::Lift;
 use crate::places::Ground;
 use crate::{Error, Plan};
 
@@ -28,18 +27,18 @@ impl Plan {
         let loaded = libclang::load(&door);
         let ground = Ground::new(&door, self.target.clone());
         let compiler = ground.compiler_dirs();
-        watch::watch(&door).lift()?;
+        watch::watch(&door)?;
         loaded?;
 
         let mut args: Vec<String> = self.defines().map(|define| format!("-D{define}")).collect();
         for dir in self.include_path(&ground) {
-            args.extend(["-I".to_owned(), cargo::path_text(&dir).lift()?.to_owned()]);
+            args.extend(["-I".to_owned(), cargo::path_text(&dir)?.to_owned()]);
         }
         // Last on the path, these serve only where libclang has no headers of its own, or does
         // not know the cross compiler's C library.
         let cross_libc = ground.root().join("usr").join(self.target.multiarch()).join("include");
         for dir in compiler.and_then(|own| own.include.clone()).into_iter().chain([cross_libc]) {
-            args.extend(["-idirafter".to_owned(), cargo::path_text(&dir).lift()?.to_owned()]);
+            args.extend(["-idirafter".to_owned(), cargo::path_text(&dir)?.to_owned()]);
         }
         // GCC's `omp.h` gives this attribute an argument, which clang refuses.
         args.push("-D__malloc__(...)=__malloc__".to_owned());

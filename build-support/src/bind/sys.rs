@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use crate::io::cargo;
+use crate::io::door::Door;
 use bindgen::callbacks::{ItemInfo, ParseCallbacks, Token, TokenKind};
-use rigup_io::cargo;
-use rigup_io::door::Door;
 
 use super::table::{Bindings, Reach};
 use crate::emit::{self, link, loads::Walk};
-use crate::error::Lift;
 use crate::plan::Found;
 use crate::settings::Link;
 use crate::{Error, Library, Plan};
@@ -43,10 +42,10 @@ fn try_build(door: &Door, spec: &Spec) -> Result<(), Error> {
     }
     let on_docs_rs = door.var("DOCS_RS").is_some();
     let has_feature = |name: &str| door.cargo_var(&format!("CARGO_FEATURE_{name}")).is_some();
-    cargo::say("rustc-check-cfg", "cfg(bound, has_table, opens_library)").lift()?;
+    cargo::say("rustc-check-cfg", "cfg(bound, has_table, opens_library)")?;
     let has_table = ["LOAD", "IF_FOUND", "OPT_IN"].into_iter().any(has_feature);
     if has_table {
-        cargo::say("rustc-cfg", "has_table").lift()?;
+        cargo::say("rustc-cfg", "has_table")?;
     }
     emit::pass_on(&plan)?;
 
@@ -73,16 +72,15 @@ fn try_build(door: &Door, spec: &Spec) -> Result<(), Error> {
             if plan.has(spec.library) || is_required && !on_docs_rs {
                 cargo::warn(&format!("built without bindings: {}", report.replace("\n ", ";")));
             }
-            cargo::say("metadata", &format!("missing={}", rigup_io::text::one_line(reason)))
-                .lift()?;
+            cargo::say("metadata", &format!("missing={}", crate::io::text::one_line(reason)))?;
             let open = format!(
                 "pub(crate) fn open() -> Result<(), Error> {{ Err(Error::unbound({reason:?})) }}"
             );
             if has_table { table_module(&open) } else { String::new() }
         }
     };
-    cargo::write(&cargo::out_dir(door).lift()?.join("bindings.rs"), source).lift()?;
-    rigup_io::watch::watch(door).lift()
+    cargo::write(&cargo::out_dir(door)?.join("bindings.rs"), source)?;
+    crate::io::watch::watch(door)
 }
 
 fn generate(plan: &Plan, spec: &Spec) -> Result<Bindings, Error> {
@@ -138,7 +136,7 @@ fn bind(
     } else if !has_table {
         String::new()
     } else {
-        cargo::say("rustc-cfg", "opens_library").lift()?;
+        cargo::say("rustc-cfg", "opens_library")?;
         let mut files = Walk::new(door, plan).through(libraries)?.files;
         // The CUDA libraries have the runtime built in, and need only its headers.
         files
@@ -167,15 +165,12 @@ fn describe(found: &Found, with_needs: &[&Found]) -> Result<(), Error> {
     let include = std::env::join_paths(dirs).map_err(|error| {
         Error::input(format!("cannot list the include folders of {}: {error}", found.library))
     })?;
-    cargo::say("rustc-cfg", "bound").lift()?;
-    cargo::say("rustc-env", &format!("RIGUP_BOUND_VERSION={version}")).lift()?;
-    cargo::say("metadata", &format!("version={version}")).lift()?;
-    cargo::say("metadata", &format!("include={}", include.to_string_lossy())).lift()?;
-    cargo::say_path("metadata", "root=", &found.root).lift()?;
-    found
-        .details()
-        .try_for_each(|(key, value)| cargo::say("metadata", &format!("{key}={value}")))
-        .lift()
+    cargo::say("rustc-cfg", "bound")?;
+    cargo::say("rustc-env", &format!("RIGUP_BOUND_VERSION={version}"))?;
+    cargo::say("metadata", &format!("version={version}"))?;
+    cargo::say("metadata", &format!("include={}", include.to_string_lossy()))?;
+    cargo::say_path("metadata", "root=", &found.root)?;
+    found.details().try_for_each(|(key, value)| cargo::say("metadata", &format!("{key}={value}")))
 }
 
 /// Gives functions their usual C names: without a vendor's prefix, and under their macros too.

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use rigup_io::light::PushAll;
-use rigup_io::text::{digits, one_line};
+use crate::io::light::PushAll;
+use crate::io::text::{digits, one_line};
 
 use crate::Error;
 

@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rigup_io::door::Door;
-use rigup_io::jobs::{Job, Work, quote};
-use rigup_io::light::{CollectVec, PushAll, Set};
-use rigup_io::{cargo, watch};
+use crate::io::door::Door;
+use crate::io::jobs::{Job, Work, quote};
+use crate::io::light::{CollectVec, PushAll, Set};
+use crate::io::{cargo, watch};
 
 use super::arch::{Code, Item};
 use super::command::{Form, Recipe};
@@ -15,7 +15,6 @@ use super::targets::Support;
 use super::toolchain::{self, Toolchain};
 use super::{Arch, Kernels, Source, source};
 use crate::Error;
-use crate::error::Lift;
 
 /// Several [`Kernels`] that share the machine's cores, so that none idles while one builder finishes.
 ///
@@ -93,16 +92,15 @@ impl Batch {
             cargo::say_path(
                 "rerun-if-changed",
                 "",
-                &cargo::folder(&door, "failed").lift()?.join("never-written"),
-            )
-            .lift()?;
+                &cargo::folder(&door, "failed")?.join("never-written"),
+            )?;
         }
-        watch::watch(&door).lift()?;
+        watch::watch(&door)?;
         outcome
     }
 
     fn build(&self, door: &Door) -> Result<(), Error> {
-        let out_dir = cargo::out_dir(door).lift()?;
+        let out_dir = cargo::out_dir(door)?;
         let crate_dir = PathBuf::from(door.cargo_var("CARGO_MANIFEST_DIR").unwrap_or_default());
         let sources = self.parts.iter().map(|part| {
             part.check().and_then(|()| source::collect(door, &crate_dir, &part.kernels))
@@ -115,8 +113,8 @@ impl Batch {
                 output::write_empty(&out_dir.join(&part.name), part.form, sources)
             });
         }
-        quote::path(&door.real_path(&crate_dir)).lift()?;
-        let scratch = cargo::folder(door, &format!("nvcc-{}", std::process::id())).lift()?;
+        quote::path(&door.real_path(&crate_dir))?;
+        let scratch = cargo::folder(door, &format!("nvcc-{}", std::process::id()))?;
         let mut notes = Vec::new();
         let toolchains = self.parts.iter().map(|part| {
             Toolchain::new(
@@ -135,10 +133,7 @@ impl Batch {
             results.push(part.add_jobs(recipe, sources, &out_dir, &mut jobs, &mut notes)?);
         }
         notes.iter().for_each(|note| cargo::warn(note));
-        Work::new(door, &crate_dir, quote::path(&out_dir).lift()?, &scratch, &jobs)
-            .lift()?
-            .run()
-            .lift()?;
+        Work::new(door, &crate_dir, quote::path(&out_dir)?, &scratch, &jobs)?.run()?;
         results.iter().try_for_each(|built| output::write(built, &out_dir))
     }
 }
@@ -194,7 +189,7 @@ impl Part {
                     &mut Set::new(),
                 );
             // A name that begins with a hyphen would be an option.
-            let path = quote::path(&source.path).lift()?;
+            let path = quote::path(&source.path)?;
             let source = if path.starts_with('-') { format!("./{path}") } else { path.to_owned() };
             let output =
                 dir.join(format!("{}.{}", name.to_ascii_lowercase(), self.form.extension()));
@@ -268,6 +263,6 @@ pub(super) fn resolved_archs(door: &Door, kernels: &Kernels) -> Result<Vec<Arch>
     let codes =
         Support::ask(door, nvcc, version)?.choose(kernels.options.archs.as_deref(), &mut notes)?;
     notes.iter().for_each(|note| cargo::warn(note));
-    watch::watch(door).lift()?;
+    watch::watch(door)?;
     Ok(codes.iter().map(|code| code.arch).collect_vec())
 }

@@ -4,19 +4,18 @@
 
 use std::path::{Path, PathBuf};
 
-use rigup_io::door::Door;
-use rigup_io::files::relative;
-use rigup_io::jobs::quote;
-use rigup_io::light::{CollectVec, PushAll};
-use rigup_io::target::Os;
-use rigup_io::text::list;
+use crate::io::door::Door;
+use crate::io::files::relative;
+use crate::io::jobs::quote;
+use crate::io::light::{CollectVec, PushAll};
+use crate::io::target::Os;
+use crate::io::text::list;
 
 use super::Options;
 use super::arch::Code;
 use super::host::Host;
 use super::toolchain::Toolchain;
 use crate::Error;
-use crate::error::Lift;
 use crate::places::Ground;
 
 /// What a source is compiled to.
@@ -77,7 +76,7 @@ impl Recipe<'_> {
         for dir in
             own.iter().chain(&plan.include_path(&Ground::new(self.door, plan.target.clone())))
         {
-            args.push(quote::folder("-I", dir).lift()?);
+            args.push(quote::folder("-I", dir)?);
         }
         args.push_all(plan.defines().map(|define| format!("-D{define}")));
         let mut defines: Vec<&(String, Option<String>)> = Vec::new();
@@ -86,7 +85,7 @@ impl Recipe<'_> {
             defines.push(define);
         }
         for (name, value) in defines {
-            args.push(quote::define(name, value.as_deref()).lift()?);
+            args.push(quote::define(name, value.as_deref())?);
         }
 
         let script_flags = options.iter().flat_map(|options| &options.flags).collect_vec();
@@ -105,7 +104,7 @@ impl Recipe<'_> {
         }
         args.push_all(self.cxxflags(sets(&["-std", "--std"]))?);
         for flag in options.iter().flat_map(|options| &options.host_flags) {
-            args.push(quote::host_flag(flag).lift()?);
+            args.push(quote::host_flag(flag)?);
         }
         args.push_all(flags);
         Ok(args)
@@ -150,7 +149,7 @@ impl Recipe<'_> {
                     Some(_) => {}
                     // Rust's linker cannot read GCC's LTO objects, and nvcc's output is not pedantic C++.
                     None if flag.starts_with("-flto") || flag.contains("pedantic") => {}
-                    None => args.push(quote::host_flag(&flag).lift()?),
+                    None => args.push(quote::host_flag(&flag)?),
                 }
             }
         }
@@ -164,7 +163,7 @@ fn has_option(flag: &str, names: &[&str]) -> bool {
 
 pub(super) fn ccbin(host: &Host) -> Result<Vec<String>, Error> {
     match host.path.as_ref().filter(|_| host.pass) {
-        Some(path) => Ok(vec!["-ccbin".to_owned(), quote::path(path).lift()?.to_owned()]),
+        Some(path) => Ok(vec!["-ccbin".to_owned(), quote::path(path)?.to_owned()]),
         None => Ok(Vec::new()),
     }
 }

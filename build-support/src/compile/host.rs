@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use rigup_io::compiler::named_tool;
-use rigup_io::door::Door;
-use rigup_io::light::{CollectVec, Order, PushAll};
-use rigup_io::target::Target;
-use rigup_io::text::{file_name, list, push_new, show};
+use crate::io::compiler::named_tool;
+use crate::io::door::Door;
+use crate::io::light::{CollectVec, Order, PushAll};
+use crate::io::target::Target;
+use crate::io::text::{file_name, list, push_new, show};
 
 use crate::{Error, Version};
 

@@ -1,7 +1,7 @@
 //! Compiles CUDA sources with the plan's nvcc.
 //!
 //! A [`Batch`] turns each [`Kernels`] into jobs (`source`, `targets`, `host`, `command`), has
-//! `rigup_io::jobs` run them, and writes the results (`output`).
+//! `crate::io::jobs` run them, and writes the results (`output`).
 
 pub(crate) mod arch;
 mod batch;
@@ -19,7 +19,7 @@ pub(crate) mod trial;
 
 use std::path::PathBuf;
 
-use rigup_io::door::Door;
+use crate::io::door::Door;
 
 use crate::Library;
 pub use arch::Arch;
@@ -116,7 +116,7 @@ impl Kernels {
 
     /// Adds every `.cu` file in a folder and its subfolders.
     pub fn dir(self, dir: impl Into<PathBuf>) -> Self {
-        self.glob(format!("{}/**/*.cu", rigup_io::files::escape(&dir.into())))
+        self.glob(format!("{}/**/*.cu", crate::io::files::escape(&dir.into())))
     }
 
     /// Adds the files that match a pattern such as `src/moe/*.cu` or `src/**/gemm_*.cu`.

@@ -3,10 +3,10 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use rigup_io::cargo;
-use rigup_io::jobs::{diagnose, quote};
-use rigup_io::light::CollectVec;
-use rigup_io::target::Os;
+use crate::io::cargo;
+use crate::io::jobs::{diagnose, quote};
+use crate::io::light::CollectVec;
+use crate::io::target::Os;
 
 use super::Source;
 use super::arch::Code;
@@ -14,7 +14,6 @@ use super::command::{Form, Recipe, gencode};
 use crate::catalogue::Record;
 use crate::emit::link;
 use crate::emit::loads::Walk;
-use crate::error::Lift;
 use crate::plan::Found;
 use crate::settings::Link;
 use crate::{Error, Library, Plan};
@@ -38,9 +37,9 @@ pub(super) fn write(built: &Built, out_dir: &Path) -> Result<(), Error> {
     }
     let mut text = String::new();
     for (name, file) in &built.files {
-        text += &constant(built.recipe.form, name, Some(cargo::path_text(file).lift()?));
+        text += &constant(built.recipe.form, name, Some(cargo::path_text(file)?));
     }
-    cargo::write(&out_dir.join(built.name), text).lift()
+    cargo::write(&out_dir.join(built.name), text)
 }
 
 /// The same constants with nothing in them, for docs.rs.
@@ -53,7 +52,6 @@ pub(super) fn write_empty(
         file,
         sources.iter().map(|(name, _)| constant(form, name, None)).collect::<String>(),
     )
-    .lift()
 }
 
 fn constant(form: Form, name: &str, file: Option<&str>) -> String {
@@ -89,12 +87,10 @@ fn archive(built: &Built) -> Result<(), Error> {
 
     let made = crate::emit::quiet_cc(&built.dir).try_create_archive(name, &objects);
     made.map_err(|error| Error::build(format!("cannot make the archive {name}: {error}")))?;
-    cargo::say_path("rustc-link-search", "native=", &built.dir).lift()?;
-    cargo::say("rustc-link-lib", &format!("static={name}")).lift()?;
+    cargo::say_path("rustc-link-search", "native=", &built.dir)?;
+    cargo::say("rustc-link-lib", &format!("static={name}"))?;
     link::link(door, &plan, &libraries)?;
-    cxx.iter()
-        .try_for_each(|name| cargo::say("rustc-link-lib", &format!("dylib={name}")))
-        .lift()?;
+    cxx.iter().try_for_each(|name| cargo::say("rustc-link-lib", &format!("dylib={name}")))?;
     crate::emit::pass_on(&plan)
 }
 
@@ -169,7 +165,7 @@ fn device_link(built: &Built, objects: &[PathBuf], runtime: &Path) -> Result<Pat
         .args(recipe.platform()?);
     // The nvcc of the wheels looks in `lib64`, and they have `lib`.
     command
-        .arg(quote::folder("-L", runtime.parent().unwrap_or(runtime)).lift()?)
+        .arg(quote::folder("-L", runtime.parent().unwrap_or(runtime))?)
         .args(&recipe.toolchain.user_flags)
         .args(built.flags);
     command.args(objects.iter().filter_map(|object| object.file_name())).args(["-o", &output]);
@@ -177,7 +173,6 @@ fn device_link(built: &Built, objects: &[PathBuf], runtime: &Path) -> Result<Pat
         &format!("link the device code of {}", built.name),
         &diagnose::command_line(&command),
         command.output(),
-    )
-    .lift()?;
+    )?;
     Ok(built.dir.join(output))
 }

@@ -2,14 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use rigup_io::door::Door;
-use rigup_io::files::{Exclusion, matching, relative};
-use rigup_io::light::{CollectVec, Order, Set};
-use rigup_io::text::show;
+use crate::io::door::Door;
+use crate::io::files::{Exclusion, matching, relative};
+use crate::io::light::{CollectVec, Order, Set};
+use crate::io::text::show;
 
 use super::{Kernels, Options, option_setters};
 use crate::Error;
-use crate::error::Lift;
 
 /// One source file, with options that come after its builder's.
 ///
@@ -54,14 +53,14 @@ pub(super) fn collect(
         sources.push(source);
     }
     for pattern in &kernels.globs {
-        for path in matching(door, crate_dir, pattern).lift()? {
+        for path in matching(door, crate_dir, pattern)? {
             if !sources.iter().any(|source| source.path == path) {
                 sources.push(Source::new(path));
             }
         }
     }
     for exclusion in &kernels.excludes {
-        let exclusion = Exclusion::new(crate_dir, exclusion).lift()?;
+        let exclusion = Exclusion::new(crate_dir, exclusion)?;
         sources.retain(|source| !exclusion.covers(&source.path));
     }
     if sources.is_empty() {

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use rigup_io::door::Door;
-use rigup_io::light::{CollectVec, Map, Order, PushAll};
-use rigup_io::text::{list, one_line, show};
+use crate::io::door::Door;
+use crate::io::light::{CollectVec, Map, Order, PushAll};
+use crate::io::text::{list, one_line, show};
 
 use super::arch::{Arch, Code, Item, parse_list};
 use crate::{Error, Version};
@@ -129,7 +129,7 @@ impl<'a> Support<'a> {
 
     /// The same, less Thor, which exists only in Arm boards.
     fn generations(&self, oldest: Arch) -> Vec<Arch> {
-        let is_arm = rigup_io::target::Target::current(self.door).arch() == "aarch64";
+        let is_arm = crate::io::target::Target::current(self.door).arch() == "aarch64";
         self.majors(oldest).into_iter().filter(|arch| is_arm || arch.major() != 11).collect_vec()
     }
 
@@ -179,7 +179,7 @@ fn named_in(text: &str) -> Vec<Arch> {
 
 /// The kinds of GPU that are present, oldest first, or why none is known.
 pub(crate) fn gpus(door: &Door) -> Result<Vec<Arch>, String> {
-    if rigup_io::target::Target::current(door) != rigup_io::target::Target::host(door) {
+    if crate::io::target::Target::current(door) != crate::io::target::Target::host(door) {
         return Err("this is a cross build".to_owned());
     }
     let tool = door.which("nvidia-smi").ok_or("there is no nvidia-smi to name a GPU")?;

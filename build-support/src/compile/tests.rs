@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use rigup_io::door::Door;
-use rigup_io::jobs::memory;
+use crate::io::door::Door;
+use crate::io::jobs::memory;
 
 use super::command::{Form, Recipe};
 use super::toolchain::Toolchain;

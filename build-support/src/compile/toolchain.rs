@@ -2,17 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use rigup_io::cargo;
-use rigup_io::door::Door;
-use rigup_io::jobs::{Nvcc, quote};
-use rigup_io::light::{CollectVec, PushAll};
-use rigup_io::text::{one_line, show};
+use crate::io::cargo;
+use crate::io::door::Door;
+use crate::io::jobs::{Nvcc, quote};
+use crate::io::light::{CollectVec, PushAll};
+use crate::io::text::{one_line, show};
 
 use super::Kernels;
 use super::host::{Choice, Host};
 use super::targets::Support;
 use crate::emit;
-use crate::error::Lift;
 use crate::places::nvcc_words;
 use crate::{Error, Library, Plan, Request, Version};
 
@@ -89,7 +88,7 @@ impl Toolchain {
         notes: &mut Vec<String>,
     ) -> Result<Self, Error> {
         let (nvcc, version) = nvcc_of(&plan);
-        quote::path(nvcc).lift()?;
+        quote::path(nvcc)?;
         let named = Library::NVCC.record().pins.iter().find_map(|name| nvcc_words(door, name));
         let (mut launcher, _, mut user_flags) = named.unwrap_or_default();
         user_flags.push_all(words(door, "CUDAFLAGS")?);
@@ -177,18 +176,17 @@ fn trial<'a>(
     file: &Path,
 ) -> Result<(), String> {
     let args = || -> Result<Vec<String>, Error> {
-        cargo::write(file, "").lift()?;
+        cargo::write(file, "")?;
         let mut args = vec![
             "-E".to_owned(),
-            quote::path(file).lift()?.to_owned(),
+            quote::path(file)?.to_owned(),
             "-o".to_owned(),
-            format!("{}.ii", quote::path(file).lift()?),
+            format!("{}.ii", quote::path(file)?),
         ];
         args.push_all(super::command::ccbin(host)?);
         include_dirs
             .iter()
-            .try_for_each(|dir| quote::folder("-I", dir).map(|flag| args.push(flag)))
-            .lift()?;
+            .try_for_each(|dir| quote::folder("-I", dir).map(|flag| args.push(flag)))?;
         Ok(args)
     };
     let args = args().map_err(|error| error.to_string())?;
@@ -196,7 +194,7 @@ fn trial<'a>(
     flags.for_each(|flag| words.push(flag));
     match door.run(nvcc, &words) {
         // A busy machine is no fault of the compiler's. A real fault shows at the first source.
-        Err(reason) if !rigup_io::door::is_timeout(&reason) => Err(format!("with nvcc, {reason}")),
+        Err(reason) if !crate::io::door::is_timeout(&reason) => Err(format!("with nvcc, {reason}")),
         _ => Ok(()),
     }
 }

@@ -3,13 +3,12 @@
 use std::path::Path;
 use std::process::Command;
 
-use rigup_io::door::Door;
-use rigup_io::jobs::quote;
+use crate::io::door::Door;
+use crate::io::jobs::quote;
 
 use super::Kernels;
 use super::command::{Form, Recipe};
 use super::toolchain::Toolchain;
-use crate::error::Lift;
 use crate::{Error, Plan};
 
 /// How a build would compile a kernel here.
@@ -29,7 +28,7 @@ pub struct NvccTrial {
 /// No host compiler fits, or a variable asks for an architecture that nvcc lacks.
 pub fn nvcc_trial(plan: &Plan, dir: &Path) -> Result<NvccTrial, Error> {
     let (door, kernels, mut notes) = (Door::open(), Kernels::new(), Vec::new());
-    quote::path(dir).lift()?;
+    quote::path(dir)?;
     let toolchain = Toolchain::new(&door, plan.clone(), &kernels, dir, &mut notes)?;
     let codes = toolchain.support(&door)?.choose(None, &mut notes)?;
     let recipe = Recipe { door: &door, toolchain: &toolchain, crate_dir: dir, form: Form::Object };
@@ -42,7 +41,7 @@ pub fn nvcc_trial(plan: &Plan, dir: &Path) -> Result<NvccTrial, Error> {
         .host
         .path
         .as_deref()
-        .map_or("its own host compiler".to_owned(), rigup_io::text::show);
+        .map_or("its own host compiler".to_owned(), crate::io::text::show);
     let archs: Vec<String> = codes.iter().map(|code| format!("{:?}", code.arch)).collect();
     Ok(NvccTrial {
         command,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use rigup_io::text::{file_name, push_new};
+use crate::io::text::{file_name, push_new};
 
 use crate::settings::{BLAS_PROVIDERS, Link};
 use crate::{Library, Plan};
@@ -83,10 +83,10 @@ impl Plan {
                     .flat_map(|found| &found.files),
             );
             let files = match self.target.os() {
-                rigup_io::target::Os::Elf if blas.link == Link::Static => {
+                crate::io::target::Os::Elf if blas.link == Link::Static => {
                     format!("-Wl,--start-group;{files};-Wl,--end-group;m;dl;pthread")
                 }
-                rigup_io::target::Os::Elf => format!("{files};m"),
+                crate::io::target::Os::Elf => format!("{files};m"),
                 _ => files,
             };
             set(

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use rigup_io::door::Door;
-use rigup_io::target::Os;
+use crate::io::door::Door;
+use crate::io::target::Os;
 
 use crate::emit::loads::Walk;
 use crate::emit::rpath::run_path;

@@ -8,9 +8,9 @@ pub(crate) mod onednn;
 
 use std::path::PathBuf;
 
-use rigup_io::door::Door;
-use rigup_io::target::Os;
-use rigup_io::text::push_new;
+use crate::io::door::Door;
+use crate::io::target::Os;
+use crate::io::text::push_new;
 
 use crate::places::Ground;
 use crate::{Library, Plan};

@@ -1,6 +1,6 @@
 //! `RIGUP_ONEDNN_SOURCE`: builds oneDNN from a source tree, on the plan's OpenMP runtime.
 
-use rigup_io::door::Door;
+use crate::io::door::Door;
 
 use crate::{Error, Library, Plan};
 
@@ -26,9 +26,7 @@ fn build(_: &Door, _: &Plan, _: crate::Found) -> Result<crate::Found, Error> {
 
 #[cfg(feature = "cmake")]
 fn build(door: &Door, plan: &Plan, source: crate::Found) -> Result<crate::Found, Error> {
-    use rigup_io::text::show;
-
-    use crate::error::Lift;
+    use crate::io::text::show;
 
     if door.var("CMAKE").is_none() && door.which("cmake").is_none() {
         return Err(Error::missing(
@@ -37,7 +35,7 @@ fn build(door: &Door, plan: &Plan, source: crate::Found) -> Result<crate::Found,
             None,
         ));
     }
-    let out_dir = rigup_io::cargo::out_dir(door).lift()?.join("onednn");
+    let out_dir = crate::io::cargo::out_dir(door)?.join("onednn");
     // Only the runtime is passed on: the prefixes of other libraries could bring in their headers.
     let runtime = Plan {
         found: plan.with_needs(&source.needs).into_iter().cloned().collect(),
@@ -77,7 +75,7 @@ fn build(door: &Door, plan: &Plan, source: crate::Found) -> Result<crate::Found,
     door.watch(&source.root.join("src"));
     door.watch(&source.root.join("include"));
     let archive = if plan.target.is_msvc() { "lib/dnnl.lib" } else { "lib/libdnnl.a" };
-    let system_libs = (plan.target.os() == rigup_io::target::Os::Elf)
+    let system_libs = (plan.target.os() == crate::io::target::Os::Elf)
         .then(|| "libstdc++.so.6".to_owned())
         .into_iter()
         .collect();

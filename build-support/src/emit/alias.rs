@@ -4,11 +4,10 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use rigup_io::door::Door;
-use rigup_io::{cargo, symbols};
+use crate::io::door::Door;
+use crate::io::{cargo, symbols};
 
 use super::loads::Load;
-use crate::error::Lift;
 use crate::{Error, Plan};
 
 /// Builds in `dir` an archive of jumps from each standard name, and returns the archive's name.
@@ -32,8 +31,7 @@ pub(super) fn standard_names(
         _ => return Ok(None),
     };
     let mut assembly = String::from(".section .note.GNU-stack,\"\",%progbits\n");
-    for export in
-        symbols::exports(door, &load.path).lift()?.iter().filter(|export| export.size.is_none())
+    for export in symbols::exports(door, &load.path)?.iter().filter(|export| export.size.is_none())
     {
         if let Some(name) =
             export.name.strip_prefix(prefix).filter(|name| symbols::is_plain_symbol(name))
@@ -46,7 +44,7 @@ pub(super) fn standard_names(
     }
     let name = format!("rigup_names_{}", symbols::tag(&load.path));
     let source = dir.join(format!("{name}.s"));
-    cargo::write(&source, assembly).lift()?;
+    cargo::write(&source, assembly)?;
     let compiled = super::quiet_cc(dir).file(source).debug(false).try_compile(&name);
     compiled.map_err(|error| {
         Error::build(format!("a C compiler is needed to link {}: {error}", load.soname))

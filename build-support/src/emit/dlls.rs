@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use rigup_io::light::PushAll;
-use rigup_io::target::is_dll;
-use rigup_io::text::{file_name, push_new};
+use crate::io::light::PushAll;
+use crate::io::target::is_dll;
+use crate::io::text::{file_name, push_new};
 
 use super::loads::{Load, Loads};
 use crate::Library;

@@ -6,13 +6,12 @@
 
 use std::path::Path;
 
-use rigup_io::door::Door;
-use rigup_io::light::CollectVec;
-use rigup_io::{cargo, symbols};
+use crate::io::door::Door;
+use crate::io::light::CollectVec;
+use crate::io::{cargo, symbols};
 
 use super::loads::Load;
 use crate::Error;
-use crate::error::Lift;
 
 /// Functions that stay when a library is updated under the same SONAME. One for each MKL layer.
 const LASTING: &[&str] = &[
@@ -26,16 +25,16 @@ const LASTING: &[&str] = &[
 /// Compiles into `dir`, and links, an object that refers to a function of each of `loads`.
 pub(super) fn keep(door: &Door, dir: &Path, loads: &[&Load]) -> Result<(), Error> {
     let libraries = loads.iter().map(|load| load.path.as_path()).collect_vec();
-    let kept = symbols::one_each(door, &libraries, LASTING).lift()?;
+    let kept = symbols::one_each(door, &libraries, LASTING)?;
     if kept.is_empty() {
         return Ok(());
     }
     let name = format!("rigup_keep_{}", symbols::tag(&(dir, &kept)));
     let file = dir.join(format!("{name}.c"));
-    cargo::write(&file, symbols::references(&kept)).lift()?;
+    cargo::write(&file, symbols::references(&kept))?;
     let compiled = super::quiet_cc(dir).file(file).flag("-fno-lto").try_compile(&name);
     compiled.map_err(|error| {
         Error::build(format!("a C compiler is needed to link {}: {error}", loads[0].soname))
     })?;
-    cargo::say("rustc-link-lib", &format!("static:+whole-archive={name}")).lift()
+    cargo::say("rustc-link-lib", &format!("static:+whole-archive={name}"))
 }

@@ -7,15 +7,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rigup_io::door::Door;
-use rigup_io::light::CollectVec;
-use rigup_io::target::Os;
-use rigup_io::text::{file_name, list, show};
-use rigup_io::{cargo, symbols};
+use crate::io::door::Door;
+use crate::io::light::CollectVec;
+use crate::io::target::Os;
+use crate::io::text::{file_name, list, show};
+use crate::io::{cargo, symbols};
 
 use super::loads::{Load, Loads, Walk};
 use super::{alias, keep, pin};
-use crate::error::Lift;
 use crate::plan::Found;
 use crate::settings::{BLAS_PROVIDERS, Link};
 use crate::{Error, Library, Plan};
@@ -41,8 +40,8 @@ pub(crate) fn link(door: &Door, plan: &Plan, libraries: &[Library]) -> Result<()
             blases[0]
         ));
     }
-    let folder = Folder { door, dir: cargo::folder(door, "lib").lift()? };
-    cargo::say_path("rustc-link-search", "native=", &folder.dir).lift()?;
+    let folder = Folder { door, dir: cargo::folder(door, "lib")? };
+    cargo::say_path("rustc-link-search", "native=", &folder.dir)?;
     let loads = Walk::new(door, plan).through(libraries)?;
     loads.warnings.iter().for_each(|warning| cargo::warn(warning));
     match plan.target.os() {
@@ -77,7 +76,6 @@ fn link_elf(folder: &Folder, plan: &Plan, linked: &[&Found], loads: &Loads) -> R
     ["m", "dl", "rt", "pthread"]
         .iter()
         .try_for_each(|name| cargo::say("rustc-link-lib", &format!("dylib={name}")))
-        .lift()
 }
 
 fn link_apple(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(), Error> {
@@ -87,7 +85,7 @@ fn link_apple(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(), E
         let name = file_name(file);
         let stem = name.split('.').next().unwrap_or(name);
         if found.library.record().framework {
-            cargo::say("rustc-link-lib", &format!("framework={stem}")).lift()?;
+            cargo::say("rustc-link-lib", &format!("framework={stem}"))?;
             continue;
         }
         // Apple's linker has no `-l:FILE`, so the file gets the name that `-l` looks for too.
@@ -98,8 +96,7 @@ fn link_apple(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(), E
         cargo::say(
             "rustc-link-lib",
             &format!("{kind}={}", stem.strip_prefix("lib").unwrap_or(stem)),
-        )
-        .lift()?;
+        )?;
     }
     loads.plugins.iter().try_for_each(|plugin| folder.add(file_name(plugin), plugin))
 }
@@ -114,7 +111,7 @@ fn link_windows(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(),
         }
     }
     for file in linked.iter().flat_map(|found| &found.files) {
-        cargo::say_path("rustc-link-search", "native=", file.parent().unwrap_or(file)).lift()?;
+        cargo::say_path("rustc-link-search", "native=", file.parent().unwrap_or(file))?;
         verbatim(file_name(file))?;
     }
     Ok(())
@@ -122,7 +119,7 @@ fn link_windows(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(),
 
 /// Always `dylib`, which puts the file at the end of the link line, after every crate that uses it.
 fn verbatim(name: &str) -> Result<(), Error> {
-    cargo::say("rustc-link-lib", &format!("dylib:+verbatim={name}")).lift()
+    cargo::say("rustc-link-lib", &format!("dylib:+verbatim={name}"))
 }
 
 struct Folder<'a> {
@@ -183,7 +180,7 @@ impl Folder<'_> {
             members.push_str(&format!("-l:{} ", file_name(archive)));
         }
         let name = format!("rigup-group-{}.ld", symbols::tag(&members));
-        cargo::write(&self.dir.join(&name), format!("GROUP ( {members})\n")).lift()?;
+        cargo::write(&self.dir.join(&name), format!("GROUP ( {members})\n"))?;
         Ok(name)
     }
 }

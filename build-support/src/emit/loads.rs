@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use rigup_io::door::Door;
-use rigup_io::light::{CollectVec, PushAll};
-use rigup_io::target::{Os, Target};
-use rigup_io::text::{file_name, push_new, show};
+use crate::io::door::Door;
+use crate::io::light::{CollectVec, PushAll};
+use crate::io::target::{Os, Target};
+use crate::io::text::{file_name, push_new, show};
 
 use crate::gather::{C_LIBRARY, COMPILER_RUNTIMES, is_openmp, resolve_needed};
 use crate::places::{Ground, sites};

@@ -11,11 +11,10 @@ pub(crate) mod rpath;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rigup_io::door::Door;
-use rigup_io::light::CollectVec;
-use rigup_io::{cargo, watch};
+use crate::io::door::Door;
+use crate::io::light::CollectVec;
+use crate::io::{cargo, watch};
 
-use crate::error::Lift;
 use crate::plan::wire;
 use crate::{Error, Library, Plan};
 
@@ -34,21 +33,21 @@ pub(crate) fn everything(door: &Door, plan: &Plan) -> Result<(), Error> {
 pub(crate) fn cfgs(plan: &Plan) -> Result<(), Error> {
     let found = || plan.found().map(|found| found.library);
     for library in Library::all().chain(found()).chain(plan.missing().map(|missing| missing.0)) {
-        cargo::say("rustc-check-cfg", &format!("cfg({})", library.cfg())).lift()?;
+        cargo::say("rustc-check-cfg", &format!("cfg({})", library.cfg()))?;
     }
-    found().try_for_each(|library| cargo::say("rustc-cfg", &library.cfg())).lift()
+    found().try_for_each(|library| cargo::say("rustc-cfg", &library.cfg()))
 }
 
 /// Shows the plan's warnings, passes it to direct dependents, and watches what it came from.
 pub(crate) fn publish(door: &Door, plan: &Plan) -> Result<(), Error> {
     plan.warnings().for_each(cargo::warn);
     pass_on(plan)?;
-    watch::watch(door).lift()
+    watch::watch(door)
 }
 
 pub(crate) fn pass_on(plan: &Plan) -> Result<(), Error> {
     plans().push(plan.clone());
-    cargo::say("metadata", &format!("{PLAN_KEY}={}", wire::write_line(plan))).lift()
+    cargo::say("metadata", &format!("{PLAN_KEY}={}", wire::write_line(plan)))
 }
 
 /// The plans that direct dependencies passed on, of those whose `links` name begins with `prefix`.

@@ -5,26 +5,25 @@
 
 use std::path::Path;
 
-use rigup_io::door::Door;
-use rigup_io::text::show;
-use rigup_io::{cargo, symbols};
+use crate::io::door::Door;
+use crate::io::text::show;
+use crate::io::{cargo, symbols};
 
 use super::loads::Load;
 use crate::Error;
-use crate::error::Lift;
 
 /// Builds the stub for `load` in `dir`, and returns its name there.
 pub(super) fn import_stub(door: &Door, dir: &Path, load: &Load) -> Result<String, Error> {
-    let path = cargo::path_text(&load.path).lift()?;
+    let path = cargo::path_text(&load.path)?;
     if path.contains('$') {
         return Err(Error::input(format!(
             "cannot pin {path}: the loader gives `$` a meaning; name a link to it instead"
         )));
     }
     let name = format!("pinned-{}-{}", symbols::tag(&path), load.soname);
-    let (assembly, versions) = symbols::stub(&symbols::exports(door, &load.path).lift()?);
+    let (assembly, versions) = symbols::stub(&symbols::exports(door, &load.path)?);
     let (source, script) = (dir.join(format!("{name}.s")), dir.join(format!("{name}.map")));
-    cargo::write(&source, assembly).lift()?;
+    cargo::write(&source, assembly)?;
 
     let failed = |words: String| {
         Error::build(format!("cannot build an import stub for {}: {words}", show(&load.path)))
@@ -34,7 +33,7 @@ pub(super) fn import_stub(door: &Door, dir: &Path, load: &Load) -> Result<String
     let mut command = compiler.to_command();
     command.args(["-shared", "-nostdlib", "-g0", "-Xlinker", "-soname", "-Xlinker", path]);
     if !versions.is_empty() {
-        cargo::write(&script, versions).lift()?;
+        cargo::write(&script, versions)?;
         command.args(["-Xlinker", "--version-script", "-Xlinker"]).arg(&script);
     }
     let output = command

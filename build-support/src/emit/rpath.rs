@@ -2,15 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use rigup_io::cargo;
-use rigup_io::door::Door;
-use rigup_io::light::{CollectVec, PushAll};
-use rigup_io::target::{Os, Target};
-use rigup_io::text::{push_new, show};
+use crate::io::cargo;
+use crate::io::door::Door;
+use crate::io::light::{CollectVec, PushAll};
+use crate::io::target::{Os, Target};
+use crate::io::text::{push_new, show};
 
 use super::loads::{Load, Walk};
 use crate::catalogue::Role;
-use crate::error::Lift;
 use crate::gather::COMPILER_RUNTIMES;
 use crate::{Error, Library, Plan, Request};
 
@@ -40,14 +39,14 @@ fn emit(door: &Door) -> Result<(), Error> {
     let dirs = run_path(door, &plans)?;
     if target.os() == Os::Elf && !dirs.is_empty() {
         // `DT_RPATH`, unlike `DT_RUNPATH`, also serves what the libraries themselves load.
-        cargo::say("rustc-link-arg", "-Wl,--disable-new-dtags").lift()?;
+        cargo::say("rustc-link-arg", "-Wl,--disable-new-dtags")?;
     }
     for dir in &dirs {
-        let text = cargo::path_text(dir).lift()?;
+        let text = cargo::path_text(dir)?;
         // `-Wl,` would split the path at a comma.
         cargo::say_together("rustc-link-arg", &["-Xlinker", "-rpath", "-Xlinker", text]);
     }
-    rigup_io::watch::watch(door).lift()
+    crate::io::watch::watch(door)
 }
 
 /// What dependencies further down will have found, for the libraries that no known plan has.
@@ -73,7 +72,7 @@ fn guesses(door: &Door, known: &[Plan]) -> Result<Vec<Plan>, Error> {
             .filter(|_| library == Library::OPENMP)
             .and_then(|found| found.files.first());
         if runtime.is_none_or(|file| {
-            Walk::new(door, &plan).in_loader_dirs(rigup_io::text::file_name(file)).is_none()
+            Walk::new(door, &plan).in_loader_dirs(crate::io::text::file_name(file)).is_none()
         }) {
             plans.push(plan);
         }

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use rigup_io::door::Door;
-use rigup_io::elf::Elf;
-use rigup_io::light::{CollectVec, Order, PushAll};
-use rigup_io::target::{Os, is_dll};
-use rigup_io::text::{self, file_name};
+use crate::io::door::Door;
+use crate::io::elf::Elf;
+use crate::io::light::{CollectVec, Order, PushAll};
+use crate::io::target::{Os, is_dll};
+use crate::io::text::{self, file_name};
 
 use crate::catalogue::Record;
 use crate::places::{Ground, sites::Site};

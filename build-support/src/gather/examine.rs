@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use rigup_io::light::{CollectVec, PushAll};
-use rigup_io::macros;
-use rigup_io::text::{self, digits, file_name, plain, show};
+use crate::io::light::{CollectVec, PushAll};
+use crate::io::macros;
+use crate::io::text::{self, digits, file_name, plain, show};
 
 use super::binaries::{self, Part, Seen};
 use super::headers::{self, Header};
@@ -84,7 +84,7 @@ fn program(
 ) -> Option<Candidate> {
     let door = ground.door;
     let usual =
-        || site.root.join("bin").join(rigup_io::target::Target::host(door).program_name(name));
+        || site.root.join("bin").join(crate::io::target::Target::host(door).program_name(name));
     let path = ground.working_nvcc(&site.file.clone().unwrap_or_else(usual));
     if !door.is_taken(&path) {
         return None;

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use rigup_io::door::Door;
-use rigup_io::light::CollectVec;
-use rigup_io::macros;
-use rigup_io::text::{file_name, push_new};
+use crate::io::door::Door;
+use crate::io::light::CollectVec;
+use crate::io::macros;
+use crate::io::text::{file_name, push_new};
 
 use crate::Version;
 use crate::catalogue::{Record, Role, VersionIn};

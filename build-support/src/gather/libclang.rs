@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use rigup_io::door::Door;
-use rigup_io::light::CollectVec;
-use rigup_io::target::Target;
+use crate::io::door::Door;
+use crate::io::light::CollectVec;
+use crate::io::target::Target;
 
 use super::gather;
 use crate::catalogue::{Record, packages};

@@ -12,7 +12,7 @@ mod runtime;
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use rigup_io::light::{CollectVec, Order};
+use crate::io::light::{CollectVec, Order};
 
 use crate::catalogue::Role;
 use crate::places::{Ground, Pin, Place, Tier, sites::sites};

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use rigup_io::light::{CollectVec, Order, PushAll};
-use rigup_io::text::file_name;
+use crate::io::light::{CollectVec, Order, PushAll};
+use crate::io::text::file_name;
 
 use super::{Search, Shared, resolve_needed};
 use crate::catalogue::cpu::MKL_RUNTIME_DIRS;

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use rigup_io::light::{CollectVec, PushAll};
-use rigup_io::target::Os;
+use crate::io::light::{CollectVec, PushAll};
+use crate::io::target::Os;
 
 use super::{Ground, Place, Shape, Tier};
 use crate::Library;

@@ -10,11 +10,11 @@ pub(crate) mod sites;
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use rigup_io::compiler;
-use rigup_io::door::Door;
-use rigup_io::light::{CollectVec, Order, PushAll};
-use rigup_io::target::Target;
-use rigup_io::text::file_name;
+use crate::io::compiler;
+use crate::io::door::Door;
+use crate::io::light::{CollectVec, Order, PushAll};
+use crate::io::target::Target;
+use crate::io::text::file_name;
 
 use crate::{Library, Version};
 pub(crate) use pins::{Pin, nvcc_words};

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use rigup_io::door::Door;
-use rigup_io::light::{CollectVec, PushAll};
-use rigup_io::text::{file_name, show};
+use crate::io::door::Door;
+use crate::io::light::{CollectVec, PushAll};
+use crate::io::text::{file_name, show};
 
 use super::{Ground, Place, Shape, Tier};
 use crate::Library;

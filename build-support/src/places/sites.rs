@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use rigup_io::light::{CollectVec, PushAll};
-use rigup_io::target::Os;
-use rigup_io::text::{digits, file_name, push_new};
+use crate::io::light::{CollectVec, PushAll};
+use crate::io::target::Os;
+use crate::io::text::{digits, file_name, push_new};
 
 use super::{Ground, Place, Shape, Tier};
 use crate::catalogue::Record;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use rigup_io::light::Map;
+use crate::io::light::Map;
 
 use crate::settings::Link;
 use crate::{Library, Version};

@@ -9,9 +9,9 @@ pub(crate) mod wire;
 
 use std::path::PathBuf;
 
-use rigup_io::door::Door;
-use rigup_io::light::{CollectVec, Map};
-use rigup_io::target::Target;
+use crate::io::door::Door;
+use crate::io::light::{CollectVec, Map};
+use crate::io::target::Target;
 
 use crate::{Error, Library, Version};
 pub use found::Found;

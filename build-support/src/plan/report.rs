@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use rigup_io::light::CollectVec;
-use rigup_io::text::{list, one_line, show};
+use crate::io::light::CollectVec;
+use crate::io::text::{list, one_line, show};
 
 use super::{Absent, Considered, Plan};
 use crate::Library;

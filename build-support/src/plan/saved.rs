@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use rigup_io::door::Door;
-use rigup_io::light::CollectVec;
-use rigup_io::setting::Chosen;
-use rigup_io::text::show;
+use crate::io::door::Door;
+use crate::io::light::CollectVec;
+use crate::io::setting::Chosen;
+use crate::io::text::show;
 
 use super::{Absent, Found, Plan, wire};
 use crate::settings::Settings;
@@ -44,7 +44,7 @@ fn stamped_files(found: &Found) -> Vec<std::path::PathBuf> {
 /// The length, and a digest of the beginning, where a version or a build's identity is. Dates would
 /// differ between two unpackings of one image.
 fn stamp(door: &Door, file: &Path) -> Result<String, String> {
-    let digest = rigup_io::files::digest(door.read_text(file, 64 << 10)?);
+    let digest = crate::io::files::digest(door.read_text(file, 64 << 10)?);
     Ok(format!("{}-{:016x}", door.file_len(file)?, digest as u64))
 }
 

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use rigup_io::light::PushAll;
-use rigup_io::target::Target;
+use crate::io::light::PushAll;
+use crate::io::target::Target;
 
 use super::{Absent, Considered, Found, Plan};
 use crate::catalogue::Record;
-use crate::error::Lift;
 use crate::settings::Link;
 use crate::{Error, Library};
 
@@ -80,10 +79,9 @@ pub(crate) fn read(text: &str) -> Result<Plan, String> {
     for (line, number) in lines {
         let (key, value) = line.split_once(' ').unwrap_or((line, ""));
         let outcome = unescape(value).and_then(|value| match (&mut plan, key) {
-            (None, "target") => Target::parse(&value)
-                .lift()
-                .map(|target| plan = Some(Plan::empty(target)))
-                .map_err(words),
+            (None, "target") => {
+                Target::parse(&value).map(|target| plan = Some(Plan::empty(target))).map_err(words)
+            }
             (None, _) => Err("the target must come first".to_owned()),
             (Some(_), "end") => Ok(()),
             (Some(plan), _) => read_line(plan, key, value),

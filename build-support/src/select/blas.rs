@@ -1,6 +1,6 @@
 //! `blas`: which library stands for it.
 
-use rigup_io::light::Order;
+use crate::io::light::Order;
 
 use super::{Decision, Decisions, Field, runtime};
 use crate::Library;
@@ -21,7 +21,7 @@ pub(super) fn decide(field: &Field) -> (Decisions, Option<Library>) {
     let mut refused = without.clone();
     for provider in providers(field) {
         let mut members = members.clone();
-        rigup_io::text::push_new(&mut members, provider);
+        crate::io::text::push_new(&mut members, provider);
         members.order();
         let mut decisions = runtime::decide(field, &members, required.then_some(provider));
         let generic = provider == Library::BLAS;

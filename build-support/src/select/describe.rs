@@ -1,8 +1,8 @@
 //! Writes the decisions down as a [`Plan`].
 
-use rigup_io::light::{CollectVec, Order, PushAll};
-use rigup_io::target::Os;
-use rigup_io::text::{push_new, show};
+use crate::io::light::{CollectVec, Order, PushAll};
+use crate::io::target::Os;
+use crate::io::text::{push_new, show};
 
 use super::{Decisions, Field, Objection, help, mkl, runtime};
 use crate::gather::{Candidate, Part};

@@ -1,6 +1,6 @@
 //! What to type when a library is missing.
 
-use rigup_io::target::Os;
+use crate::io::target::Os;
 
 use crate::catalogue::Role;
 use crate::places::Pin;

@@ -1,6 +1,6 @@
 //! Picks MKL's layers: an interface, a threading layer that suits the runtime, and the core.
 
-use rigup_io::light::CollectVec;
+use crate::io::light::CollectVec;
 
 use super::{Field, Objection};
 use crate::Library;

@@ -7,9 +7,9 @@ mod mkl;
 mod runtime;
 mod toolkit;
 
-use rigup_io::light::{CollectVec, Map, Order};
-use rigup_io::target::is_dll;
-use rigup_io::text::show;
+use crate::io::light::{CollectVec, Map, Order};
+use crate::io::target::is_dll;
+use crate::io::text::show;
 
 use crate::catalogue::Role;
 use crate::gather::{Candidate, Search};

@@ -1,7 +1,7 @@
 //! The CPU family: one OpenMP runtime, and for each library a copy that runs on it.
 
-use rigup_io::light::CollectVec;
-use rigup_io::text::{list, show};
+use crate::io::light::CollectVec;
+use crate::io::text::{list, show};
 
 use super::{Decision, Decisions, Field, Objection, mkl};
 use crate::Library;

@@ -1,7 +1,7 @@
 //! The CUDA family: one toolkit, and for each other library a copy that fits it.
 
-use rigup_io::light::CollectVec;
-use rigup_io::text::show;
+use crate::io::light::CollectVec;
+use crate::io::text::show;
 
 use super::{Decision, Decisions, Field};
 use crate::catalogue::Role;

@@ -1,10 +1,9 @@
 //! The variables that choose a BLAS, its integer width, and MKL's threading.
 
-use rigup_io::door::Door;
-use rigup_io::setting::{Chosen, choice};
-use rigup_io::text::one_line;
+use crate::io::door::Door;
+use crate::io::setting::{Chosen, choice};
+use crate::io::text::one_line;
 
-use crate::error::Lift;
 use crate::{Error, Library};
 
 /// What can stand for `blas`, best first.
@@ -57,16 +56,14 @@ impl Cpu {
     /// Reads only what bears on the libraries that are wanted, so other values can do no harm.
     pub(super) fn read(door: &Door, mkl: bool, blas: bool) -> Result<Self, Error> {
         let widths = [("lp64", false), ("ilp64", true), ("32", false), ("64", true)];
-        let mut cpu = Self {
-            ilp64: choice(door, "RIGUP_BLAS_INTERFACE", &widths).lift()?,
-            ..Self::default()
-        };
+        let mut cpu =
+            Self { ilp64: choice(door, "RIGUP_BLAS_INTERFACE", &widths)?, ..Self::default() };
         if mkl || blas {
-            let own = choice(door, "RIGUP_MKL_THREADING", Threading::WORDS).lift()?;
+            let own = choice(door, "RIGUP_MKL_THREADING", Threading::WORDS)?;
             cpu.threading = if own.is_some() {
                 own
             } else {
-                choice(door, "MKL_THREADING_LAYER", Threading::WORDS).lift()?
+                choice(door, "MKL_THREADING_LAYER", Threading::WORDS)?
             };
             // conda writes `LP64,GNU`.
             let layer = door.text_var("MKL_INTERFACE_LAYER").map(|text| Chosen {
@@ -102,7 +99,7 @@ impl Cpu {
             if text.starts_with("Intel") {
                 self.read_intel_vendor(&text, format!("{variable}={}", one_line(&text)));
             } else {
-                self.provider = choice(door, variable, &names).lift()?;
+                self.provider = choice(door, variable, &names)?;
             }
             break;
         }

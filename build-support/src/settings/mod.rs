@@ -3,14 +3,13 @@
 mod cpu;
 mod spelling;
 
-use rigup_io::door::Door;
-use rigup_io::light::{CollectVec, Map, Order, PushAll};
-use rigup_io::setting::{Chosen, SWITCH, choice};
-use rigup_io::target::{Os, Target};
-use rigup_io::text::{self, one_line};
+use crate::io::door::Door;
+use crate::io::light::{CollectVec, Map, Order, PushAll};
+use crate::io::setting::{Chosen, SWITCH, choice};
+use crate::io::target::{Os, Target};
+use crate::io::text::{self, one_line};
 
 use crate::catalogue::Role;
-use crate::error::Lift;
 use crate::places::Ground;
 use crate::request::{Ask, Request};
 use crate::version::Requirement;
@@ -180,7 +179,7 @@ fn check_record(wants: &Map<Library, Want>, library: Library) -> Result<(), Erro
 fn switch(door: &Door, library: Library) -> Result<Option<Chosen<bool>>, Error> {
     for prefix in ["RIGUP_USE_", "USE_"] {
         for name in library.spellings() {
-            if let Some(chosen) = choice(door, &format!("{prefix}{name}"), SWITCH).lift()? {
+            if let Some(chosen) = choice(door, &format!("{prefix}{name}"), SWITCH)? {
                 return Ok(Some(chosen));
             }
         }
@@ -194,8 +193,8 @@ fn constrain(
     library: Library,
     want: &mut Want,
 ) -> Result<(), Error> {
-    let own_link = choice(door, &format!("RIGUP_{}_LINK", library.upper()), Link::WORDS).lift()?;
-    want.link = own_link.or(choice(door, "RIGUP_LINK", Link::WORDS).lift()?);
+    let own_link = choice(door, &format!("RIGUP_{}_LINK", library.upper()), Link::WORDS)?;
+    want.link = own_link.or(choice(door, "RIGUP_LINK", Link::WORDS)?);
 
     let of = |pairs: &[(Library, String)]| {
         let mut texts =

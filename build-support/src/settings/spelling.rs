@@ -1,8 +1,8 @@
 //! The names of the variables, and a warning for one that is nearly among them.
 
-use rigup_io::door::Door;
-use rigup_io::light::{CollectVec, Set};
-use rigup_io::text::{closest, one_line};
+use crate::io::door::Door;
+use crate::io::light::{CollectVec, Set};
+use crate::io::text::{closest, one_line};
 
 use crate::Library;
 

@@ -4,10 +4,10 @@
 
 use std::io::Cursor;
 
+use crate::io::elf;
+use crate::io::jobs::depfile;
+use crate::io::macros;
 use fastrand::Rng;
-use rigup_io::elf;
-use rigup_io::jobs::depfile;
-use rigup_io::macros;
 
 use super::*;
 use crate::compile::arch;

@@ -11,9 +11,9 @@ mod variables;
 
 use std::path::Path;
 
+use crate::io::door::Door;
 use crate::{Error, Library, Plan, Request};
 pub(crate) use fake::Fake;
-use rigup_io::door::Door;
 
 /// Vendors' trees, as small as discovery allows.
 impl Fake {

@@ -1,0 +1,84 @@
+//! Variables as people type them, and the folders that they lead to.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::Door;
+use crate::io::light::{CollectVec, Order};
+
+impl Door {
+    /// A user's variable. An empty one counts as unset.
+    pub(crate) fn var(&self, name: &str) -> Option<OsString> {
+        self.lookups.borrow_mut().vars.insert(name.to_owned());
+        self.system.var(name).filter(|value| !value.is_empty())
+    }
+
+    /// A user's variable as text, without the spaces or quotes around it.
+    pub(crate) fn text_var(&self, name: &str) -> Option<String> {
+        let value = self.var(name)?;
+        Some(unquote(&value.to_string_lossy()).to_owned()).filter(|text| !text.is_empty())
+    }
+
+    /// A variable that names one path, made absolute, with `~` expanded.
+    pub(crate) fn path_var(&self, name: &str) -> Option<PathBuf> {
+        self.typed_path(PathBuf::from(self.var(name)?))
+    }
+
+    /// A variable that lists paths the way `PATH` does.
+    pub(crate) fn paths_var(&self, name: &str) -> Vec<PathBuf> {
+        let value = self.var(name).unwrap_or_default();
+        std::env::split_paths(&value).filter_map(|path| self.typed_path(path)).collect_vec()
+    }
+
+    pub(crate) fn typed_path(&self, typed: PathBuf) -> Option<PathBuf> {
+        let path = typed.to_str().map_or(typed.as_path(), |text| Path::new(unquote(text)));
+        if path.as_os_str().is_empty() {
+            return None;
+        }
+        let path = match path.strip_prefix("~") {
+            Ok(rest) => self.home().map_or_else(|| path.to_owned(), |home| home.join(rest)),
+            Err(_) => path.to_owned(),
+        };
+        Some(self.absolute(&path))
+    }
+
+    pub(crate) fn absolute(&self, path: &Path) -> PathBuf {
+        let base = if path.has_root() { None } else { self.system.current_dir().ok() };
+        base.unwrap_or_default().join(path).components().collect()
+    }
+
+    pub(crate) fn home(&self) -> Option<PathBuf> {
+        self.var("HOME").or_else(|| self.var("USERPROFILE")).map(PathBuf::from)
+    }
+
+    /// `RIGUP_CACHE_DIR`, else `rigup` in the platform's folder for caches.
+    pub(crate) fn cache_dir(&self) -> Option<PathBuf> {
+        let platform = || match std::env::consts::OS {
+            "windows" => self.path_var("LOCALAPPDATA"),
+            "macos" => Some(self.home()?.join("Library/Caches")),
+            _ => self.path_var("XDG_CACHE_HOME").or_else(|| Some(self.home()?.join(".cache"))),
+        };
+        self.path_var("RIGUP_CACHE_DIR").or_else(|| Some(platform()?.join("rigup")))
+    }
+
+    /// A variable that Cargo gives to build scripts, and tracks itself. `None` outside one, where
+    /// `HOST` or `TARGET` may mean something else: conda's compilers set `HOST`.
+    pub(crate) fn cargo_var(&self, name: &str) -> Option<String> {
+        self.system.var("CARGO_CFG_TARGET_ARCH")?;
+        self.system.var(name)?.into_string().ok()
+    }
+
+    /// The names of all variables that are set, sorted.
+    pub(crate) fn var_names(&self) -> Vec<String> {
+        let mut names = self.system.var_names();
+        names.order();
+        names
+    }
+}
+
+/// Drops the spaces and one pair of quotes that a `.env` file or `cmd.exe` leaves around a value.
+fn unquote(text: &str) -> &str {
+    let text = text.trim();
+    let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
+    inside('"').or_else(|| inside('\'')).unwrap_or(text)
+}

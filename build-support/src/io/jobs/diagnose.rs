@@ -1,0 +1,101 @@
+//! Words a failed nvcc command: what ran, what it said, and what that means where it misleads.
+
+use std::io;
+use std::process::{Command, Output};
+
+use crate::Error;
+use crate::io::light::CollectVec;
+
+/// The command as it could be typed into a shell.
+pub(crate) fn command_line(command: &Command) -> String {
+    let words = std::iter::once(command.get_program())
+        .chain(command.get_args())
+        .map(|word| word.to_string_lossy());
+    let quote = |word: &str| match word
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "_-+=./,:".contains(c))
+    {
+        true => word.to_owned(),
+        false => shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), Into::into),
+    };
+    let line = words.map(|word| quote(&word)).collect_vec().join(" ");
+    command
+        .get_current_dir()
+        .map_or(line.clone(), |dir| format!("cd {} && {line}", quote(&dir.to_string_lossy())))
+}
+
+/// Passes on the warnings of a command that succeeded, or reports one that did not. `task` is what
+/// it was for: `compile src/a.cu`.
+pub(crate) fn check(
+    task: &str,
+    command_line: &str,
+    outcome: io::Result<Output>,
+) -> Result<(), Error> {
+    let output = outcome.map_err(|error| {
+        Error::build(format!("cannot run nvcc to {task}: {error}\n  command: {command_line}"))
+    })?;
+    let words =
+        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes)).concat();
+    if output.status.success() {
+        // Standard output would be read by Cargo, and a source can make nvcc print anything.
+        eprint!("{words}");
+        return Ok(());
+    }
+    let mut report =
+        format!("nvcc could not {task} ({})\n  command: {command_line}\n", output.status);
+    report.extend(words.lines().map(|line| format!("  | {line}\n")));
+    report.extend(meaning(&words, output.status.code()).map(|help| format!("  help: {help}\n")));
+    Err(Error::build(report.trim_end().to_owned()))
+}
+
+fn meaning(words: &str, code: Option<i32>) -> Option<&'static str> {
+    let has_error_in = |files: &[&str]| {
+        words
+            .lines()
+            .any(|line| line.contains("error") && files.iter().any(|file| line.contains(file)))
+    };
+    let killed = ["Killed", "signal 9", "out of memory", "Out of memory"]
+        .iter()
+        .any(|sign| words.contains(sign));
+    if killed || matches!(code, None | Some(137)) {
+        Some(
+            "it was killed, most likely for lack of memory. Finished sources are kept. Build again with fewer jobs (`cargo build -j1`), or set RIGUP_JOB_MEMORY to what one job needs, such as 8G",
+        )
+    } else if has_error_in(&[
+        "bits/mathcalls",
+        "bits/math-vector.h",
+        "bits/floatn",
+        "/usr/include/math.h",
+    ]) {
+        Some(
+            "the system's C library is newer than this CUDA toolkit, and their math headers clash. Another host compiler will not help. Use a newer toolkit, or conda's compilers, which bring an older C library",
+        )
+    } else if words.contains("unsupported GNU version")
+        || words.contains("unsupported clang version")
+        || words.contains("unsupported Microsoft")
+    {
+        Some(
+            "nvcc does not accept this host compiler. Remove -ccbin from NVCC_PREPEND_FLAGS or the flags, so that rigup can choose one, or point it at an older one",
+        )
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::meaning;
+
+    #[test]
+    fn misleading_failures_are_explained() {
+        let clash = "/usr/include/x86_64-linux-gnu/bits/mathcalls.h(79): error: exception specification is incompatible";
+        assert!(meaning(clash, Some(2)).unwrap().contains("C library"));
+        assert!(
+            meaning("nvcc error   : 'cicc' died due to signal 9 (Kill signal)", Some(9))
+                .unwrap()
+                .contains("memory")
+        );
+        assert!(meaning("", None).unwrap().contains("memory"));
+        assert_eq!(meaning("a.cu(1): error: identifier \"x\" is undefined", Some(2)), None);
+    }
+}
