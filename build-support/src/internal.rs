@@ -44,7 +44,7 @@ mod probe {
             );
             names.extend(library.spellings().map(|name| format!("USE_{name}")));
         }
-        names.into_vec()
+        names.into_iter().collect()
     }
 
     /// The variable by which other tools are told where `library` is.

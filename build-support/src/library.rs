@@ -5,7 +5,6 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
-use crate::io::light::CollectVec;
 use crate::io::text;
 
 use crate::Error;
@@ -138,7 +137,7 @@ impl FromStr for Library {
         let answers =
             |library: &Self| library.name() == name || library.0.aliases.contains(&&*name);
         Self::all().find(answers).ok_or_else(|| {
-            let names = Self::all().map(Self::name).collect_vec();
+            let names = Self::all().map(Self::name).collect::<Vec<_>>();
             let help = match text::closest(&name, names.iter().copied()) {
                 Some(near) => format!("did you mean `{near}`?"),
                 None => format!("the names are {}", text::list(&names, "and")),

@@ -1,7 +1,8 @@
 //! `Request`: what a build script asks for, and the way from there to a [`Plan`].
 
+use std::collections::BTreeMap;
+
 use crate::io::door::Door;
-use crate::io::light::{CollectVec, Map, PushAll};
 use crate::io::target::Target;
 
 use crate::catalogue::Role;
@@ -118,7 +119,7 @@ impl Request {
             Some(file) => crate::plan::saved::load(door, &file, &settings)?,
             None => select::select(&settings, &search_all(&ground, &settings)),
         };
-        plan.warnings.push_all(door.take_troubles());
+        plan.warnings.extend(door.take_troubles());
         if let Some(conda) = door.path_var("CONDA_PREFIX") {
             // conda installs files with their dates of packaging, which Cargo takes for no change.
             door.watch(&conda.join("conda-meta/history"));
@@ -128,19 +129,20 @@ impl Request {
 }
 
 /// Searches for each library alone. OpenMP comes last, to see the runtimes that others brought.
-fn search_all(ground: &Ground, settings: &Settings) -> Map<Library, Search> {
+fn search_all(ground: &Ground, settings: &Settings) -> BTreeMap<Library, Search> {
     let search =
         |library, more: &[Place]| gather(ground, library, more, &settings.wants[&library].symbols);
     let libraries = || {
         settings.wants.iter().filter(|(_, want)| want.off.is_none()).map(|(&library, _)| library)
     };
     let others = libraries().filter(|library| library.record().role != Role::OpenMp);
-    let mut searches: Map<_, _> = others.map(|library| (library, search(library, &[]))).collect();
+    let mut searches: BTreeMap<_, _> =
+        others.map(|library| (library, search(library, &[]))).collect();
     if libraries().any(|library| library == Library::OPENMP) {
         let brought = searches
             .iter()
             .flat_map(|(&library, found)| runtime_places(library, found))
-            .collect_vec();
+            .collect::<Vec<_>>();
         searches.insert(Library::OPENMP, search(Library::OPENMP, &brought));
     }
     searches

@@ -5,7 +5,6 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
-use crate::io::light::CollectVec;
 use crate::io::text::digits;
 
 use crate::Error;
@@ -112,7 +111,7 @@ impl Ord for Version {
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts = self.parts[..self.len].iter().map(u32::to_string).collect_vec();
+        let parts = self.parts[..self.len].iter().map(u32::to_string).collect::<Vec<_>>();
         f.pad(&parts.join("."))
     }
 }

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::io::light::PushAll;
 use crate::io::text::{digits, one_line};
 
 use crate::Error;
@@ -150,7 +149,7 @@ pub(crate) fn parse_list(text: &str) -> Result<Vec<Item>, String> {
     {
         let word = typed.to_ascii_lowercase();
         match GENERATIONS.iter().find(|(name, _)| *name == word.trim_end_matches("+ptx")) {
-            Some((_, list)) => items.push_all(parse_list(list)?),
+            Some((_, list)) => items.extend(parse_list(list)?),
             None => items.push(match &*word {
                 "native" | "auto" => Item::Native,
                 "all" => Item::All,

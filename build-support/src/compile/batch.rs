@@ -1,11 +1,11 @@
 //! `Batch`: several builders, compiled together.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::io::door::Door;
 use crate::io::jobs::{Job, Work, quote};
-use crate::io::light::{CollectVec, PushAll, Set};
 use crate::io::{cargo, watch};
 
 use super::arch::{Code, Item};
@@ -173,7 +173,7 @@ impl Part {
         let dir = out_dir.join("rigup-kernels").join(&self.name);
         fs::create_dir_all(&dir).map_err(Error::io("create", &dir))?;
         let support = recipe.toolchain.support(recipe.door)?;
-        let (mut files, mut all_codes) = (Vec::new(), Set::<Code>::new());
+        let (mut files, mut all_codes) = (Vec::new(), BTreeSet::<Code>::new());
         for (name, source) in sources {
             let options = [&self.kernels.options, &source.options];
             let codes = support
@@ -186,7 +186,7 @@ impl Part {
                     recipe.crate_dir,
                     &source.path,
                     &include_dirs,
-                    &mut Set::new(),
+                    &mut BTreeSet::new(),
                 );
             // A name that begins with a hyphen would be an option.
             let path = quote::path(&source.path)?;
@@ -195,7 +195,7 @@ impl Part {
                 dir.join(format!("{}.{}", name.to_ascii_lowercase(), self.form.extension()));
             let mut args = recipe.arguments(&options, &codes, notes)?;
             if !source.ends_with(".cu") {
-                args.push_all(["-x", "cu"].map(str::to_owned));
+                args.extend(["-x", "cu"].map(str::to_owned));
             }
             files.push((name.clone(), output.clone()));
             all_codes.extend(codes);
@@ -213,7 +213,7 @@ impl Part {
             name: &self.name,
             libraries: &self.kernels.libraries,
             flags: &self.kernels.options.flags,
-            codes: all_codes.into_vec(),
+            codes: all_codes.into_iter().collect(),
             files,
             dir,
         })
@@ -227,7 +227,7 @@ fn text_size(
     crate_dir: &Path,
     file: &Path,
     include_dirs: &[PathBuf],
-    seen: &mut Set<PathBuf>,
+    seen: &mut BTreeSet<PathBuf>,
 ) -> u64 {
     let path = crate_dir.join(file);
     // Nothing here is watched: the dependency files say what counts.
@@ -251,11 +251,11 @@ pub(super) fn resolved_archs(door: &Door, kernels: &Kernels) -> Result<Vec<Arch>
     if door.var("DOCS_RS").is_some() {
         let named = super::arch::parse_list(kernels.options.archs.as_deref().unwrap_or("80"))
             .map_err(Error::input)?;
-        let archs: Set<Arch> = named
+        let archs: BTreeSet<Arch> = named
             .iter()
             .map(|item| if let Item::Code(code) = item { code.arch } else { Arch::new(8, 0) })
             .collect();
-        return Ok(archs.into_vec());
+        return Ok(archs.into_iter().collect());
     }
     let plan = toolchain::plan(door, &kernels.libraries)?;
     let (nvcc, version) = toolchain::nvcc_of(&plan);
@@ -264,5 +264,5 @@ pub(super) fn resolved_archs(door: &Door, kernels: &Kernels) -> Result<Vec<Arch>
         Support::ask(door, nvcc, version)?.choose(kernels.options.archs.as_deref(), &mut notes)?;
     notes.iter().for_each(|note| cargo::warn(note));
     watch::watch(door)?;
-    Ok(codes.iter().map(|code| code.arch).collect_vec())
+    Ok(codes.iter().map(|code| code.arch).collect::<Vec<_>>())
 }

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use crate::io::door::Door;
 use crate::io::files::relative;
 use crate::io::jobs::quote;
-use crate::io::light::{CollectVec, PushAll};
 use crate::io::target::Os;
 use crate::io::text::list;
 
@@ -66,9 +65,9 @@ impl Recipe<'_> {
             Form::Fatbin => &["-fatbin"],
             Form::Cubin => &["-cubin"],
         };
-        let mut args = mode.iter().map(|&arg| arg.to_owned()).collect_vec();
-        args.push_all(gencode(self.form, codes, notes)?);
-        args.push_all(self.platform()?);
+        let mut args = mode.iter().map(|&arg| arg.to_owned()).collect::<Vec<_>>();
+        args.extend(gencode(self.form, codes, notes)?);
+        args.extend(self.platform()?);
 
         // A source's folders are searched before its builder's, and both before the plan's.
         let plan = &self.toolchain.plan;
@@ -78,7 +77,7 @@ impl Recipe<'_> {
         {
             args.push(quote::folder("-I", dir)?);
         }
-        args.push_all(plan.defines().map(|define| format!("-D{define}")));
+        args.extend(plan.defines().map(|define| format!("-D{define}")));
         let mut defines: Vec<&(String, Option<String>)> = Vec::new();
         for define in options.iter().flat_map(|options| &options.defines) {
             defines.retain(|earlier| earlier.0 != define.0);
@@ -88,7 +87,7 @@ impl Recipe<'_> {
             args.push(quote::define(name, value.as_deref())?);
         }
 
-        let script_flags = options.iter().flat_map(|options| &options.flags).collect_vec();
+        let script_flags = options.iter().flat_map(|options| &options.flags).collect::<Vec<_>>();
         if let Some(flag) = script_flags.iter().find(|flag| {
             has_option(flag, &["-arch", "-gencode", "--gpu-architecture", "--generate-code"])
         }) {
@@ -97,16 +96,16 @@ impl Recipe<'_> {
             )));
         }
         let flags =
-            script_flags.into_iter().chain(&self.toolchain.user_flags).cloned().collect_vec();
+            script_flags.into_iter().chain(&self.toolchain.user_flags).cloned().collect::<Vec<_>>();
         let sets = |names: &[&str]| flags.iter().any(|flag| has_option(flag, names));
         if !flags.iter().any(|flag| flag.starts_with("-O")) && !sets(&["--optimize"]) {
             args.push("-O3".to_owned());
         }
-        args.push_all(self.cxxflags(sets(&["-std", "--std"]))?);
+        args.extend(self.cxxflags(sets(&["-std", "--std"]))?);
         for flag in options.iter().flat_map(|options| &options.host_flags) {
             args.push(quote::host_flag(flag)?);
         }
-        args.push_all(flags);
+        args.extend(flags);
         Ok(args)
     }
 
@@ -116,7 +115,7 @@ impl Recipe<'_> {
             .rev()
             .flat_map(|options| &options.includes)
             .map(|dir| relative(self.crate_dir, dir))
-            .collect_vec()
+            .collect::<Vec<_>>()
     }
 
     /// The host compiler, and the flags without which its objects would not link with Rust's.
@@ -133,7 +132,7 @@ impl Recipe<'_> {
         Ok(ccbin(&self.toolchain.host)?
             .into_iter()
             .chain(flags.iter().map(|&flag| flag.to_owned()))
-            .collect_vec())
+            .collect::<Vec<_>>())
     }
 
     /// `CXXFLAGS`, which nvcc would reject, wrapped for the host compiler.
@@ -174,7 +173,7 @@ pub(super) fn gencode(
     notes: &mut Vec<String>,
 ) -> Result<Vec<String>, Error> {
     let flag = |arch, kind| format!("-gencode=arch=compute_{arch},code={kind}_{arch}");
-    let names = || list(&codes.iter().map(|code| code.arch.to_string()).collect_vec(), "and");
+    let names = || list(&codes.iter().map(|code| code.arch.to_string()).collect::<Vec<_>>(), "and");
     match (form, codes) {
         (Form::Ptx, [oldest, others @ ..]) => {
             if !others.is_empty() {
@@ -198,7 +197,7 @@ pub(super) fn gencode(
                     code.ptx.then(|| flag(code.arch, "compute")),
                 ]
             };
-            Ok(codes.iter().flat_map(each).flatten().collect_vec())
+            Ok(codes.iter().flat_map(each).flatten().collect::<Vec<_>>())
         }
     }
 }

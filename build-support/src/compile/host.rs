@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use crate::io::compiler::named_tool;
 use crate::io::door::Door;
-use crate::io::light::{CollectVec, Order, PushAll};
 use crate::io::target::Target;
 use crate::io::text::{file_name, list, push_new, show};
 
@@ -74,7 +73,7 @@ impl Choice<'_> {
             let host = Host { path: Some(path.clone()), pass: true, env: Vec::new() };
             match self.check_version(&path).and_then(|()| trial(&host)) {
                 Ok(()) => {
-                    notes.push_all(rejected.first().map(|first| {
+                    notes.extend(rejected.first().map(|first| {
                         format!("nvcc {} uses {}, and not {first}", self.version, show(&path))
                     }));
                     return Ok(host);
@@ -116,7 +115,7 @@ impl Choice<'_> {
         let mut names = named_tool(door, self.target, "CXX")
             .map(|(_, words)| words[0].clone())
             .into_iter()
-            .collect_vec();
+            .collect::<Vec<_>>();
         for family in
             [gcc.as_str()].into_iter().chain(["c++", "clang++"].into_iter().filter(|_| !is_cross))
         {
@@ -126,9 +125,9 @@ impl Choice<'_> {
                 .flat_map(|dir| door.list_from(&dir, &format!("{family}-")));
             let mut numbered = numbered
                 .filter_map(|name| Some((name[family.len() + 1..].parse::<Version>().ok()?, name)))
-                .collect_vec();
-            numbered.order();
-            names.push_all(
+                .collect::<Vec<_>>();
+            numbered.sort();
+            names.extend(
                 std::iter::once(family.to_owned())
                     .chain(numbered.into_iter().rev().map(|(_, name)| name)),
             );
@@ -199,7 +198,7 @@ impl Choice<'_> {
             env: tool
                 .get_envs()
                 .map(|(name, value)| (name.to_owned(), value.to_owned()))
-                .collect_vec(),
+                .collect::<Vec<_>>(),
         })
     }
 
@@ -209,7 +208,7 @@ impl Choice<'_> {
             gcc.map(|limit| format!("GCC up to {limit}")),
             clang.map(|limit| format!("Clang up to {limit}")),
         ];
-        let limits = limits.into_iter().flatten().collect_vec();
+        let limits = limits.into_iter().flatten().collect::<Vec<_>>();
         let needs =
             if limits.is_empty() { "a C++ compiler".to_owned() } else { list(&limits, "or") };
         let mut report =

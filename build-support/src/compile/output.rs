@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use crate::io::cargo;
 use crate::io::jobs::{diagnose, quote};
-use crate::io::light::CollectVec;
 use crate::io::target::Os;
 
 use super::Source;
@@ -77,7 +76,7 @@ fn archive(built: &Built) -> Result<(), Error> {
     let (door, name) = (built.recipe.door, built.name);
     let mut plan = built.recipe.toolchain.plan.clone();
     let mut libraries = [built.libraries, &[Library::CUDA]].concat();
-    let mut objects = built.files.iter().map(|file| file.1.clone()).collect_vec();
+    let mut objects = built.files.iter().map(|file| file.1.clone()).collect::<Vec<_>>();
     if built.recipe.form == Form::RelocatableObject {
         let runtime = device_runtime(built)?;
         objects.push(device_link(built, &objects, &runtime)?);

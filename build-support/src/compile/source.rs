@@ -1,10 +1,10 @@
 //! Which files a builder compiles, and what each is called.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::io::door::Door;
 use crate::io::files::{Exclusion, matching, relative};
-use crate::io::light::{CollectVec, Order, Set};
 use crate::io::text::show;
 
 use super::{Kernels, Options, option_setters};
@@ -73,14 +73,14 @@ pub(super) fn collect(
         door.file_len(&path)
             .map_err(|reason| Error::input(format!("cannot compile {}: {reason}", show(&path))))?;
     }
-    sources.order_by(&|a, b| (&a.path, &a.name).cmp(&(&b.path, &b.name)));
-    Ok(names(&sources)?.into_iter().zip(sources).collect_vec())
+    sources.sort_by(|a, b| (&a.path, &a.name).cmp(&(&b.path, &b.name)));
+    Ok(names(&sources)?.into_iter().zip(sources).collect::<Vec<_>>())
 }
 
 /// A name for each source that serves as a Rust constant and, in any case, as a file name: its
 /// stem; with its folders if stems collide; and with a number if that is not enough.
 fn names(sources: &[Source]) -> Result<Vec<String>, Error> {
-    let mut taken = Set::new();
+    let mut taken = BTreeSet::new();
     for name in sources.iter().filter_map(|source| source.name.as_ref()) {
         if constant(name) != *name || !taken.insert(name.clone()) {
             return Err(Error::input(format!(
@@ -101,7 +101,7 @@ fn names(sources: &[Source]) -> Result<Vec<String>, Error> {
         let own = shared.and_then(|dir| source.path.strip_prefix(dir).ok()).unwrap_or(&source.path);
         constant(&own.with_extension("").to_string_lossy())
     };
-    let wishes = sources.iter().map(wished).collect_vec();
+    let wishes = sources.iter().map(wished).collect::<Vec<_>>();
     let settle = |(source, wish): (&Source, &String)| {
         source.name.clone().unwrap_or_else(|| {
             let numbered = (2..)
@@ -113,7 +113,7 @@ fn names(sources: &[Source]) -> Result<Vec<String>, Error> {
                 .unwrap_or_default()
         })
     };
-    Ok(sources.iter().zip(&wishes).map(settle).collect_vec())
+    Ok(sources.iter().zip(&wishes).map(settle).collect::<Vec<_>>())
 }
 
 fn constant(text: &str) -> String {

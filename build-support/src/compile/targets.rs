@@ -1,9 +1,9 @@
 //! Decides which architectures to compile for.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::io::door::Door;
-use crate::io::light::{CollectVec, Map, Order, PushAll};
 use crate::io::text::{list, one_line, show};
 
 use super::arch::{Arch, Code, Item, parse_list};
@@ -60,7 +60,7 @@ impl<'a> Support<'a> {
             Some((by, list)) => self.asked_for(by, &list, notes)?,
             None => self.detected(notes).unwrap_or_else(|reason| {
                 let codes = with_ptx(self.generations(TURING));
-                let names = codes.iter().map(|code| code.arch.to_string()).collect_vec();
+                let names = codes.iter().map(|code| code.arch.to_string()).collect::<Vec<_>>();
                 notes.push(format!(
                     "compiling for {}, because {reason}; set CUDAARCHS to build faster",
                     list(&names, "and")
@@ -68,21 +68,21 @@ impl<'a> Support<'a> {
                 codes
             }),
         };
-        let mut merged: Map<Arch, Code> = Map::new();
+        let mut merged: BTreeMap<Arch, Code> = BTreeMap::new();
         for code in codes {
-            let entry = merged.or_insert(code.arch, code);
+            let entry = merged.entry(code.arch).or_insert(code);
             (entry.machine, entry.ptx) = (entry.machine | code.machine, entry.ptx | code.ptx);
         }
-        Ok(merged.iter().map(|(_, &code)| code).collect_vec())
+        Ok(merged.iter().map(|(_, &code)| code).collect::<Vec<_>>())
     }
 
     fn asked_for(&self, by: &str, list: &str, notes: &mut Vec<String>) -> Result<Vec<Code>, Error> {
         let mut codes = Vec::new();
         for item in parse_list(list).map_err(|reason| Error::input(format!("in {by}: {reason}")))? {
             match item {
-                Item::All => codes.push_all(with_ptx(self.archs.clone())),
-                Item::AllMajor => codes.push_all(with_ptx(self.majors(self.archs[0]))),
-                Item::Native => codes.push_all(self.detected(notes).map_err(|reason| {
+                Item::All => codes.extend(with_ptx(self.archs.clone())),
+                Item::AllMajor => codes.extend(with_ptx(self.majors(self.archs[0]))),
+                Item::Native => codes.extend(self.detected(notes).map_err(|reason| {
                     Error::input(format!("{by} asks for `native`, but {reason}; name the architectures instead, as in `80;90`"))
                 })?),
                 Item::Code(code) if self.has(code.arch) => codes.push(code),
@@ -122,7 +122,8 @@ impl<'a> Support<'a> {
 
     /// The oldest architecture of each major version, from `oldest` on.
     fn majors(&self, oldest: Arch) -> Vec<Arch> {
-        let mut archs = self.archs.iter().copied().filter(|&arch| arch >= oldest).collect_vec();
+        let mut archs =
+            self.archs.iter().copied().filter(|&arch| arch >= oldest).collect::<Vec<_>>();
         archs.dedup_by_key(|arch| arch.major());
         if archs.is_empty() { self.archs[self.archs.len() - 1..].to_vec() } else { archs }
     }
@@ -130,7 +131,10 @@ impl<'a> Support<'a> {
     /// The same, less Thor, which exists only in Arm boards.
     fn generations(&self, oldest: Arch) -> Vec<Arch> {
         let is_arm = crate::io::target::Target::current(self.door).arch() == "aarch64";
-        self.majors(oldest).into_iter().filter(|arch| is_arm || arch.major() != 11).collect_vec()
+        self.majors(oldest)
+            .into_iter()
+            .filter(|arch| is_arm || arch.major() != 11)
+            .collect::<Vec<_>>()
     }
 
     /// Code for the GPUs of this machine, or why there is none.
@@ -164,15 +168,15 @@ fn with_ptx(archs: Vec<Arch>) -> Vec<Code> {
     archs
         .into_iter()
         .map(|arch| Code { arch, machine: true, ptx: Some(arch) == newest })
-        .collect_vec()
+        .collect::<Vec<_>>()
 }
 
 fn named_in(text: &str) -> Vec<Arch> {
     let words = text
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
         .filter(|word| word.starts_with("sm_"));
-    let mut archs = words.filter_map(|word| word.parse().ok()).collect_vec();
-    archs.order();
+    let mut archs = words.filter_map(|word| word.parse().ok()).collect::<Vec<_>>();
+    archs.sort();
     archs.dedup();
     archs
 }
@@ -189,8 +193,8 @@ pub(crate) fn gpus(door: &Door) -> Result<Vec<Arch>, String> {
         .lines()
         .filter(|line| line.contains('.'))
         .filter_map(|line| line.parse().ok())
-        .collect_vec();
-    gpus.order();
+        .collect::<Vec<_>>();
+    gpus.sort();
     gpus.dedup();
     if gpus.is_empty() { Err("nvidia-smi named no GPU".to_owned()) } else { Ok(gpus) }
 }

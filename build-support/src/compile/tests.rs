@@ -115,7 +115,10 @@ fn the_script_outranks_variables_which_outrank_gpus() {
         super::targets::Support::ask(&door, Path::new(NVCC), crate::Version::new(13, 0, 0))
             .unwrap();
     assert_eq!(support.choose(None, &mut Vec::new()).unwrap()[0].arch.major(), 9);
-    assert!(!door.lookups().present.contains(&"/usr/bin/nvidia-smi".into()), "nvidia-smi was run");
+    assert!(
+        !door.lookups().present.contains(Path::new("/usr/bin/nvidia-smi")),
+        "nvidia-smi was run"
+    );
 }
 
 #[test]

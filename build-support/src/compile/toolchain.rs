@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use crate::io::cargo;
 use crate::io::door::Door;
 use crate::io::jobs::{Nvcc, quote};
-use crate::io::light::{CollectVec, PushAll};
 use crate::io::text::{one_line, show};
 
 use super::Kernels;
@@ -37,7 +36,7 @@ const SHAPING: &[&str] = &[
 pub(super) fn plan(door: &Door, libraries: &[Library]) -> Result<Plan, Error> {
     let wanted = || libraries.iter().copied().chain([Library::NVCC]);
     let mut known = emit::plans().clone();
-    known.push_all(emit::passed_on(door, "RIGUP_")?);
+    known.extend(emit::passed_on(door, "RIGUP_")?);
     if let Some(plan) = known.iter().find(|plan| wanted().all(|library| plan.has(library))) {
         return Ok(plan.clone());
     }
@@ -91,15 +90,16 @@ impl Toolchain {
         quote::path(nvcc)?;
         let named = Library::NVCC.record().pins.iter().find_map(|name| nvcc_words(door, name));
         let (mut launcher, _, mut user_flags) = named.unwrap_or_default();
-        user_flags.push_all(words(door, "CUDAFLAGS")?);
+        user_flags.extend(words(door, "CUDAFLAGS")?);
         if let Some(name) = LAUNCHERS.iter().find(|name| door.var(name).is_some()) {
             launcher = launcher_words(door, name)?;
         }
 
         let mut all_flags =
             [words(door, "NVCC_PREPEND_FLAGS")?, words(door, "NVCC_APPEND_FLAGS")?].concat();
-        let own_flags = kernels.options.flags.iter().chain(&user_flags).cloned().collect_vec();
-        all_flags.push_all(own_flags.iter().cloned());
+        let own_flags =
+            kernels.options.flags.iter().chain(&user_flags).cloned().collect::<Vec<_>>();
+        all_flags.extend(own_flags.iter().cloned());
         let include_dirs = plan.get(Library::CUDA).map_or(&[][..], |toolkit| &toolkit.include_dirs);
         let choice =
             Choice { door, target: &plan.target, nvcc, version, include_dirs, flags: &all_flags };
@@ -153,7 +153,7 @@ fn launcher_words(door: &Door, name: &str) -> Result<Vec<String>, Error> {
     let mut words = match door.which(&text) {
         Some(_) => vec![text],
         // CMake separates a launcher's arguments with semicolons.
-        None if text.contains(';') => text.split(';').map(str::to_owned).collect_vec(),
+        None if text.contains(';') => text.split(';').map(str::to_owned).collect::<Vec<_>>(),
         None => words(door, name)?,
     };
     let program = words.first().and_then(|word| door.which(word));
@@ -183,14 +183,14 @@ fn trial<'a>(
             "-o".to_owned(),
             format!("{}.ii", quote::path(file)?),
         ];
-        args.push_all(super::command::ccbin(host)?);
+        args.extend(super::command::ccbin(host)?);
         include_dirs
             .iter()
             .try_for_each(|dir| quote::folder("-I", dir).map(|flag| args.push(flag)))?;
         Ok(args)
     };
     let args = args().map_err(|error| error.to_string())?;
-    let mut words = args.iter().map(String::as_str).collect_vec();
+    let mut words = args.iter().map(String::as_str).collect::<Vec<_>>();
     flags.for_each(|flag| words.push(flag));
     match door.run(nvcc, &words) {
         // A busy machine is no fault of the compiler's. A real fault shows at the first source.

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::io::light::PushAll;
 use crate::io::target::is_dll;
 use crate::io::text::{file_name, push_new};
 
@@ -17,8 +16,8 @@ use crate::plan::Found;
 pub(super) fn add(ground: &Ground, found: &Found, loads: &mut Loads) {
     let (library, record) = (found.library, found.library.record());
     let mut dirs = found.files.first().and_then(|file| file.parent()).map_or(vec![], dirs_near);
-    dirs.push_all(dll_dirs(&found.root));
-    dirs.push_all(ground.door.paths_var("PATH"));
+    dirs.extend(dll_dirs(&found.root));
+    dirs.extend(ground.door.paths_var("PATH"));
     // Of several, the one with the library's major version in its name: `cudart64_12.dll`.
     let major = found.version.map(|version| format!("_{}", version.major())).unwrap_or_default();
     let called = |name: &&str| {
@@ -71,7 +70,7 @@ fn dirs_near(dir: &Path) -> Vec<PathBuf> {
     let mut dirs = vec![dir.to_owned()];
     if let Some(lib) = dir.ancestors().take(3).find(|dir| dir.ends_with("lib")) {
         let inner = dir.strip_prefix(lib).unwrap_or(dir).ancestors();
-        dirs.push_all(
+        dirs.extend(
             inner.map(|inner| lib.with_file_name("bin").join(inner).components().collect()),
         );
     }

@@ -7,7 +7,6 @@
 use std::path::Path;
 
 use crate::io::door::Door;
-use crate::io::light::CollectVec;
 use crate::io::{cargo, symbols};
 
 use super::loads::Load;
@@ -24,7 +23,7 @@ const LASTING: &[&str] = &[
 
 /// Compiles into `dir`, and links, an object that refers to a function of each of `loads`.
 pub(super) fn keep(door: &Door, dir: &Path, loads: &[&Load]) -> Result<(), Error> {
-    let libraries = loads.iter().map(|load| load.path.as_path()).collect_vec();
+    let libraries = loads.iter().map(|load| load.path.as_path()).collect::<Vec<_>>();
     let kept = symbols::one_each(door, &libraries, LASTING)?;
     if kept.is_empty() {
         return Ok(());

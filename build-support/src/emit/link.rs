@@ -8,7 +8,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::io::door::Door;
-use crate::io::light::CollectVec;
 use crate::io::target::Os;
 use crate::io::text::{file_name, list, show};
 use crate::io::{cargo, symbols};
@@ -32,7 +31,7 @@ pub(crate) fn link(door: &Door, plan: &Plan, libraries: &[Library]) -> Result<()
         .iter()
         .filter(|found| BLAS_PROVIDERS.contains(&found.library))
         .map(|found| found.library.name())
-        .collect_vec();
+        .collect::<Vec<_>>();
     if blases.len() > 1 {
         cargo::warn(&format!(
             "{} are linked together; the names they share all go to {}",
@@ -54,13 +53,13 @@ pub(crate) fn link(door: &Door, plan: &Plan, libraries: &[Library]) -> Result<()
 fn link_elf(folder: &Folder, plan: &Plan, linked: &[&Found], loads: &Loads) -> Result<(), Error> {
     let is_kept =
         |load: &&Load| load.pinned || load.owner.is_some_and(|owner| owner.record().always_keep);
-    keep::keep(folder.door, &folder.dir, &loads.files.iter().filter(is_kept).collect_vec())?;
+    keep::keep(folder.door, &folder.dir, &loads.files.iter().filter(is_kept).collect::<Vec<_>>())?;
 
     let archives = linked
         .iter()
         .filter(|found| found.link == Link::Static)
         .flat_map(|found| &found.files)
-        .collect_vec();
+        .collect::<Vec<_>>();
     if !archives.is_empty() {
         verbatim(&folder.add_group(&archives)?)?;
     }

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use crate::io::door::Door;
-use crate::io::light::{CollectVec, PushAll};
 use crate::io::target::{Os, Target};
 use crate::io::text::{file_name, push_new, show};
 
@@ -78,9 +77,13 @@ impl<'a> Walk<'a> {
     /// root only in a cross build; otherwise it is one more folder that the loader does not know.
     pub(crate) fn loader_dirs(&self) -> Vec<PathBuf> {
         match self.is_native() {
-            true => {
-                self.ground.target.system_lib_dirs().into_iter().map(PathBuf::from).collect_vec()
-            }
+            true => self
+                .ground
+                .target
+                .system_lib_dirs()
+                .into_iter()
+                .map(PathBuf::from)
+                .collect::<Vec<_>>(),
             false => self.ground.system_lib_dirs(),
         }
     }
@@ -215,7 +218,7 @@ impl<'a> Walk<'a> {
             let names = self.ground.door.list_from(dir, &format!("lib{prefix}"));
             let shared =
                 names.iter().filter(|name| name.contains(".so") || name.ends_with(".dylib"));
-            self.loads.plugins.push_all(shared.map(|name| dir.join(name)));
+            self.loads.plugins.extend(shared.map(|name| dir.join(name)));
         }
     }
 }

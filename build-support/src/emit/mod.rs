@@ -12,7 +12,6 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::io::door::Door;
-use crate::io::light::CollectVec;
 use crate::io::{cargo, watch};
 
 use crate::plan::wire;
@@ -23,7 +22,7 @@ const PLAN_KEY: &str = "rigup_plan";
 
 /// All that [`Request::run`](crate::Request::run) prints.
 pub(crate) fn everything(door: &Door, plan: &Plan) -> Result<(), Error> {
-    let libraries = plan.found().map(|found| found.library).collect_vec();
+    let libraries = plan.found().map(|found| found.library).collect::<Vec<_>>();
     link::link(door, plan, &libraries)?;
     cfgs(plan)?;
     publish(door, plan)

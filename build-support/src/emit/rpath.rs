@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use crate::io::cargo;
 use crate::io::door::Door;
-use crate::io::light::{CollectVec, PushAll};
 use crate::io::target::{Os, Target};
 use crate::io::text::{push_new, show};
 
@@ -34,8 +33,8 @@ fn emit(door: &Door) -> Result<(), Error> {
         return Ok(());
     }
     let mut plans = super::plans().clone();
-    plans.push_all(super::passed_on(door, "")?);
-    plans.push_all(guesses(door, &plans)?);
+    plans.extend(super::passed_on(door, "")?);
+    plans.extend(guesses(door, &plans)?);
     let dirs = run_path(door, &plans)?;
     if target.os() == Os::Elf && !dirs.is_empty() {
         // `DT_RPATH`, unlike `DT_RUNPATH`, also serves what the libraries themselves load.
@@ -84,8 +83,8 @@ fn guesses(door: &Door, known: &[Plan]) -> Result<Vec<Plan>, Error> {
 pub(crate) fn run_path(door: &Door, plans: &[Plan]) -> Result<Vec<PathBuf>, Error> {
     let mut loads: Vec<Load> = Vec::new();
     for plan in plans {
-        let libraries = plan.found().map(|found| found.library).collect_vec();
-        loads.push_all(Walk::new(door, plan).through(&libraries)?.files.into_iter().rev());
+        let libraries = plan.found().map(|found| found.library).collect::<Vec<_>>();
+        loads.extend(Walk::new(door, plan).through(&libraries)?.files.into_iter().rev());
     }
     loads.retain(|load| {
         !load.is_system

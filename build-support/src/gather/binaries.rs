@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use crate::io::door::Door;
 use crate::io::elf::Elf;
-use crate::io::light::{CollectVec, Order, PushAll};
 use crate::io::target::{Os, is_dll};
 use crate::io::text::{self, file_name};
 
@@ -146,13 +145,13 @@ pub(super) fn beside(
 pub(crate) fn shared_files(ground: &Ground, dir: &Path, name: &str) -> Vec<PathBuf> {
     let mut names = ground.door.list_from(dir, &format!("lib{name}"));
     if ground.target.os() == Os::Windows {
-        names.push_all(ground.door.list_from(dir, name));
+        names.extend(ground.door.list_from(dir, name));
     }
     let version = |file: &str| ground.target.match_shared(file, name).map(Version::from_parts);
     let versioned = names.into_iter().filter_map(|file| Some((version(&file)?, file)));
-    let mut files = versioned.collect_vec();
-    files.order_by_key(|(version, file)| (is_dll(file), version.is_some(), Reverse(*version)));
-    files.into_iter().map(|(_, file)| dir.join(file)).collect_vec()
+    let mut files = versioned.collect::<Vec<_>>();
+    files.sort_by_key(|(version, file)| (is_dll(file), version.is_some(), Reverse(*version)));
+    files.into_iter().map(|(_, file)| dir.join(file)).collect::<Vec<_>>()
 }
 
 /// The static archive of `name`, if there is one, and whether it can be linked.
@@ -252,7 +251,7 @@ pub(super) fn check_symbols(
         ground.door.report_trouble("required symbols are checked only in ELF libraries".to_owned());
         return Ok(());
     }
-    let mut absent = symbols.iter().map(String::as_str).collect_vec();
+    let mut absent = symbols.iter().map(String::as_str).collect::<Vec<_>>();
     for shared in parts.iter().filter_map(|part| part.shared.as_ref()) {
         if !absent.is_empty() {
             let exports = ground.door.exports(&shared.path)?;

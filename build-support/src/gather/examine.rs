@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use crate::io::light::{CollectVec, PushAll};
 use crate::io::macros;
 use crate::io::text::{self, digits, file_name, plain, show};
 
@@ -31,12 +30,12 @@ pub(super) fn examine(
     };
     let names = site.names.unwrap_or(record.libraries);
     let mut candidates: Vec<Candidate> = match (record.program, record.role) {
-        (Some(name), _) => program(ground, name, site, blank).into_iter().collect_vec(),
+        (Some(name), _) => program(ground, name, site, blank).into_iter().collect::<Vec<_>>(),
         (None, Role::OpenMp) => names
             .chunks(1)
             .filter_map(|name| library(ground, record, site, name, blank))
-            .collect_vec(),
-        (None, _) => library(ground, record, site, names, blank).into_iter().collect_vec(),
+            .collect::<Vec<_>>(),
+        (None, _) => library(ground, record, site, names, blank).into_iter().collect::<Vec<_>>(),
     };
     for candidate in &mut candidates {
         read_wheel_names(ground, record, site, candidate);
@@ -139,7 +138,7 @@ fn library(
     }
     if record.role == Role::OpenMp && candidate.include_dirs.is_empty() {
         // Code for a runtime that came without a header is compiled with the C compiler's.
-        candidate.include_dirs.push_all(ground.compiler_dirs().and_then(|own| own.include.clone()));
+        candidate.include_dirs.extend(ground.compiler_dirs().and_then(|own| own.include.clone()));
     }
     if record.role == Role::Toolkit {
         candidate.cuda_major = candidate.version.map(Version::major).or(candidate.cuda_major);
@@ -147,7 +146,7 @@ fn library(
         let is_here = |header: &&str| {
             candidate.include_dirs.iter().any(|dir| ground.door.is_file(&dir.join(header)))
         };
-        candidate.offers = wanted.map(|wanted| wanted.0).filter(is_here).collect_vec();
+        candidate.offers = wanted.map(|wanted| wanted.0).filter(is_here).collect::<Vec<_>>();
     }
     Some(candidate)
 }
@@ -225,8 +224,8 @@ fn describe(ground: &Ground, record: &'static Record, main: Part, candidate: &mu
     let others = others.filter_map(|name| {
         binaries::beside(ground, &dir, name, &main, record.layers.contains(name))
     });
-    let others = others.collect_vec();
-    candidate.parts = std::iter::once(main).chain(others).collect_vec();
+    let others = others.collect::<Vec<_>>();
+    candidate.parts = std::iter::once(main).chain(others).collect::<Vec<_>>();
 }
 
 /// 13.1 for `libcublas.so.13.1` and `libcublas.13.1.dylib`.

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use crate::io::door::Door;
-use crate::io::light::CollectVec;
 use crate::io::macros;
 use crate::io::text::{file_name, push_new};
 
@@ -70,7 +69,7 @@ fn read(door: &Door, record: &Record, header: &mut Header) -> Result<(), String>
         return Err(format!("its {name} gives no version"));
     }
     header.lacks =
-        record.wanted_includes.iter().filter(|wanted| lacks(wanted.0)).copied().collect_vec();
+        record.wanted_includes.iter().filter(|wanted| lacks(wanted.0)).copied().collect::<Vec<_>>();
     // A generic `cblas.h` may be OpenBLAS's, and Nix builds that with 64-bit integers.
     const CONFIG: &str = "openblas_config.h";
     let config = match macros::includes(&text, CONFIG) {

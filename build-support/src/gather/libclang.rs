@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use crate::io::door::Door;
-use crate::io::light::CollectVec;
 use crate::io::target::Target;
 
 use super::gather;
@@ -28,5 +27,5 @@ pub(crate) fn copies(door: &Door) -> Vec<PathBuf> {
         .iter()
         .filter(|candidate| candidate.fault.is_none())
         .filter_map(|candidate| Some(candidate.shared()?.path.clone()))
-        .collect_vec()
+        .collect::<Vec<_>>()
 }

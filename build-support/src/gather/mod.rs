@@ -12,8 +12,6 @@ mod runtime;
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use crate::io::light::{CollectVec, Order};
-
 use crate::catalogue::Role;
 use crate::places::{Ground, Pin, Place, Tier, sites::sites};
 use crate::{Library, Version};
@@ -112,8 +110,9 @@ pub(crate) fn gather(
         search.tried.push((place.path().to_owned(), place.origin.clone(), ranked.len() - before));
     }
     // The sort is stable, and places and listings are in a fixed order, so this order is total.
-    ranked.order_by_key(|entry| entry.0);
-    search.candidates = distinct(ground, ranked.into_iter().map(|entry| entry.1).collect_vec());
+    ranked.sort_by_key(|entry| entry.0);
+    search.candidates =
+        distinct(ground, ranked.into_iter().map(|entry| entry.1).collect::<Vec<_>>());
     search
 }
 
@@ -123,15 +122,15 @@ fn distinct(ground: &Ground, candidates: Vec<Candidate>) -> Vec<Candidate> {
     let key = |candidate: &Candidate| {
         (real(&candidate.path), candidate.parts.first().map(|part| part.name))
     };
-    let keys = candidates.iter().map(key).collect_vec();
+    let keys = candidates.iter().map(key).collect::<Vec<_>>();
     let keeper = |index: usize| {
         let same = || (0..keys.len()).filter(|&other| keys[other] == keys[index]);
         same().find(|&other| candidates[other].fault.is_none()).or_else(|| same().next())
     };
-    let keep = (0..keys.len()).map(|index| keeper(index) == Some(index)).collect_vec();
+    let keep = (0..keys.len()).map(|index| keeper(index) == Some(index)).collect::<Vec<_>>();
     candidates
         .into_iter()
         .zip(keep)
         .filter_map(|(candidate, keep)| keep.then_some(candidate))
-        .collect_vec()
+        .collect::<Vec<_>>()
 }

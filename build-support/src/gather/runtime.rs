@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::io::light::{CollectVec, Order, PushAll};
 use crate::io::text::file_name;
 
 use super::{Search, Shared, resolve_needed};
@@ -56,7 +55,7 @@ pub(super) fn needed_by(ground: &Ground, shared: &Shared) -> Runtime {
             .filter_map(|name| resolve_needed(door, &path, &elf, name))
         {
             if !files.iter().any(|known| known.0 == file) {
-                files.push_all(door.elf(&file).ok().map(|elf| (file, elf)));
+                files.extend(door.elf(&file).ok().map(|elf| (file, elf)));
             }
         }
         next += 1;
@@ -72,8 +71,10 @@ pub(super) fn beside_mkl(
     version: Option<Version>,
 ) -> Runtime {
     let door = ground.door;
-    let mut dirs =
-        MKL_RUNTIME_DIRS.iter().flat_map(|pattern| ground.expand(root, pattern)).collect_vec();
+    let mut dirs = MKL_RUNTIME_DIRS
+        .iter()
+        .flat_map(|pattern| ground.expand(root, pattern))
+        .collect::<Vec<_>>();
     let real_root = door.real_path(root);
     let release = Version::find_in(file_name(&real_root)).or(version).map(Version::release);
     let release_of = |dir: &Path| {
@@ -83,7 +84,7 @@ pub(super) fn beside_mkl(
         Version::find_in(file_name(named?)).map(Version::release)
     };
     // Newest first as they are, with the matching release moved to the front.
-    dirs.order_by_key(|dir| release_of(dir) != release);
+    dirs.sort_by_key(|dir| release_of(dir) != release);
     let names = [ground.target.shared_name("iomp5"), "libiomp5md.lib".to_owned()];
     let files = std::iter::once(dir).chain(dirs.iter().map(PathBuf::as_path));
     let own = files

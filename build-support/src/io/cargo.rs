@@ -1,22 +1,23 @@
 //! The only place that prints to Cargo, and what one run of a build script has done so far.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::Error;
 use crate::io::door::Door;
-use crate::io::light::Set;
 use crate::io::text::{one_line, plain, show};
 
 /// A script may run several requests and builders. They share one folder and one set of lines.
 struct Script {
-    said: Set<String>,
+    said: BTreeSet<String>,
     folder_is_fresh: bool,
 }
 
 fn script() -> MutexGuard<'static, Script> {
-    static SCRIPT: Mutex<Script> = Mutex::new(Script { said: Set::new(), folder_is_fresh: false });
+    static SCRIPT: Mutex<Script> =
+        Mutex::new(Script { said: BTreeSet::new(), folder_is_fresh: false });
     SCRIPT.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use crate::io::door::Door;
-use crate::io::light::CollectVec;
 use crate::io::target::Target;
 use crate::io::text::{file_name, push_new, show};
 
@@ -55,7 +54,8 @@ pub(crate) fn dirs(door: &Door, target: &Target) -> Option<Dirs> {
     }
     let words = words(door, target);
     let compiler = door.which(&words[0])?;
-    let args = words[1..].iter().map(String::as_str).chain(["-print-search-dirs"]).collect_vec();
+    let args =
+        words[1..].iter().map(String::as_str).chain(["-print-search-dirs"]).collect::<Vec<_>>();
     let answer = door.run(&compiler, &args).map_err(|reason| {
         door.report_trouble(format!("{} was not asked for its folders: {reason}", show(&compiler)));
     });

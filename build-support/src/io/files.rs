@@ -1,12 +1,12 @@
 //! Finds a crate's files by patterns, and tells their contents apart.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 
 use crate::Error;
 use crate::io::door::Door;
-use crate::io::light::Set;
 use crate::io::text::{file_name, show};
 
 pub(crate) type Digest = u128;
@@ -69,7 +69,7 @@ pub(crate) fn matching(door: &Door, crate_dir: &Path, typed: &str) -> Result<Vec
         path.components().count() - base.components().count()
     };
 
-    let mut walk = Walk { door, crate_dir, entered: Set::new(), files: Vec::new() };
+    let mut walk = Walk { door, crate_dir, entered: BTreeSet::new(), files: Vec::new() };
     walk.enter(&base, depth);
     walk.files.retain(|file| pattern.matches_path_with(file, MATCH));
     match walk.files.is_empty() {
@@ -81,7 +81,7 @@ pub(crate) fn matching(door: &Door, crate_dir: &Path, typed: &str) -> Result<Vec
 struct Walk<'a> {
     door: &'a Door,
     crate_dir: &'a Path,
-    entered: Set<PathBuf>,
+    entered: BTreeSet<PathBuf>,
     files: Vec<PathBuf>,
 }
 

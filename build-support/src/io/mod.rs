@@ -6,7 +6,6 @@ pub(crate) mod door;
 pub(crate) mod elf;
 pub(crate) mod files;
 pub(crate) mod jobs;
-pub(crate) mod light;
 pub(crate) mod macros;
 pub(crate) mod setting;
 pub(crate) mod symbols;

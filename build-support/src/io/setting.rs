@@ -2,7 +2,6 @@
 
 use crate::Error;
 use crate::io::door::Door;
-use crate::io::light::CollectVec;
 use crate::io::text::{self, one_line};
 
 /// A value, and the words that chose it, such as `RIGUP_LINK=static`.
@@ -40,8 +39,12 @@ pub(crate) fn choice<T: Copy + PartialEq>(
             let is_first = |(index, word): &(usize, &(&str, T))| {
                 !words[..*index].iter().any(|other| other.1 == word.1)
             };
-            let known =
-                words.iter().enumerate().filter(is_first).map(|(_, word)| word.0).collect_vec();
+            let known = words
+                .iter()
+                .enumerate()
+                .filter(is_first)
+                .map(|(_, word)| word.0)
+                .collect::<Vec<_>>();
             Err(Error::input(format!(
                 "{by} is not understood; set it to {}",
                 text::list(&known, "or")

@@ -1,5 +1,6 @@
 //! Source text that stands in for a shared library's symbols, or refers to them.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::Path;
@@ -7,7 +8,6 @@ use std::path::Path;
 use crate::Error;
 use crate::io::door::Door;
 use crate::io::elf::Export;
-use crate::io::light::{CollectVec, Map, Set};
 use crate::io::text::show;
 
 /// A short name for `value`, to tell generated files apart.
@@ -40,17 +40,17 @@ pub(crate) fn one_each(
 ) -> Result<Vec<String>, Error> {
     let functions = |library: &&Path| {
         let functions = exports(door, library)?.into_iter().filter(|export| export.size.is_none());
-        Ok(functions.map(|export| export.name).collect_vec())
+        Ok(functions.map(|export| export.name).collect::<Vec<_>>())
     };
     let tables: Vec<Vec<String>> = libraries.iter().map(functions).collect::<Result<_, Error>>()?;
-    let mut symbols = Set::new();
+    let mut symbols = BTreeSet::new();
     for (index, table) in tables.iter().enumerate() {
         let is_unique =
             |name: &&String| !tables[index + 1..].iter().any(|earlier| earlier.contains(name));
         let first = table.iter().filter(|name| preferred.contains(&name.as_str()));
         symbols.extend(first.chain(table.iter().take(500)).find(is_unique).cloned());
     }
-    Ok(symbols.into_vec())
+    Ok(symbols.into_iter().collect())
 }
 
 /// C source that refers to each of `symbols`.
@@ -71,7 +71,7 @@ pub(crate) fn references(symbols: &[String]) -> String {
 /// Without versions, a call would bind to a symbol's oldest form.
 pub(crate) fn stub(exports: &[Export]) -> (String, String) {
     let mut assembly = String::from(".section .note.GNU-stack,\"\",%progbits\n");
-    let mut versions: Map<&str, String> = Map::new();
+    let mut versions: BTreeMap<&str, String> = BTreeMap::new();
     for Export { name, size, version } in exports {
         let _ = match size {
             None => {
@@ -85,7 +85,7 @@ pub(crate) fn stub(exports: &[Export]) -> (String, String) {
         };
         let is_plain = |version: &&str| is_plain_symbol(&version.replace('.', "_"));
         if let Some(version) = version.as_deref().filter(is_plain) {
-            let _ = write!(versions.or_insert(version, String::new()), " {name};");
+            let _ = write!(versions.entry(version).or_default(), " {name};");
         }
     }
     let script =

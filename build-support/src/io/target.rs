@@ -5,7 +5,6 @@ use std::path::Path;
 
 use crate::Error;
 use crate::io::door::Door;
-use crate::io::light::PushAll;
 use crate::io::text::digits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -145,7 +144,7 @@ impl Target {
     pub(crate) fn system_lib_dirs(&self) -> Vec<String> {
         let multiarch = self.multiarch();
         let mut dirs = vec![format!("/usr/lib/{multiarch}"), format!("/lib/{multiarch}")];
-        dirs.push_all(["/usr/lib64", "/lib64", "/usr/lib", "/lib"].map(str::to_owned));
+        dirs.extend(["/usr/lib64", "/lib64", "/usr/lib", "/lib"].map(str::to_owned));
         dirs
     }
 

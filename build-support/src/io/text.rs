@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use crate::io::light::CollectVec;
-
 /// A path for a message, on one line.
 pub(crate) fn show(path: &Path) -> String {
     one_line(&path.to_string_lossy())
@@ -30,7 +28,7 @@ pub(crate) fn file_name(path: &Path) -> &str {
 
 /// `a`, `a or b`, `a, b or c`.
 pub(crate) fn list<T: AsRef<str>>(words: &[T], conjunction: &str) -> String {
-    let words = words.iter().map(AsRef::as_ref).collect_vec();
+    let words = words.iter().map(AsRef::as_ref).collect::<Vec<_>>();
     match words.split_last() {
         Some((last, rest)) if !rest.is_empty() => {
             format!("{} {conjunction} {last}", rest.join(", "))
@@ -51,7 +49,7 @@ pub fn closest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<
 
 /// Levenshtein distance.
 fn distance(a: &[u8], b: &[u8]) -> usize {
-    let mut row = (0..=b.len()).collect_vec();
+    let mut row = (0..=b.len()).collect::<Vec<_>>();
     for (i, x) in a.iter().enumerate() {
         let mut diagonal = std::mem::replace(&mut row[0], i + 1);
         for (j, y) in b.iter().enumerate() {

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::io::light::{CollectVec, PushAll};
 use crate::io::target::Os;
 
 use super::{Ground, Place, Shape, Tier};
@@ -21,11 +20,11 @@ pub(super) fn places(ground: &Ground, library: Library) -> Vec<Place> {
         };
         for nvcc in ground.door.which_all("nvcc").into_iter().filter(|nvcc| !is_hidden(nvcc)) {
             let shapes = ground.around_nvcc(library, &nvcc).into_iter();
-            places.push_all(shapes.map(|shape| Place::new(Tier::Tool, "nvcc on PATH", shape)));
+            places.extend(shapes.map(|shape| Place::new(Tier::Tool, "nvcc on PATH", shape)));
         }
     }
-    places.push_all(search_paths(ground, record));
-    places.push_all(standard(ground, record));
+    places.extend(search_paths(ground, record));
+    places.extend(standard(ground, record));
     places
 }
 
@@ -45,7 +44,10 @@ impl Ground<'_> {
     pub(crate) fn venvs(&self) -> Vec<(&'static str, PathBuf)> {
         let named = self.door.path_var("VIRTUAL_ENV").map(|root| ("VIRTUAL_ENV", root));
         let on_path = python_prefix(self).filter(|prefix| prefix.1);
-        named.into_iter().chain(on_path.map(|prefix| ("python3 on PATH", prefix.0))).collect_vec()
+        named
+            .into_iter()
+            .chain(on_path.map(|prefix| ("python3 on PATH", prefix.0)))
+            .collect::<Vec<_>>()
     }
 
     /// The include folders that variables put on the C compiler's search path.
@@ -60,7 +62,7 @@ impl Ground<'_> {
             true => self.door.paths_var(msvc),
             false => {
                 let named = others.iter().flat_map(|name| self.door.paths_var(name));
-                named.chain(flag_values(self, nix.0, nix.1)).collect_vec()
+                named.chain(flag_values(self, nix.0, nix.1)).collect::<Vec<_>>()
             }
         };
         dirs.retain(|dir| !is_system_root(&self.root_of(dir)));
@@ -72,7 +74,7 @@ fn active_environments(ground: &Ground) -> Vec<Place> {
     let conda = ground.door.path_var("CONDA_PREFIX").map(|root| ("CONDA_PREFIX", root));
     let mut places = Vec::new();
     for (origin, root) in ground.venvs().into_iter().chain(conda) {
-        places.push_all(environment(ground, Tier::ActiveEnvironment, origin, root));
+        places.extend(environment(ground, Tier::ActiveEnvironment, origin, root));
     }
     places
 }
@@ -81,7 +83,7 @@ fn active_environments(ground: &Ground) -> Vec<Place> {
 fn environment(ground: &Ground, tier: Tier, origin: &str, root: PathBuf) -> Vec<Place> {
     let library = (ground.target.os() == Os::Windows).then(|| root.join("Library"));
     let roots = library.into_iter().chain([root]);
-    roots.map(|root| Place::new(tier, origin, Shape::Prefix(root))).collect_vec()
+    roots.map(|root| Place::new(tier, origin, Shape::Prefix(root))).collect::<Vec<_>>()
 }
 
 /// Whether the standard places cover `path`. They rank by version and move with `RIGUP_SYSROOT`,
@@ -120,7 +122,8 @@ fn search_paths(ground: &Ground, record: &Record) -> Vec<Place> {
         && let Some(dirs) = door.pkg_config(package)
     {
         let is_system = dirs.include.iter().chain(&dirs.lib).all(|dir| is_standard(dir));
-        let tidy = |dirs: &[PathBuf]| dirs.iter().map(|dir| door.real_path(dir)).collect_vec();
+        let tidy =
+            |dirs: &[PathBuf]| dirs.iter().map(|dir| door.real_path(dir)).collect::<Vec<_>>();
         let tier = if is_system { Tier::LastResort } else { Tier::Tool };
         if !is_system || ground.sysroot.is_none() {
             add(tier, "pkg-config", folders(tidy(&dirs.include), tidy(&dirs.lib)));
@@ -129,7 +132,7 @@ fn search_paths(ground: &Ground, record: &Record) -> Vec<Place> {
 
     let compiler = ground.compiler_dirs();
     if let (Role::OpenMp, Some(own)) = (record.role, compiler) {
-        let (include, lib) = (own.include.iter().cloned().collect_vec(), own.lib.clone());
+        let (include, lib) = (own.include.iter().cloned().collect::<Vec<_>>(), own.lib.clone());
         add(
             Tier::Tool,
             super::COMPILER_ORIGIN,
@@ -138,7 +141,7 @@ fn search_paths(ground: &Ground, record: &Record) -> Vec<Place> {
     }
     let include = ground.listed_include_dirs();
     let mut lib = ground.listed_dirs("LIB", &["LIBRARY_PATH"], ("NIX_LDFLAGS", "-L"));
-    lib.push_all(compiler.iter().flat_map(|own| &own.lib).filter(|dir| !is_standard(dir)).cloned());
+    lib.extend(compiler.iter().flat_map(|own| &own.lib).filter(|dir| !is_standard(dir)).cloned());
     for dir in include.iter().chain(&lib) {
         add(Tier::Tool, "compiler search path", Shape::Prefix(ground.root_of(dir)));
     }
@@ -148,7 +151,7 @@ fn search_paths(ground: &Ground, record: &Record) -> Vec<Place> {
     if let Some((prefix, false)) = python_prefix(ground)
         && !is_standard(&prefix)
     {
-        places.push_all(environment(ground, Tier::LastResort, "python3 on PATH", prefix));
+        places.extend(environment(ground, Tier::LastResort, "python3 on PATH", prefix));
     }
     places
 }
@@ -160,7 +163,7 @@ fn flag_values(ground: &Ground, variable: &str, flag: &str) -> Vec<PathBuf> {
     let mut dirs = Vec::new();
     while let Some(word) = words.next() {
         match word.strip_prefix(flag) {
-            Some("") => dirs.push_all(words.next().map(PathBuf::from)),
+            Some("") => dirs.extend(words.next().map(PathBuf::from)),
             Some(joined) => dirs.push(joined.into()),
             None => {}
         }
@@ -179,13 +182,14 @@ fn standard(ground: &Ground, record: &Record) -> Vec<Place> {
         }
         let tier = if pattern.contains('*') { Tier::Standard } else { Tier::InstallerLink };
         let roots = match pattern.strip_prefix("~/") {
-            Some(rest) => home.iter().flat_map(|home| ground.expand(home, rest)).collect_vec(),
+            Some(rest) => {
+                home.iter().flat_map(|home| ground.expand(home, rest)).collect::<Vec<_>>()
+            }
             None if tier == Tier::InstallerLink => vec![root.join(pattern)],
             None => ground.expand(&root, pattern),
         };
-        places.push_all(
-            roots.into_iter().map(|root| Place::new(tier, STANDARD, Shape::Prefix(root))),
-        );
+        places
+            .extend(roots.into_iter().map(|root| Place::new(tier, STANDARD, Shape::Prefix(root))));
     }
     let prefixes: &[&str] = match os {
         Os::Elf => &["usr/local", "usr"],
@@ -193,10 +197,10 @@ fn standard(ground: &Ground, record: &Record) -> Vec<Place> {
         Os::Windows => &[],
     };
     let prefixes = prefixes.iter().map(|prefix| Shape::Prefix(root.join(prefix)));
-    places.push_all(prefixes.map(|shape| Place::new(Tier::Standard, STANDARD, shape)));
+    places.extend(prefixes.map(|shape| Place::new(Tier::Standard, STANDARD, shape)));
 
     for base in user_bases(ground) {
-        places.push_all(environment(ground, Tier::LastResort, "user site", base));
+        places.extend(environment(ground, Tier::LastResort, "user site", base));
     }
     places
 }

@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 
 use crate::io::compiler;
 use crate::io::door::Door;
-use crate::io::light::{CollectVec, Order, PushAll};
 use crate::io::target::Target;
 use crate::io::text::file_name;
 
@@ -100,14 +99,14 @@ impl<'a> Ground<'a> {
     /// The folders in which the target's loader looks without being told.
     pub(crate) fn system_lib_dirs(&self) -> Vec<PathBuf> {
         let root = self.root();
-        self.target.system_lib_dirs().iter().map(|dir| root.join(&dir[1..])).collect_vec()
+        self.target.system_lib_dirs().iter().map(|dir| root.join(&dir[1..])).collect::<Vec<_>>()
     }
 
     /// The places for `library`, and the variable that pins it, if one does.
     pub(crate) fn places(&self, library: Library) -> (Vec<Place>, Option<Pin>) {
         let (mut places, pin) = pins::places(self, library);
-        places.push_all(ambient::places(self, library));
-        places.order_by_key(|place| place.tier);
+        places.extend(ambient::places(self, library));
+        places.sort_by_key(|place| place.tier);
         let mut seen = Vec::new();
         places.retain(|place| {
             let new = !seen.contains(&place.shape);
@@ -122,7 +121,7 @@ impl<'a> Ground<'a> {
     pub(crate) fn expand(&self, base: &Path, pattern: &str) -> Vec<PathBuf> {
         let mut dirs = vec![base.to_owned()];
         for component in pattern.split('/').filter(|component| !component.is_empty()) {
-            dirs = dirs.iter().flat_map(|dir| self.children(dir, component)).collect_vec();
+            dirs = dirs.iter().flat_map(|dir| self.children(dir, component)).collect::<Vec<_>>();
         }
         dirs.retain(|dir| self.door.is_dir(dir));
         dirs
@@ -130,7 +129,13 @@ impl<'a> Ground<'a> {
 
     fn children(&self, dir: &Path, component: &str) -> Vec<PathBuf> {
         if component == ".." {
-            return self.door.real_path(dir).parent().map(Path::to_owned).into_iter().collect_vec();
+            return self
+                .door
+                .real_path(dir)
+                .parent()
+                .map(Path::to_owned)
+                .into_iter()
+                .collect::<Vec<_>>();
         }
         let Some((prefix, suffix)) = component.split_once('*') else {
             return vec![dir.join(component)];
@@ -140,8 +145,8 @@ impl<'a> Ground<'a> {
             let middle = name[prefix.len()..].strip_suffix(suffix);
             middle.is_some_and(|middle| !suffix.is_empty() || Version::find_in(middle).is_some())
         });
-        names.order_by_key(|name| std::cmp::Reverse(Version::find_in(&name[prefix.len()..])));
-        names.iter().map(|name| dir.join(name)).collect_vec()
+        names.sort_by_key(|name| std::cmp::Reverse(Version::find_in(&name[prefix.len()..])));
+        names.iter().map(|name| dir.join(name)).collect::<Vec<_>>()
     }
 
     /// The root that a user means by `dir`, who may have named its `bin`, `lib` or `include`.
@@ -182,6 +187,6 @@ impl<'a> Ground<'a> {
         } else {
             Shape::Prefix(root)
         };
-        std::iter::once(own).chain(sdk.into_iter().map(Shape::Prefix)).collect_vec()
+        std::iter::once(own).chain(sdk.into_iter().map(Shape::Prefix)).collect::<Vec<_>>()
     }
 }

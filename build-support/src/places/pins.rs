@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use crate::io::door::Door;
-use crate::io::light::{CollectVec, PushAll};
 use crate::io::text::{file_name, show};
 
 use super::{Ground, Place, Shape, Tier};
@@ -38,19 +37,19 @@ pub(super) fn places(ground: &Ground, library: Library) -> (Vec<Place>, Option<P
         Pin {
             variable: first.origin.clone(),
             path: first.path().to_owned(),
-            disagreements: others.iter().filter(differs).map(warn).collect_vec(),
+            disagreements: others.iter().filter(differs).map(warn).collect::<Vec<_>>(),
         }
     });
-    places.push_all(hints(ground, record));
+    places.extend(hints(ground, record));
     if record.role.is_cuda() {
         if record.role != Role::Toolkit {
-            places.push_all(naming_variables(ground, Library::CUDA));
-            places.push_all(hints(ground, Library::CUDA.record()));
+            places.extend(naming_variables(ground, Library::CUDA));
+            places.extend(hints(ground, Library::CUDA.record()));
         }
         for named in naming_variables(ground, Library::NVCC) {
             if let Shape::File { file, .. } = &named.shape {
                 let shapes = ground.around_nvcc(library, file).into_iter();
-                places.push_all(shapes.map(|shape| Place { shape, ..named.clone() }));
+                places.extend(shapes.map(|shape| Place { shape, ..named.clone() }));
             } else {
                 places.push(named);
             }
@@ -88,12 +87,12 @@ fn naming_variables(ground: &Ground, library: Library) -> Vec<Place> {
             .filter(|path| !path.to_string_lossy().contains(";/") || door.is_taken(path))
             .map(|path| place(name, path)),
     });
-    let mut vendor = vendor.collect_vec();
+    let mut vendor = vendor.collect::<Vec<_>>();
     if let Some(parts) = named_parts(ground, record, vendor.first()) {
         // The root, if one is named, has gone into it.
         vendor = vec![parts];
     }
-    own.into_iter().chain(vendor).collect_vec()
+    own.into_iter().chain(vendor).collect::<Vec<_>>()
 }
 
 /// The place given by variables such as `CUSPARSELT_INCLUDE_DIR` and `CUSPARSELT_LIBRARY`. Where
@@ -103,7 +102,7 @@ fn named_parts(ground: &Ground, record: &Record, root: Option<&Place>) -> Option
     let first =
         |names: &[&'static str]| names.iter().find_map(|&name| Some((name, door.path_var(name)?)));
     let (include, library) = (first(record.include_pins), first(record.library_pins));
-    let names = include.iter().chain(&library).map(|named| named.0).collect_vec();
+    let names = include.iter().chain(&library).map(|named| named.0).collect::<Vec<_>>();
     let (include, library) = (include.map(|named| named.1), library.map(|named| named.1));
     let given = library.as_ref().or(include.as_ref())?;
     let given_dir = if door.is_file(given) { given.parent().unwrap_or(given) } else { given };
@@ -125,7 +124,7 @@ fn hints(ground: &Ground, record: &Record) -> Vec<Place> {
     for &(name, patterns) in record.hints {
         let Some(base) = ground.door.path_var(name) else { continue };
         let roots = patterns.iter().flat_map(|pattern| ground.expand(&base, pattern));
-        places.push_all(roots.map(|root| Place::new(Tier::Variable, name, Shape::Prefix(root))));
+        places.extend(roots.map(|root| Place::new(Tier::Variable, name, Shape::Prefix(root))));
     }
     places
 }

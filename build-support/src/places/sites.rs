@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::io::light::{CollectVec, PushAll};
 use crate::io::target::Os;
 use crate::io::text::{digits, file_name, push_new};
 
@@ -40,7 +39,7 @@ pub(crate) fn sites(ground: &Ground, record: &Record, place: &Place) -> Vec<Site
     };
     for site in sites.iter_mut().filter(|site| site.include.iter().any(|dir| listed.contains(dir)))
     {
-        site.include_with.push_all(listed.iter().filter(completes).cloned());
+        site.include_with.extend(listed.iter().filter(completes).cloned());
     }
     sites
 }
@@ -89,9 +88,10 @@ fn under_prefix(ground: &Ground, record: &Record, root: &Path, tier: Tier) -> Ve
         site.packages = site_packages(ground, root);
     }
     let mut sites = subfolders(ground, record, &site);
-    let in_wheels = site.packages.iter().flat_map(|dir| wheels(ground, record, dir)).collect_vec();
+    let in_wheels =
+        site.packages.iter().flat_map(|dir| wheels(ground, record, dir)).collect::<Vec<_>>();
     sites.push(site);
-    sites.push_all(in_wheels);
+    sites.extend(in_wheels);
     sites
 }
 
@@ -146,15 +146,15 @@ fn prefix(ground: &Ground, record: &Record, root: &Path) -> Site {
     for root in roots.iter().filter(|root| door.is_dir(root)) {
         let include = root.join("include");
         if door.is_dir(&include) {
-            site.include.push_all([include.join(ground.target.multiarch()), include]);
+            site.include.extend([include.join(ground.target.multiarch()), include]);
         }
-        site.lib.push_all(lib_dirs(ground, root));
+        site.lib.extend(lib_dirs(ground, root));
     }
-    site.include.push_all(record.more_include.iter().map(|dir| root.join(dir)));
-    site.lib.push_all(record.more_lib.iter().map(|dir| root.join(dir)));
+    site.include.extend(record.more_include.iter().map(|dir| root.join(dir)));
+    site.lib.extend(record.more_lib.iter().map(|dir| root.join(dir)));
     if ground.target.os() == Os::Windows {
         // Last, so that a DLL counts only where there is no import library.
-        site.lib.push_all(dll_dirs(root));
+        site.lib.extend(dll_dirs(root));
     }
     site.include.retain(|dir| door.is_dir(dir));
     site
@@ -181,13 +181,13 @@ fn subfolders(ground: &Ground, record: &Record, site: &Site) -> Vec<Site> {
             let nest = |bases: &[PathBuf]| {
                 let nested =
                     bases.iter().flat_map(|base| [base.join(&name), base.join(&name).join("x64")]);
-                let nested = nested.filter(|dir| ground.door.is_dir(dir)).collect_vec();
+                let nested = nested.filter(|dir| ground.door.is_dir(dir)).collect::<Vec<_>>();
                 if nested.is_empty() { bases.to_vec() } else { nested }
             };
             let (include, mut lib) = (nest(&site.include), nest(&site.lib));
             if !numbered && lib != site.lib && include != site.include {
                 // Debian's `lib/mkl` exists too, and holds only links for other names.
-                lib.push_all(site.lib.iter().cloned());
+                lib.extend(site.lib.iter().cloned());
             }
             sites.push(Site {
                 include,
@@ -211,7 +211,8 @@ fn site_packages(ground: &Ground, root: &Path) -> Vec<PathBuf> {
             "lib64/python3*/site-packages",
         ],
     };
-    let mut dirs = patterns.iter().flat_map(|pattern| ground.expand(root, pattern)).collect_vec();
+    let mut dirs =
+        patterns.iter().flat_map(|pattern| ground.expand(root, pattern)).collect::<Vec<_>>();
     let mut seen = Vec::new();
     dirs.retain(|dir| {
         let real = ground.door.real_path(dir);
@@ -239,14 +240,17 @@ fn wheels(ground: &Ground, record: &Record, packages: &Path) -> Vec<Site> {
             // The name of a tree that is yet to be installed is not known, so its parent is watched.
             door.watch(&nvidia);
         }
-        sites.push_all(trees.iter().map(|tree| prefix(ground, record, tree)));
+        sites.extend(trees.iter().map(|tree| prefix(ground, record, tree)));
     }
     for dir in record.wheel_dirs.iter().map(|dir| packages.join(dir)).filter(|dir| door.is_dir(dir))
     {
         let include_with =
             record.wheel_includes.iter().map(|dir| packages.join(dir).join("include"));
-        let (include_with, install) = (include_with.collect_vec(), door.real_path(&nvidia));
+        let (include_with, install) = (include_with.collect::<Vec<_>>(), door.real_path(&nvidia));
         sites.push(Site { include_with, install, ..prefix(ground, record, &dir) });
     }
-    sites.into_iter().map(|site| Site { packages: vec![packages.to_owned()], ..site }).collect_vec()
+    sites
+        .into_iter()
+        .map(|site| Site { packages: vec![packages.to_owned()], ..site })
+        .collect::<Vec<_>>()
 }

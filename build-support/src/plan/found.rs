@@ -1,8 +1,7 @@
 //! `Found`: the chosen copy of one library.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-
-use crate::io::light::Map;
 
 use crate::settings::Link;
 use crate::{Library, Version};
@@ -23,7 +22,7 @@ pub struct Found {
     pub(crate) system_libs: Vec<String>,
     /// Macros that code compiled against it must define.
     pub(crate) defines: Vec<String>,
-    pub(crate) details: Map<String, String>,
+    pub(crate) details: BTreeMap<String, String>,
     /// In a saved plan, what each of these files was like.
     pub(crate) stamps: Vec<(String, PathBuf)>,
 }
@@ -41,7 +40,7 @@ impl Found {
             needs: Vec::new(),
             system_libs: Vec::new(),
             defines: Vec::new(),
-            details: Map::new(),
+            details: BTreeMap::new(),
             stamps: Vec::new(),
         }
     }

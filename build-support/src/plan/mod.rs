@@ -7,10 +7,10 @@ mod report;
 pub(crate) mod saved;
 pub(crate) mod wire;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::io::door::Door;
-use crate::io::light::{CollectVec, Map};
 use crate::io::target::Target;
 
 use crate::{Error, Library, Version};
@@ -26,7 +26,7 @@ pub struct Plan {
     pub(crate) found: Vec<Found>,
     pub(crate) absent: Vec<Absent>,
     pub(crate) warnings: Vec<String>,
-    pub(crate) trails: Map<Library, Trail>,
+    pub(crate) trails: BTreeMap<Library, Trail>,
 }
 
 /// A library that was asked for and is not in the plan.
@@ -72,7 +72,7 @@ impl Plan {
             found: Vec::new(),
             absent: Vec::new(),
             warnings: Vec::new(),
-            trails: Map::new(),
+            trails: BTreeMap::new(),
         }
     }
 
@@ -126,7 +126,7 @@ impl Plan {
                 wanted.extend(&found.needs);
             }
         }
-        self.found.iter().filter(|found| wanted.contains(&found.library)).collect_vec()
+        self.found.iter().filter(|found| wanted.contains(&found.library)).collect::<Vec<_>>()
     }
 
     /// The plan, or the report on each required library that it lacks.

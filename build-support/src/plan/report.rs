@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 
-use crate::io::light::CollectVec;
 use crate::io::text::{list, one_line, show};
 
 use super::{Absent, Considered, Plan};
@@ -12,7 +11,8 @@ use crate::settings::BLAS_PROVIDERS;
 impl Plan {
     /// The report on the required libraries that are missing, if any are.
     pub(crate) fn failure_report(&self) -> Option<String> {
-        let required = self.absent.iter().filter(|absent| absent.required.is_some()).collect_vec();
+        let required =
+            self.absent.iter().filter(|absent| absent.required.is_some()).collect::<Vec<_>>();
         // A library that is missing for want of another tells the story of both.
         let is_told =
             |absent: &Absent| required.iter().any(|other| other.lacks == Some(absent.library));
@@ -20,7 +20,7 @@ impl Plan {
             .iter()
             .filter(|absent| !is_told(absent))
             .map(|absent| self.report(absent))
-            .collect_vec();
+            .collect::<Vec<_>>();
         let warnings: String =
             self.warnings().map(|warning| format!("\n  warning: {}", one_line(warning))).collect();
         (!reports.is_empty()).then(|| reports.join("\nerror: ") + &warnings)

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use crate::io::door::Door;
-use crate::io::light::CollectVec;
 use crate::io::setting::Chosen;
 use crate::io::text::show;
 
@@ -21,7 +20,7 @@ pub fn save(plan: &Plan) -> String {
         found.stamps = stamped_files(found)
             .into_iter()
             .filter_map(|file| Some((stamp(&door, &file).ok()?, file)))
-            .collect_vec();
+            .collect::<Vec<_>>();
     }
     // Warnings and rejections are about the machine that searched.
     (plan.warnings, plan.trails) = Default::default();
@@ -38,7 +37,7 @@ fn stamped_files(found: &Found) -> Vec<std::path::PathBuf> {
         .copied()
         .chain(version_headers)
         .filter_map(|name| Some(found.include_dirs.first()?.join(name)));
-    found.files.iter().cloned().chain(headers).collect_vec()
+    found.files.iter().cloned().chain(headers).collect::<Vec<_>>()
 }
 
 /// The length, and a digest of the beginning, where a version or a build's identity is. Dates would
@@ -69,7 +68,7 @@ pub(crate) fn load(door: &Door, file: &Path, settings: &Settings) -> Result<Plan
         .iter()
         .filter(|(_, want)| want.asked)
         .map(|(&library, _)| library)
-        .collect_vec();
+        .collect::<Vec<_>>();
     let mut plan =
         Plan { warnings: settings.warnings.clone(), ..Plan::empty(saved.target.clone()) };
     for &library in &asked {

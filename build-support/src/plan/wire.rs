@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use crate::io::light::PushAll;
 use crate::io::target::Target;
 
 use super::{Absent, Considered, Found, Plan};
@@ -105,8 +104,7 @@ fn read_line(plan: &mut Plan, key: &str, value: String) -> Result<(), String> {
         ("missing", ..) => plan.absent.push(Absent::blank(library(value)?)),
         (_, Some(found), None) => return read_found(found, key, value),
         (_, _, Some(absent)) => {
-            let considered =
-                &mut plan.trails.or_insert(absent.library, Default::default()).considered;
+            let considered = &mut plan.trails.entry(absent.library).or_default().considered;
             return read_absent(absent, considered, key, value);
         }
         _ => return Err(unknown(key)),
@@ -155,7 +153,7 @@ fn read_absent(
         ("required", _) => absent
             .required
             .get_or_insert_default()
-            .push_all(Some(value).filter(|reason| !reason.is_empty())),
+            .extend(Some(value).filter(|reason| !reason.is_empty())),
         ("lacks", _) => {
             absent.lacks =
                 Some(library(value)?).filter(|need| absent.library.record().needs.contains(need))

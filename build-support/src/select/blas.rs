@@ -1,7 +1,5 @@
 //! `blas`: which library stands for it.
 
-use crate::io::light::Order;
-
 use super::{Decision, Decisions, Field, runtime};
 use crate::Library;
 use crate::catalogue::Role;
@@ -22,7 +20,7 @@ pub(super) fn decide(field: &Field) -> (Decisions, Option<Library>) {
     for provider in providers(field) {
         let mut members = members.clone();
         crate::io::text::push_new(&mut members, provider);
-        members.order();
+        members.sort();
         let mut decisions = runtime::decide(field, &members, required.then_some(provider));
         let generic = provider == Library::BLAS;
         if decisions[&provider].pick.is_some()
@@ -37,12 +35,12 @@ pub(super) fn decide(field: &Field) -> (Decisions, Option<Library>) {
             return (decisions, Some(provider));
         }
         let verdicts = decisions[&provider].verdicts.clone();
-        refused.or_insert(provider, Decision { verdicts, ..Decision::default() });
+        refused.entry(provider).or_insert(Decision { verdicts, ..Decision::default() });
     }
     let by = field.settings.cpu.provider.as_ref().map_or("", |provider| &provider.by);
     let verdicts =
         field.judge(Library::BLAS, |_| Err(format!("{by} asks for another BLAS").into()));
-    refused.or_insert(Library::BLAS, Decision { verdicts, ..Decision::default() });
+    refused.entry(Library::BLAS).or_insert(Decision { verdicts, ..Decision::default() });
     (refused, None)
 }
 
@@ -58,7 +56,7 @@ fn providers(field: &Field) -> Vec<Library> {
     let tier =
         |library| field.usable(library).next().map(|(_, best)| best.tier.min(Tier::InstallerLink));
     let mut providers = BLAS_PROVIDERS.to_vec();
-    providers.order_by_key(|&library| {
+    providers.sort_by_key(|&library| {
         (field.want(library).required.is_none(), tier(library).unwrap_or(Tier::LastResort))
     });
     providers.push(Library::BLAS);

@@ -1,6 +1,5 @@
 //! Writes the decisions down as a [`Plan`].
 
-use crate::io::light::{CollectVec, Order, PushAll};
 use crate::io::target::Os;
 use crate::io::text::{push_new, show};
 
@@ -15,7 +14,8 @@ pub(super) fn plan(field: &Field, decisions: &Decisions, provider: Option<Librar
     plan.warnings = field.settings.warnings.clone();
 
     let is_member = |library: Library| field.want(library).asked || Some(library) == provider;
-    let mut pending = decisions.keys().copied().filter(|&library| is_member(library)).collect_vec();
+    let mut pending =
+        decisions.keys().copied().filter(|&library| is_member(library)).collect::<Vec<_>>();
     while let Some(library) = pending.pop() {
         if let Some(candidate) = field.chosen(decisions, library).filter(|_| !plan.has(library)) {
             let found = found(field, decisions, library, candidate, &mut plan.warnings);
@@ -30,21 +30,21 @@ pub(super) fn plan(field: &Field, decisions: &Decisions, provider: Option<Librar
             "provider".into(),
             if generic { "generic" } else { provided.library.name() }.into(),
         );
-        blas.needs.push_all(provider.filter(|_| !generic));
+        blas.needs.extend(provider.filter(|_| !generic));
         plan.found.retain(|found| found.library != Library::BLAS);
         plan.found.push(blas);
     }
-    plan.found.order_by_key(|found| found.library.position());
+    plan.found.sort_by_key(|found| found.library.position());
 
-    let mut libraries = field.settings.wants.keys().copied().collect_vec();
-    libraries.order_by_key(|library| library.position());
+    let mut libraries = field.settings.wants.keys().copied().collect::<Vec<_>>();
+    libraries.sort_by_key(|library| library.position());
     for &library in &libraries {
         plan.trails.insert(library, trail(field, decisions, library));
     }
     for library in libraries {
         let pin = field.searches.get(&library).and_then(|search| search.pin.as_ref());
         if plan.has(library) || field.want(library).asked {
-            pin.iter().for_each(|pin| plan.warnings.push_all(pin.disagreements.clone()));
+            pin.iter().for_each(|pin| plan.warnings.extend(pin.disagreements.clone()));
         }
         if field.want(library).asked && !plan.has(library) {
             let absent = absent(field, decisions, &plan, library);
@@ -78,11 +78,11 @@ fn found(
         include_dirs: candidate.include_dirs.clone(),
         link,
         needs: record.needs.to_vec(),
-        defines: record.defines.iter().map(|&define| define.to_owned()).collect_vec(),
+        defines: record.defines.iter().map(|&define| define.to_owned()).collect::<Vec<_>>(),
         ..Found::blank(library)
     };
-    found.needs.push_all(users.contains(&library).then_some(Library::OPENMP));
-    let mut parts = candidate.parts.iter().collect_vec();
+    found.needs.extend(users.contains(&library).then_some(Library::OPENMP));
+    let mut parts = candidate.parts.iter().collect::<Vec<_>>();
     if library == Library::MKL {
         let threading = describe_mkl(field, decisions, candidate, &mut found, warnings);
         parts = mkl::layers(field, candidate, threading);
@@ -145,12 +145,12 @@ fn describe_mkl(
             "mkl will run on one thread: {cause}; set RIGUP_MKL_THREADING=sequential to accept that"
         ));
     }
-    found.needs.push_all((threading == Threading::Tbb).then_some(Library::TBB));
+    found.needs.extend((threading == Threading::Tbb).then_some(Library::TBB));
     found.details.insert("threading".into(), threading.word().into());
     found
         .details
         .insert("interface".into(), if mkl::is_ilp64(field) { "ilp64" } else { "lp64" }.into());
-    found.defines.push_all(mkl::is_ilp64(field).then(|| "MKL_ILP64".to_owned()));
+    found.defines.extend(mkl::is_ilp64(field).then(|| "MKL_ILP64".to_owned()));
     threading
 }
 
@@ -180,11 +180,13 @@ fn describe_details(library: Library, candidate: &Candidate, found: &mut Found) 
 
 fn list_files(field: &Field, parts: &[&Part], found: &mut Found) {
     if found.link != Link::Static {
-        found.files =
-            parts.iter().filter_map(|part| Some(part.shared.as_ref()?.path.clone())).collect_vec();
+        found.files = parts
+            .iter()
+            .filter_map(|part| Some(part.shared.as_ref()?.path.clone()))
+            .collect::<Vec<_>>();
         return;
     }
-    found.files = parts.iter().filter_map(|part| part.archive.clone()).collect_vec();
+    found.files = parts.iter().filter_map(|part| part.archive.clone()).collect::<Vec<_>>();
     // An archive does not say what it needs, but its shared twin does.
     let twins = parts.iter().filter_map(|part| part.shared.as_ref());
     let is_runtime = |name: &&String| {
@@ -226,7 +228,7 @@ fn trail(field: &Field, decisions: &Decisions, library: Library) -> Trail {
     };
     Trail {
         tried: search.tried.clone(),
-        considered: search.candidates.iter().enumerate().map(consider).collect_vec(),
+        considered: search.candidates.iter().enumerate().map(consider).collect::<Vec<_>>(),
     }
 }
 

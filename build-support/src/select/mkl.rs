@@ -1,7 +1,5 @@
 //! Picks MKL's layers: an interface, a threading layer that suits the runtime, and the core.
 
-use crate::io::light::CollectVec;
-
 use super::{Field, Objection};
 use crate::Library;
 use crate::gather::{Candidate, Part};
@@ -74,5 +72,5 @@ pub(super) fn layers<'a>(field: &Field, mkl: &'a Candidate, threading: Threading
     [interface(field), threading.layer(), "mkl_core"]
         .iter()
         .filter_map(|name| mkl.part(name))
-        .collect_vec()
+        .collect::<Vec<_>>()
 }

@@ -7,7 +7,8 @@ mod mkl;
 mod runtime;
 mod toolkit;
 
-use crate::io::light::{CollectVec, Map, Order};
+use std::collections::BTreeMap;
+
 use crate::io::target::is_dll;
 use crate::io::text::show;
 
@@ -60,16 +61,16 @@ impl Decision {
     }
 }
 
-type Decisions = Map<Library, Decision>;
+type Decisions = BTreeMap<Library, Decision>;
 
 /// The inputs of selection, with each candidate already judged on its own.
 struct Field<'a> {
     settings: &'a Settings,
-    searches: &'a Map<Library, Search>,
-    screened: Map<Library, Verdicts>,
+    searches: &'a BTreeMap<Library, Search>,
+    screened: BTreeMap<Library, Verdicts>,
 }
 
-pub(crate) fn select(settings: &Settings, searches: &Map<Library, Search>) -> Plan {
+pub(crate) fn select(settings: &Settings, searches: &BTreeMap<Library, Search>) -> Plan {
     let judge = |(&library, search): (&Library, &Search)| {
         (
             library,
@@ -77,13 +78,13 @@ pub(crate) fn select(settings: &Settings, searches: &Map<Library, Search>) -> Pl
                 .candidates
                 .iter()
                 .map(|candidate| Ok(screen(settings, library, search, candidate)?))
-                .collect_vec(),
+                .collect::<Vec<_>>(),
         )
     };
     let field = Field { settings, searches, screened: searches.iter().map(judge).collect() };
     let mut decisions = toolkit::decide(&field);
     let (cpu, provider) = blas::decide(&field);
-    decisions.append(cpu);
+    decisions.extend(cpu);
     field.drop_needy(&mut decisions, true);
     describe::plan(&field, &decisions, provider)
 }
@@ -112,7 +113,7 @@ impl Field<'_> {
             .keys()
             .copied()
             .filter(|&library| has_role(&library) && self.want(library).asked)
-            .collect_vec()
+            .collect::<Vec<_>>()
     }
 
     /// Adds a further test to the screening of `library`.
@@ -126,7 +127,7 @@ impl Field<'_> {
             .iter()
             .zip(screened)
             .map(|(candidate, ok)| ok.clone().and_then(|()| test(candidate)))
-            .collect_vec()
+            .collect::<Vec<_>>()
     }
 
     fn chosen(&self, decisions: &Decisions, library: Library) -> Option<&Candidate> {
@@ -136,13 +137,13 @@ impl Field<'_> {
     /// Unpicks each library that needs a missing one. While `decisions` covers only one family,
     /// `whole` is false, and a need from outside it is taken as met.
     fn drop_needy(&self, decisions: &mut Decisions, whole: bool) {
-        let mut libraries = decisions.keys().copied().collect_vec();
-        libraries.order_by_key(|library| library.position());
+        let mut libraries = decisions.keys().copied().collect::<Vec<_>>();
+        libraries.sort_by_key(|library| library.position());
         for library in libraries {
             let is_missing =
                 |need: &&Library| decisions.get(need).map_or(whole, |need| need.pick.is_none());
             if let Some(&need) = library.record().needs.iter().find(is_missing) {
-                let decision = decisions.or_insert(library, Decision::default());
+                let decision = decisions.entry(library).or_default();
                 (decision.pick, decision.lacks) = (None, Some(need));
             }
         }

@@ -1,6 +1,5 @@
 //! The CPU family: one OpenMP runtime, and for each library a copy that runs on it.
 
-use crate::io::light::CollectVec;
 use crate::io::text::{list, show};
 
 use super::{Decision, Decisions, Field, Objection, mkl};
@@ -121,7 +120,7 @@ fn cost(
         ranks: members
             .iter()
             .map(|library| decisions[library].pick.unwrap_or(usize::MAX))
-            .collect_vec(),
+            .collect::<Vec<_>>(),
         mkl_unthreaded: mkl
             .is_some_and(|mkl| mkl::threading(field, mkl, runtime) == Ok(Threading::Sequential)),
         strangers: prebuilt()
@@ -156,7 +155,7 @@ pub(super) fn users(field: &Field, decisions: &Decisions) -> Vec<Library> {
             }
         })
     };
-    decisions.keys().copied().filter(uses).collect_vec()
+    decisions.keys().copied().filter(uses).collect::<Vec<_>>()
 }
 
 /// Names, wherever the runtime decided something, the libraries that the runtime was chosen for.
@@ -169,7 +168,7 @@ fn explain_runtime(field: &Field, members: &[Library], decisions: &mut Decisions
             .map(|needed| format!("{library} needs {needed}"))
             .or(threading.map(|asked| format!("{library} has {}", asked.by)))
     };
-    let claims = users(field, decisions).iter().filter_map(claim).collect_vec();
+    let claims = users(field, decisions).iter().filter_map(claim).collect::<Vec<_>>();
     let because = if claims.is_empty() { "it suits mkl".to_owned() } else { list(&claims, "and") };
     for library in members {
         let verdicts =

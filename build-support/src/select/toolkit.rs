@@ -1,6 +1,5 @@
 //! The CUDA family: one toolkit, and for each other library a copy that fits it.
 
-use crate::io::light::CollectVec;
 use crate::io::text::show;
 
 use super::{Decision, Decisions, Field};
@@ -11,8 +10,9 @@ use crate::{Library, Version};
 
 /// Takes the best-ranked toolkit among those that leave the fewest required libraries missing.
 pub(super) fn decide(field: &Field) -> Decisions {
-    let ranks = field.usable(Library::CUDA).map(|(rank, _)| rank).collect_vec();
-    let options = ranks.into_iter().map(|rank| (rank, around(field, Some(rank)))).collect_vec();
+    let ranks = field.usable(Library::CUDA).map(|(rank, _)| rank).collect::<Vec<_>>();
+    let options =
+        ranks.into_iter().map(|rank| (rank, around(field, Some(rank)))).collect::<Vec<_>>();
     let Some((best, decisions)) =
         options.iter().min_by_key(|(_, decisions)| field.required_missing(decisions))
     else {

@@ -3,8 +3,9 @@
 mod cpu;
 mod spelling;
 
+use std::collections::BTreeMap;
+
 use crate::io::door::Door;
-use crate::io::light::{CollectVec, Map, Order, PushAll};
 use crate::io::setting::{Chosen, SWITCH, choice};
 use crate::io::target::{Os, Target};
 use crate::io::text::{self, one_line};
@@ -71,7 +72,7 @@ impl Want {
 /// Everything that selection goes by, apart from the candidates.
 pub(crate) struct Settings {
     pub(crate) target: Target,
-    pub(crate) wants: Map<Library, Want>,
+    pub(crate) wants: BTreeMap<Library, Want>,
     pub(crate) cpu: Cpu,
     pub(crate) installer: Installer,
     pub(crate) warnings: Vec<String>,
@@ -80,20 +81,20 @@ pub(crate) struct Settings {
 impl Settings {
     pub(crate) fn read(ground: &Ground, request: &Request) -> Result<Self, Error> {
         let door = ground.door;
-        let mut wants = Map::new();
+        let mut wants = BTreeMap::new();
         let mut asks = request.asks.clone();
-        asks.order();
+        asks.sort();
         for (library, ask) in asks.iter().rev() {
             add(door, &mut wants, *library, Some(ask))?;
         }
-        let is_on = |wants: &Map<Library, Want>, library| {
+        let is_on = |wants: &BTreeMap<Library, Want>, library| {
             wants.get(&library).is_some_and(|want| want.off.is_none())
         };
         let cpu = Cpu::read(door, is_on(&wants, Library::MKL), is_on(&wants, Library::BLAS))?;
 
         let mut helpers = Vec::new();
         if is_on(&wants, Library::BLAS) {
-            helpers.push_all(BLAS_PROVIDERS);
+            helpers.extend(BLAS_PROVIDERS);
         }
         let may_thread = |library: &Library| {
             library.record().role == Role::Plain && !library.record().libraries.is_empty()
@@ -124,14 +125,14 @@ impl Settings {
 /// Adds `library` and all that it needs. With no `ask`, it is only a helper of another library.
 fn add(
     door: &Door,
-    wants: &mut Map<Library, Want>,
+    wants: &mut BTreeMap<Library, Want>,
     library: Library,
     ask: Option<&Ask>,
 ) -> Result<(), Error> {
     check_record(wants, library)?;
     let switch = switch(door, library)?;
     let is_new = !wants.contains_key(&library);
-    let want = wants.or_insert(library, Want::default());
+    let want = wants.entry(library).or_default();
     let mut require = |reason: Option<&String>| {
         let reasons = want.required.get_or_insert_default();
         reason.into_iter().for_each(|reason| text::push_new(reasons, one_line(reason)));
@@ -163,7 +164,7 @@ fn add(
     Ok(())
 }
 
-fn check_record(wants: &Map<Library, Want>, library: Library) -> Result<(), Error> {
+fn check_record(wants: &BTreeMap<Library, Want>, library: Library) -> Result<(), Error> {
     library.record().check().map_err(Error::input)?;
     let namesake = Library::all().chain(wants.keys().copied()).find(|&other| other == library);
     let files = |library: Library| (library.record().headers, library.record().libraries);
@@ -197,9 +198,12 @@ fn constrain(
     want.link = own_link.or(choice(door, "RIGUP_LINK", Link::WORDS)?);
 
     let of = |pairs: &[(Library, String)]| {
-        let mut texts =
-            pairs.iter().filter(|pair| pair.0 == library).map(|pair| pair.1.clone()).collect_vec();
-        texts.order();
+        let mut texts = pairs
+            .iter()
+            .filter(|pair| pair.0 == library)
+            .map(|pair| pair.1.clone())
+            .collect::<Vec<_>>();
+        texts.sort();
         texts
     };
     want.symbols = of(&request.symbols);

@@ -1,7 +1,8 @@
 //! The names of the variables, and a warning for one that is nearly among them.
 
+use std::collections::BTreeSet;
+
 use crate::io::door::Door;
-use crate::io::light::{CollectVec, Set};
 use crate::io::text::{closest, one_line};
 
 use crate::Library;
@@ -44,8 +45,8 @@ pub(crate) const VENDOR_VARIABLES: &[&str] = &[
 ];
 
 /// Every `RIGUP_` variable that is read for `libraries`, without target suffixes.
-pub(crate) fn own_variables(libraries: impl Iterator<Item = Library>) -> Set<String> {
-    let mut names: Set<String> = GENERAL.iter().map(|&name| name.to_owned()).collect();
+pub(crate) fn own_variables(libraries: impl Iterator<Item = Library>) -> BTreeSet<String> {
+    let mut names: BTreeSet<String> = GENERAL.iter().map(|&name| name.to_owned()).collect();
     for library in libraries {
         names.extend(
             ["ROOT", "LINK", "VERSION"].map(|suffix| format!("RIGUP_{}_{suffix}", library.upper())),
@@ -84,5 +85,5 @@ pub(super) fn slips(door: &Door, wanted: impl Iterator<Item = Library>) -> Vec<S
             one_line(name)
         ))
     };
-    set.iter().filter(|name| !is_read(name)).filter_map(suggest).collect_vec()
+    set.iter().filter(|name| !is_read(name)).filter_map(suggest).collect::<Vec<_>>()
 }

@@ -7,13 +7,13 @@ mod search_path;
 mod variables;
 
 use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use crate::io::elf::{Elf, Export};
-use crate::io::light::{CollectVec, Map, Order, Set};
 pub(crate) use real::is_timeout;
 
 /// What is at a path, once links are followed.
@@ -56,20 +56,20 @@ pub(crate) trait System {
 /// Everything that was looked at.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Lookups {
-    pub(crate) vars: Set<String>,
+    pub(crate) vars: BTreeSet<String>,
     /// Paths whose content mattered.
-    pub(crate) present: Set<PathBuf>,
+    pub(crate) present: BTreeSet<PathBuf>,
     /// Paths that were not there.
-    pub(crate) absent: Set<PathBuf>,
+    pub(crate) absent: BTreeSet<PathBuf>,
 }
 
-type Memo<K, V> = RefCell<Map<K, V>>;
+type Memo<K, V> = RefCell<BTreeMap<K, V>>;
 
 pub(crate) struct Door {
     system: Box<dyn System>,
     lookups: RefCell<Lookups>,
     /// Trouble that did not stop the search, such as a folder that could not be read.
-    troubles: RefCell<Set<String>>,
+    troubles: RefCell<BTreeSet<String>>,
     entries: Memo<OsString, Result<Entry, String>>,
     listings: Memo<OsString, Rc<[String]>>,
     answers: Memo<(PathBuf, Vec<String>), Result<String, String>>,
@@ -99,7 +99,7 @@ impl Door {
     }
 
     pub(crate) fn take_troubles(&self) -> Vec<String> {
-        self.troubles.take().into_vec()
+        self.troubles.take().into_iter().collect()
     }
 
     pub(crate) fn report_trouble(&self, trouble: String) {
@@ -145,8 +145,8 @@ impl Door {
             self.report_trouble(format!("cannot list {}: {error}", crate::io::text::show(dir)));
             Vec::new()
         });
-        let mut names = listed.into_iter().flat_map(OsString::into_string).collect_vec();
-        names.order();
+        let mut names = listed.into_iter().flat_map(OsString::into_string).collect::<Vec<_>>();
+        names.sort();
         let names: Rc<[String]> = names.into();
         self.listings.borrow_mut().insert(dir.into(), names.clone());
         names
@@ -156,7 +156,11 @@ impl Door {
     pub(crate) fn list_from(&self, dir: &Path, prefix: &str) -> Vec<String> {
         let names = self.list(dir);
         let first = names.partition_point(|name| name.as_str() < prefix);
-        names[first..].iter().take_while(|name| name.starts_with(prefix)).cloned().collect_vec()
+        names[first..]
+            .iter()
+            .take_while(|name| name.starts_with(prefix))
+            .cloned()
+            .collect::<Vec<_>>()
     }
 
     /// `path` with its links resolved, or as it is if that fails.
@@ -221,10 +225,15 @@ impl Door {
     /// Asks a host tool, once for each set of arguments.
     pub(crate) fn run(&self, program: &Path, args: &[&str]) -> Result<String, String> {
         self.watch(program);
-        let question = (program.to_owned(), args.iter().map(|&arg| arg.to_owned()).collect_vec());
+        let question =
+            (program.to_owned(), args.iter().map(|&arg| arg.to_owned()).collect::<Vec<_>>());
         let known = self.answers.borrow().get(&question).cloned();
         known.unwrap_or_else(|| {
-            self.answers.borrow_mut().or_insert(question, self.system.run(program, args)).clone()
+            self.answers
+                .borrow_mut()
+                .entry(question)
+                .or_insert(self.system.run(program, args))
+                .clone()
         })
     }
 

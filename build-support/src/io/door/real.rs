@@ -6,12 +6,12 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use super::{Entry, PackageDirs, System};
 use crate::io::elf::{self, Elf, Export};
-use crate::io::light::{CollectVec, Mailbox};
 
 /// How long a host tool may take to answer a question.
 const TOOL_TIME_LIMIT: Duration = Duration::from_secs(5);
@@ -26,7 +26,7 @@ impl System for Machine {
     }
 
     fn var_names(&self) -> Vec<String> {
-        env::vars_os().filter_map(|(name, _)| name.into_string().ok()).collect_vec()
+        env::vars_os().filter_map(|(name, _)| name.into_string().ok()).collect::<Vec<_>>()
     }
 
     fn current_dir(&self) -> io::Result<PathBuf> {
@@ -96,7 +96,9 @@ impl System for Machine {
         ];
         let output: Option<String> = streams
             .iter()
-            .map(|stream| stream.take(deadline.saturating_duration_since(Instant::now())))
+            .map(|stream| {
+                stream.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
+            })
             .collect();
         let mut pause = Duration::from_micros(20);
         while let (Some(output), true) = (&output, Instant::now() < deadline) {
@@ -119,13 +121,12 @@ impl System for Machine {
 
     fn pkg_config(&self, package: &str) -> Result<Option<PackageDirs>, String> {
         let package = package.to_owned();
-        let answer = Mailbox::default();
-        answer.expect(move || {
+        let answer = spawn(move || {
             let mut config = pkg_config::Config::new();
             let library = config.cargo_metadata(false).env_metadata(false).probe(&package).ok()?;
             Some(PackageDirs { include: library.include_paths, lib: library.link_paths })
         });
-        answer.take(TOOL_TIME_LIMIT).ok_or_else(timed_out)
+        answer.recv_timeout(TOOL_TIME_LIMIT).map_err(|_| timed_out())
     }
 }
 
@@ -138,15 +139,19 @@ fn timed_out() -> String {
     format!("it gave no answer in {} s", TOOL_TIME_LIMIT.as_secs())
 }
 
-fn drain(stream: Option<Box<dyn Read + Send>>) -> Mailbox<String> {
-    let text = Mailbox::default();
-    text.expect(move || {
+fn drain(stream: Option<Box<dyn Read + Send>>) -> Receiver<String> {
+    spawn(move || {
         let mut bytes = Vec::new();
         if let Some(stream) = stream {
             // What was read before an error is still the tool's answer.
             let _ = stream.take(TOOL_OUTPUT_LIMIT).read_to_end(&mut bytes);
         }
         String::from_utf8_lossy(&bytes).into_owned()
-    });
-    text
+    })
+}
+
+fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Receiver<T> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || sender.send(work()));
+    receiver
 }

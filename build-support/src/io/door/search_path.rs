@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use which::sys::{Sys, SysMetadata, SysReadDirEntry};
 
 use super::{Door, Entry};
-use crate::io::light::CollectVec;
 
 impl Door {
     /// Every program called `name` on `PATH`, in order. A name with a slash is taken as a path.
@@ -67,7 +66,7 @@ impl Sys for Through<'_> {
         // A relative entry would mean another folder for each crate that is built.
         std::env::split_paths(paths)
             .filter(|dir| dir.has_root() || dir.starts_with("~"))
-            .collect_vec()
+            .collect::<Vec<_>>()
     }
 
     fn env_path(&self) -> Option<OsString> {
@@ -87,7 +86,8 @@ impl Sys for Through<'_> {
     }
 
     fn read_dir(&self, dir: &Path) -> io::Result<Box<dyn Iterator<Item = io::Result<Listed>>>> {
-        let listed = self.0.list(dir).iter().map(|name| Ok(Listed(dir.join(name)))).collect_vec();
+        let listed =
+            self.0.list(dir).iter().map(|name| Ok(Listed(dir.join(name)))).collect::<Vec<_>>();
         Ok(Box::new(listed.into_iter()))
     }
 

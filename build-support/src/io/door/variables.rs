@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::Door;
-use crate::io::light::{CollectVec, Order};
 
 impl Door {
     /// A user's variable. An empty one counts as unset.
@@ -27,7 +26,7 @@ impl Door {
     /// A variable that lists paths the way `PATH` does.
     pub(crate) fn paths_var(&self, name: &str) -> Vec<PathBuf> {
         let value = self.var(name).unwrap_or_default();
-        std::env::split_paths(&value).filter_map(|path| self.typed_path(path)).collect_vec()
+        std::env::split_paths(&value).filter_map(|path| self.typed_path(path)).collect::<Vec<_>>()
     }
 
     pub(crate) fn typed_path(&self, typed: PathBuf) -> Option<PathBuf> {
@@ -71,7 +70,7 @@ impl Door {
     /// The names of all variables that are set, sorted.
     pub(crate) fn var_names(&self) -> Vec<String> {
         let mut names = self.system.var_names();
-        names.order();
+        names.sort();
         names
     }
 }

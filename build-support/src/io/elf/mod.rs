@@ -5,9 +5,9 @@ mod file;
 #[cfg(target_os = "linux")]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::io::{Read, Seek};
 
-use crate::io::light::{Map, PushAll};
 pub(crate) use file::Source;
 use file::{BIG_ENDIAN, File, Format, MAGIC, damaged, find, string};
 
@@ -74,8 +74,8 @@ pub(crate) fn read(source: &mut dyn Source) -> Result<Elf, String> {
         let text = string_at(&mut file, strings.saturating_add(at))?;
         let dirs = text.split(':').filter(|dir| !dir.is_empty()).map(str::to_owned);
         match tag {
-            DT_RPATH => elf.rpath.push_all(dirs),
-            DT_RUNPATH => elf.runpath.push_all(dirs),
+            DT_RPATH => elf.rpath.extend(dirs),
+            DT_RUNPATH => elf.runpath.extend(dirs),
             DT_SONAME => elf.soname = Some(text),
             _ => elf.needed.push(text),
         }
@@ -150,14 +150,18 @@ pub(crate) fn exports(source: &mut dyn Source) -> Result<Vec<Export>, String> {
 }
 
 /// The versions that a file defines, by their numbers. The one that is the file's own name is none.
-fn version_names(format: Format, table: &[u8], names: &[u8]) -> Result<Map<u64, String>, String> {
+fn version_names(
+    format: Format,
+    table: &[u8],
+    names: &[u8],
+) -> Result<BTreeMap<u64, String>, String> {
     let field = |at: u64, len: usize| {
         let bytes = usize::try_from(at).ok().and_then(|at| table.get(at..)?.get(..len));
         bytes
             .map(|bytes| format.number(bytes, 0, len))
             .ok_or_else(|| damaged("a version is cut short"))
     };
-    let (mut versions, mut next) = (Map::new(), Some(0).filter(|_| !table.is_empty()));
+    let (mut versions, mut next) = (BTreeMap::new(), Some(0).filter(|_| !table.is_empty()));
     while let Some(at) = next {
         if field(at + 2, 2)? & VER_FLG_BASE == 0 {
             let name = field(at + field(at + 12, 4)?, 4)?;

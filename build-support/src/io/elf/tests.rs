@@ -63,7 +63,7 @@ fn compare(path: &Path) -> (super::Elf, Vec<Symbol>) {
 fn the_libraries_of_this_process_read_the_same() {
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
     let files = maps.lines().filter_map(|line| line.find('/').map(|at| &line[at..]));
-    let files = crate::io::light::Set::from_iter(files.filter(|file| file.contains(".so")));
+    let files = std::collections::BTreeSet::from_iter(files.filter(|file| file.contains(".so")));
     let exports = files.iter().flat_map(|file| compare(Path::new(file)).1);
     assert!(Vec::from_iter(exports).iter().any(|export| export.0 == "malloc"));
 }

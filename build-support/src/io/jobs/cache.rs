@@ -18,7 +18,6 @@ use super::inputs::Receipt;
 use crate::Error;
 use crate::io::door::Door;
 use crate::io::files::{Digest, digest};
-use crate::io::light::{CollectVec, Order};
 use crate::io::setting::{SWITCH, choice, size};
 
 /// Entries of another layout go in another folder.
@@ -122,7 +121,7 @@ impl Cache {
         };
         let is_old = |used: SystemTime| used.elapsed().is_ok_and(|age| age > ABANDONED);
         let mut entries = Vec::new();
-        let key_dirs = children(&self.dir).collect_vec();
+        let key_dirs = children(&self.dir).collect::<Vec<_>>();
         for path in key_dirs.iter().flat_map(|dir| children(dir)) {
             let Ok((used, len)) =
                 fs::metadata(&path).and_then(|metadata| Ok((metadata.modified()?, metadata.len())))
@@ -135,7 +134,7 @@ impl Cache {
                 Some(_) => {}
             }
         }
-        entries.order();
+        entries.sort();
         let mut total: u64 = entries.iter().map(|entry| entry.1).sum();
         for (_, len, path) in entries {
             if total > self.limit && fs::remove_file(path).is_ok() {

@@ -4,7 +4,6 @@ use std::io;
 use std::process::{Command, Output};
 
 use crate::Error;
-use crate::io::light::CollectVec;
 
 /// The command as it could be typed into a shell.
 pub(crate) fn command_line(command: &Command) -> String {
@@ -18,7 +17,7 @@ pub(crate) fn command_line(command: &Command) -> String {
         true => word.to_owned(),
         false => shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), Into::into),
     };
-    let line = words.map(|word| quote(&word)).collect_vec().join(" ");
+    let line = words.map(|word| quote(&word)).collect::<Vec<_>>().join(" ");
     command
         .get_current_dir()
         .map_or(line.clone(), |dir| format!("cd {} && {line}", quote(&dir.to_string_lossy())))

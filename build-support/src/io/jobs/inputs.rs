@@ -1,13 +1,13 @@
 //! What went into an output, by content, and whether it is still the same.
 
 use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::io::door::Door;
 use crate::io::files::{Digest, digest};
-use crate::io::light::{CollectVec, Map, Set};
 
 /// Stands for `OUT_DIR` in what is stored, which differs between profiles and checkouts.
 const OUT_DIR: &str = "<OUT_DIR>";
@@ -56,7 +56,7 @@ pub(super) struct Inputs<'a> {
     door: &'a Door,
     crate_dir: &'a Path,
     out_dir: &'a str,
-    known: RefCell<Map<PathBuf, (SystemTime, Digest)>>,
+    known: RefCell<BTreeMap<PathBuf, (SystemTime, Digest)>>,
 }
 
 impl<'a> Inputs<'a> {
@@ -105,13 +105,13 @@ impl<'a> Inputs<'a> {
         include_dirs: &[PathBuf],
         start: SystemTime,
     ) -> Option<Receipt> {
-        let names: Set<String> =
+        let names: BTreeSet<String> =
             names.iter().map(|name| self.portable(self.in_crate(name))).collect();
         let file = |name: String| {
             let (modified, digest) = self.content(&name)?;
             (modified <= start || modified > SystemTime::now()).then_some((name, digest))
         };
-        let files: Vec<_> = names.into_vec().into_iter().map(file).collect::<Option<_>>()?;
+        let files: Vec<_> = names.into_iter().map(file).collect::<Option<_>>()?;
         Some(Receipt { key, rivals: self.rivals(&files, include_dirs), output, files })
     }
 
@@ -125,7 +125,7 @@ impl<'a> Inputs<'a> {
     }
 
     /// The folders of the crate's own that an `#include` searches: those given, and the includer's.
-    fn own_dirs(&self, files: &[(String, Digest)], include_dirs: &[PathBuf]) -> Set<String> {
+    fn own_dirs(&self, files: &[(String, Digest)], include_dirs: &[PathBuf]) -> BTreeSet<String> {
         let beside = files
             .iter()
             .map(|file| Path::new(&file.0))
@@ -140,8 +140,8 @@ impl<'a> Inputs<'a> {
     /// A dependency file says what was read, not what was looked for first. So this sums up which
     /// files in the crate's own folders have the name of an included one, and could take its place.
     fn rivals(&self, files: &[(String, Digest)], include_dirs: &[PathBuf]) -> Digest {
-        let mut found = Set::new();
-        for dir in self.own_dirs(files, include_dirs).into_vec() {
+        let mut found = BTreeSet::new();
+        for dir in self.own_dirs(files, include_dirs) {
             let full = self.locate(&dir);
             let listed = self.door.list(&full);
             for tail in files.iter().flat_map(|file| tails(&file.0)) {
@@ -153,7 +153,7 @@ impl<'a> Inputs<'a> {
                 }
             }
         }
-        digest(found.concat())
+        digest(String::from_iter(found))
     }
 
     /// Reruns the build script when one of `names` changes, or a header of the crate gains a rival.
@@ -162,7 +162,7 @@ impl<'a> Inputs<'a> {
         let files = names
             .map(|name| (self.portable(self.in_crate(name)), 0))
             .filter(|file| !file.0.starts_with(OUT_DIR))
-            .collect_vec();
+            .collect::<Vec<_>>();
         files.iter().for_each(|file| self.door.watch(&self.locate(&file.0)));
         let is_own = |name: &&String| {
             Path::new(name).is_relative()

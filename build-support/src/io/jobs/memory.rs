@@ -4,7 +4,6 @@ use std::path::Path;
 
 use crate::Error;
 use crate::io::door::Door;
-use crate::io::light::PushAll;
 
 /// Template-heavy kernels peak at about this much; simple ones need a tenth of it.
 const DEFAULT_JOB_MEMORY: u64 = 2 << 30;
@@ -46,7 +45,7 @@ fn cgroups(door: &Door) -> Vec<u64> {
             let in_use = read(used, "")
                 .unwrap_or(0)
                 .saturating_sub(read("memory.stat", cached).unwrap_or(0));
-            rooms.push_all(read(limit, "").map(|limit| limit.saturating_sub(in_use)));
+            rooms.extend(read(limit, "").map(|limit| limit.saturating_sub(in_use)));
         }
     }
     rooms

@@ -14,7 +14,6 @@ use crate::Error;
 use crate::io::cargo;
 use crate::io::door::Door;
 use crate::io::files::{Digest, digest};
-use crate::io::light::{CollectVec, Order};
 use crate::io::text::show;
 
 /// How often to look whether another build has finished a source that this one wants too.
@@ -84,7 +83,7 @@ impl<'a> Work<'a> {
             let content = inputs.content(&job.source).map(|content| content.1);
             digest(format!("{command}\0{content:?}\0{place:?}\0{}", job.nvcc.identity))
         };
-        let keys = jobs.iter().map(key).collect_vec();
+        let keys = jobs.iter().map(key).collect::<Vec<_>>();
         Ok(Self { door, crate_dir, inputs, cache: Cache::open(door)?, scratch, jobs, keys })
     }
 
@@ -99,7 +98,7 @@ impl<'a> Work<'a> {
             return Ok(());
         }
         // A long job that starts last would finish alone.
-        stale.order_by_key(|&index| std::cmp::Reverse(self.jobs[index].weight));
+        stale.sort_by_key(|&index| std::cmp::Reverse(self.jobs[index].weight));
         let outcome = self.compile(stale.into());
         self.cache.iter().for_each(Cache::trim);
         outcome
