@@ -4,7 +4,7 @@ use std::fmt;
 use std::io;
 use std::path::Path;
 
-use crate::io::text::show;
+use crate::text::show;
 
 use crate::Plan;
 

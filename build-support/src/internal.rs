@@ -3,8 +3,8 @@
 //! This is no part of the public interface: they depend on this exact version.
 
 #[cfg(feature = "bindgen")]
-pub use crate::bind::{cblas::bind_cblas, sys::Spec, sys::build_sys_crate};
-pub use crate::graph::resolve_graph;
+pub use crate::bindings::{cblas::bind_cblas, sys::Spec, sys::build_sys_crate};
+pub use crate::request::graph::resolve_graph;
 #[cfg(feature = "probe")]
 pub use probe::*;
 
@@ -12,19 +12,19 @@ pub use probe::*;
 mod probe {
     use std::path::PathBuf;
 
-    pub use crate::compile::trial::{NvccTrial, nvcc_trial};
-    pub use crate::configure::flags::{Flags, flags};
-    pub use crate::inspect::{Inspection, Needed, inspect};
-    use crate::io::door::Door;
-    use crate::io::target::Target;
-    pub use crate::io::text::closest;
+    use crate::host::Door;
+    use crate::host::target::Target;
+    pub use crate::loader::inspect::{Inspection, Needed, inspect};
+    pub use crate::nvcc::trial::{NvccTrial, nvcc_trial};
     pub use crate::plan::saved::save;
-    use crate::{Library, Plan, settings};
+    pub use crate::text::closest;
+    pub use crate::tools::flags::{Flags, flags};
+    use crate::{Library, Plan, config};
 
     /// The name of every variable that says which libraries to use, or how.
     pub fn variables() -> Vec<String> {
-        let mut names = settings::own_variables(Library::all());
-        names.extend(settings::VENDOR_VARIABLES.iter().map(|&name| name.to_owned()));
+        let mut names = config::own_variables(Library::all());
+        names.extend(config::VENDOR_VARIABLES.iter().map(|&name| name.to_owned()));
         for library in Library::all() {
             let record = library.record();
             // Other tools need these two, whatever the libraries.
@@ -55,7 +55,7 @@ mod probe {
     /// The words that run the C compiler of the plan's target, and whether its programs run here.
     pub fn c_compiler(plan: &Plan) -> (Vec<String>, bool) {
         let door = Door::open();
-        let mut words = crate::io::compiler::words(&door, &plan.target);
+        let mut words = crate::host::compiler::words(&door, &plan.target);
         // It is run in another folder.
         if let Some(program) = door.which(&words[0]) {
             words[0] = program.to_string_lossy().into_owned();
@@ -68,7 +68,7 @@ mod probe {
         let door = Door::open();
         match door.path_var("LIBCLANG_PATH") {
             Some(path) => door.is_file(&path) || !door.list_from(&path, "libclang").is_empty(),
-            None => !crate::gather::libclang::copies(&door).is_empty(),
+            None => !crate::discover::libclang::copies(&door).is_empty(),
         }
     }
 

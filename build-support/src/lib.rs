@@ -20,28 +20,25 @@
 //! | `serde` | `Serialize` for [`Plan`] |
 
 #[cfg(feature = "bindgen")]
-mod bind;
-mod catalogue;
-mod compile;
-mod configure;
-mod emit;
+mod bindings;
+mod cargo;
+mod catalog;
+mod config;
+mod discover;
 mod error;
-mod gather;
-mod graph;
-#[cfg(feature = "probe")]
-mod inspect;
+mod host;
 #[doc(hidden)]
 pub mod internal;
-mod io;
-mod library;
-mod places;
+mod loader;
+mod nvcc;
 mod plan;
 mod request;
-mod select;
-mod settings;
+mod resolve;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
+mod text;
+mod tools;
 mod version;
 
 /// The version of bindgen that [`Plan::bindgen`] uses.
@@ -53,11 +50,10 @@ pub use cc;
 #[cfg(feature = "cmake")]
 pub use cmake;
 
-pub use catalogue::Record;
-pub use compile::{Arch, Batch, Kernels, Source};
-pub use emit::rpath::rpath;
+pub use cargo::rpath::rpath;
+pub use catalog::{Library, Record};
 pub use error::{Error, ErrorKind};
-pub use library::Library;
+pub use nvcc::{Arch, Batch, Kernels, Source};
 pub use plan::{Found, Plan};
 pub use request::Request;
 pub use version::Version;

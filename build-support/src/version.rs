@@ -5,7 +5,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
-use crate::io::text::digits;
+use crate::text::digits;
 
 use crate::Error;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::settings::Link;
+use crate::config::Link;
 use crate::{Library, Version};
 
 /// The chosen copy of one library.

@@ -1,17 +1,17 @@
 //! `Plan`: the outcome of a request, as plain data.
 
+pub(crate) mod format;
 mod found;
 #[cfg(feature = "serde")]
 mod json;
 mod report;
 pub(crate) mod saved;
-pub(crate) mod wire;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::io::door::Door;
-use crate::io::target::Target;
+use crate::host::Door;
+use crate::host::target::Target;
 
 use crate::{Error, Library, Version};
 pub use found::Found;
@@ -113,7 +113,7 @@ impl Plan {
     /// The candidates that lost. Those of `blas` include the libraries that could have stood for it.
     pub(crate) fn rejections(&self, library: Library) -> impl Iterator<Item = &Considered> {
         let providers =
-            crate::settings::BLAS_PROVIDERS.into_iter().filter(move |_| library == Library::BLAS);
+            crate::config::BLAS_PROVIDERS.into_iter().filter(move |_| library == Library::BLAS);
         let trails = providers.chain([library]).filter_map(|library| self.trails.get(&library));
         trails.flat_map(|trail| &trail.considered).filter(|considered| !considered.chosen)
     }

@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use crate::io::text::{list, one_line, show};
+use crate::text::{list, one_line, show};
 
 use super::{Absent, Considered, Plan};
 use crate::Library;
-use crate::settings::BLAS_PROVIDERS;
+use crate::config::BLAS_PROVIDERS;
 
 impl Plan {
     /// The report on the required libraries that are missing, if any are.

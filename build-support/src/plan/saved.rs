@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use crate::io::door::Door;
-use crate::io::setting::Chosen;
-use crate::io::text::show;
+use crate::config::setting::Chosen;
+use crate::host::Door;
+use crate::text::show;
 
-use super::{Absent, Found, Plan, wire};
-use crate::settings::Settings;
+use super::{Absent, Found, Plan, format};
+use crate::config::Settings;
 use crate::{Error, Library};
 
 const LARGEST: u64 = 16 << 20;
@@ -24,7 +24,7 @@ pub fn save(plan: &Plan) -> String {
     }
     // Warnings and rejections are about the machine that searched.
     (plan.warnings, plan.trails) = Default::default();
-    wire::write(&plan)
+    format::write(&plan)
 }
 
 #[cfg(feature = "probe")]
@@ -43,7 +43,7 @@ fn stamped_files(found: &Found) -> Vec<std::path::PathBuf> {
 /// The length, and a digest of the beginning, where a version or a build's identity is. Dates would
 /// differ between two unpackings of one image.
 fn stamp(door: &Door, file: &Path) -> Result<String, String> {
-    let digest = crate::io::files::digest(door.read_text(file, 64 << 10)?);
+    let digest = crate::nvcc::files::digest(door.read_text(file, 64 << 10)?);
     Ok(format!("{}-{:016x}", door.file_len(file)?, digest as u64))
 }
 
@@ -55,7 +55,8 @@ pub(crate) fn load(door: &Door, file: &Path, settings: &Settings) -> Result<Plan
             show(file)
         ))
     };
-    let saved = door.read_text(file, LARGEST).and_then(|text| wire::read(&text)).map_err(refuse)?;
+    let saved =
+        door.read_text(file, LARGEST).and_then(|text| format::read(&text)).map_err(refuse)?;
     if saved.target != settings.target {
         return Err(refuse(format!(
             "it is for {}, and the target is {}",

@@ -240,8 +240,8 @@ fn an_older_cxx_runtime_does_not_shadow_the_systems() {
             .var("CONDA_PREFIX", "/env");
         let (plan, door) = (machine.plan(&[L::ONEDNN]), Door::to(machine));
         let supplied =
-            crate::emit::loads::Walk::new(&door, &plan).through(&[L::ONEDNN]).unwrap().files.len();
-        (supplied, crate::emit::rpath::run_path(&door, &[plan]).unwrap())
+            crate::cargo::loads::Walk::new(&door, &plan).through(&[L::ONEDNN]).unwrap().files.len();
+        (supplied, crate::cargo::rpath::run_path(&door, &[plan]).unwrap())
     };
     assert_eq!(with_runtime(20), (1, vec![system.into(), "/env/lib".into()]));
     assert_eq!(with_runtime(40), (2, vec!["/env/lib".into()]));

@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 
-use crate::io::door::{Entry, PackageDirs, System};
-use crate::io::elf::{Elf, Export};
+use crate::host::{Entry, PackageDirs, System};
+use crate::loader::elf::{Elf, Export};
 
 #[derive(Clone)]
 enum Node {

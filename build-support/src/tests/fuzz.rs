@@ -4,14 +4,14 @@
 
 use std::io::Cursor;
 
-use crate::io::elf;
-use crate::io::jobs::depfile;
-use crate::io::macros;
+use crate::discover::macros;
+use crate::loader::elf;
+use crate::nvcc::jobs::depfile;
 use fastrand::Rng;
 
 use super::*;
-use crate::compile::arch;
-use crate::plan::wire;
+use crate::nvcc::arch;
+use crate::plan::format;
 use crate::version::Requirement;
 use crate::{Arch, Version};
 
@@ -79,8 +79,8 @@ fn architectures_and_dependency_files() {
 fn saved_plans() {
     let machine = Fake::default().gcc().toolkit("/usr/local/cuda", "13.0").mkl("/usr", 2025);
     let plan = requiring(&[Library::MKL, Library::CUSPARSELT]).plan(&Door::to(machine)).unwrap();
-    fuzz_text(&wire::write(&plan), 10, |text| {
-        wire::read(text).is_ok_and(|plan| plan.failure_report().is_some())
+    fuzz_text(&format::write(&plan), 10, |text| {
+        format::read(text).is_ok_and(|plan| plan.failure_report().is_some())
     });
 }
 

@@ -174,7 +174,7 @@ fn drivers() {
         assert_finds(machine.clone(), L::CUDA_DRIVER, &file);
         // Only where the loader knows no driver is it led to one.
         let plan = machine.plan(&[L::CUDA_DRIVER]);
-        let run_path = crate::emit::rpath::run_path(&Door::to(machine), &[plan]).unwrap();
+        let run_path = crate::cargo::rpath::run_path(&Door::to(machine), &[plan]).unwrap();
         assert_eq!(run_path.is_empty(), dir.starts_with("/usr"));
     }
     let jetson = "/usr/lib/aarch64-linux-gnu/tegra/libcuda.so.1";
@@ -235,7 +235,7 @@ fn windows() {
 fn the_dll_is_that_of_the_headers() {
     let loads = |machine: &Fake| {
         let (plan, door) = (machine.plan(&[L::CUDA]), Door::to(machine.clone()));
-        crate::emit::loads::Walk::new(&door, &plan).through(&[L::CUDA]).unwrap()
+        crate::cargo::loads::Walk::new(&door, &plan).through(&[L::CUDA]).unwrap()
     };
     let machine = Fake::default()
         .toolkit_in("/t/include", "/linux", "12.9")

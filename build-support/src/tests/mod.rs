@@ -11,7 +11,7 @@ mod variables;
 
 use std::path::Path;
 
-use crate::io::door::Door;
+use crate::host::Door;
 use crate::{Error, Library, Plan, Request};
 pub(crate) use fake::Fake;
 

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::plan::wire;
+use crate::plan::format;
 use Library as L;
 
 const ASKED: [Library; 9] = [
@@ -104,7 +104,7 @@ fn a_plan_is_consistent_and_survives_being_passed_on() {
             );
             threaded += 1;
         }
-        let passed = wire::read(&wire::write_line(&plan)).unwrap();
+        let passed = format::read(&format::write_line(&plan)).unwrap();
         assert_eq!(
             (&passed.found, passed.failure_report()),
             (&plan.found, plan.failure_report()),

@@ -1,0 +1,93 @@
+//! The only place that prints to Cargo, and what one run of a build script has done so far.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::Error;
+use crate::host::Door;
+use crate::text::{one_line, plain, show};
+
+/// A script may run several requests and builders. They share one folder and one set of lines.
+struct Script {
+    said: BTreeSet<String>,
+    folder_is_fresh: bool,
+}
+
+fn script() -> MutexGuard<'static, Script> {
+    static SCRIPT: Mutex<Script> =
+        Mutex::new(Script { said: BTreeSet::new(), folder_is_fresh: false });
+    SCRIPT.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Prints a directive, once: rustc refuses a library with modifiers that is named twice.
+pub(crate) fn say(key: &str, value: &str) -> Result<(), Error> {
+    if value.contains(char::is_control) {
+        return Err(Error::input(format!(
+            "Cargo cannot be given {value:?}, which has a control character"
+        )));
+    }
+    let line = format!("cargo::{key}={value}");
+    if is_first_use(&line) {
+        println!("{line}");
+    }
+    Ok(())
+}
+
+/// Prints a directive whose value ends with a path.
+pub(crate) fn say_path(key: &str, prefix: &str, path: &Path) -> Result<(), Error> {
+    say(key, &format!("{prefix}{}", path_text(path)?))
+}
+
+pub(crate) fn path_text(path: &Path) -> Result<&str, Error> {
+    plain(path).ok_or_else(|| {
+        Error::input(format!(
+            "Cargo cannot be given {}, which has a control character or is not UTF-8",
+            show(path)
+        ))
+    })
+}
+
+pub(crate) fn warn(text: &str) {
+    // `one_line` leaves nothing for `say` to refuse.
+    let _ = say("warning", &one_line(text));
+}
+
+/// True the first time that this run of the script gives `token`.
+pub(crate) fn is_first_use(token: &str) -> bool {
+    script().said.insert(token.to_owned())
+}
+
+pub(crate) fn out_dir(door: &Door) -> Result<PathBuf, Error> {
+    let dir = door.cargo_var("OUT_DIR").map(PathBuf::from);
+    dir.ok_or_else(|| {
+        Error::input("this call works only in a build script: OUT_DIR is not set, or not UTF-8")
+    })
+}
+
+/// `OUT_DIR/rigup/NAME`. What an earlier run of the script left under `rigup` is gone.
+pub(crate) fn folder(door: &Door, name: &str) -> Result<PathBuf, Error> {
+    let base = out_dir(door)?.join("rigup");
+    let mut script = script();
+    if !std::mem::replace(&mut script.folder_is_fresh, true) && fs::symlink_metadata(&base).is_ok()
+    {
+        fs::remove_dir_all(&base).map_err(Error::io("clear", &base))?;
+    }
+    let dir = base.join(name);
+    fs::create_dir_all(&dir).map_err(Error::io("create", &dir))?;
+    Ok(dir)
+}
+
+pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
+    fs::write(path, contents).map_err(Error::io("write", path))
+}
+
+/// Prints directives that only make sense together, so that none of them may be dropped as a repeat.
+/// The values must have been through [`path_text`].
+pub(crate) fn say_together(key: &str, values: &[&str]) {
+    let lines: String = values.iter().map(|value| format!("cargo::{key}={value}\n")).collect();
+    if is_first_use(&lines) {
+        print!("{lines}");
+    }
+}

@@ -1,0 +1,212 @@
+//! `Library`: the name by which a record of the catalogue is asked for.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::str::FromStr;
+
+use crate::text;
+
+use crate::Error;
+use crate::catalog::{Record, cpu, gpu};
+
+/// A library that rigup can find.
+///
+/// Use a constant, parse a name, or describe one of your own with a [`Record`].
+///
+/// ```
+/// assert_eq!("cublas".parse::<rigup::Library>()?, rigup::Library::CUBLAS);
+/// # Ok::<(), rigup::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Library(&'static Record);
+
+macro_rules! catalogue {
+    ($($(#[$doc:meta])* $name:ident in $module:ident;)*) => {
+        impl Library {
+            $($(#[$doc])* pub const $name: Self = Self(&$module::$name);)*
+
+            /// Every library of the catalogue, each after those that it needs.
+            pub fn all() -> impl Iterator<Item = Self> {
+                const ALL: &[Library] = &[$(Library::$name),*];
+                ALL.iter().copied()
+            }
+        }
+    };
+}
+
+catalogue! {
+    /// `cuda`: the toolkit's runtime library and headers.
+    CUDA in gpu;
+    /// `nvcc`: the toolkit's compiler.
+    NVCC in gpu;
+    /// `cuda-driver`: `libcuda`, or the toolkit's stub of it where no driver is installed.
+    CUDA_DRIVER in gpu;
+    /// `nvrtc`: the run-time compiler.
+    NVRTC in gpu;
+    /// `cublas`
+    CUBLAS in gpu;
+    /// `cublaslt`
+    CUBLASLT in gpu;
+    /// `cusparse`
+    CUSPARSE in gpu;
+    /// `cusparselt`
+    CUSPARSELT in gpu;
+    /// `cusolver`
+    CUSOLVER in gpu;
+    /// `curand`
+    CURAND in gpu;
+    /// `cufft`
+    CUFFT in gpu;
+    /// `cudnn`
+    CUDNN in gpu;
+    /// `nccl`
+    NCCL in gpu;
+    /// `nvtx`: version 3, which is headers alone.
+    NVTX in gpu;
+    /// `cutlass`: headers alone.
+    CUTLASS in gpu;
+    /// `hip`: AMD's runtime, `libamdhip64`.
+    HIP in gpu;
+    /// `hipblas`
+    HIPBLAS in gpu;
+    /// `openmp`: the one OpenMP runtime of the process.
+    OPENMP in cpu;
+    /// `tbb`
+    TBB in cpu;
+    /// `mkl`
+    MKL in cpu;
+    /// `openblas`
+    OPENBLAS in cpu;
+    /// `blis`
+    BLIS in cpu;
+    /// `accelerate`: Apple's framework.
+    ACCELERATE in cpu;
+    /// `blas`: the best of MKL, OpenBLAS, BLIS and Accelerate, else a generic CBLAS.
+    BLAS in cpu;
+    /// `onednn`
+    ONEDNN in cpu;
+}
+
+impl Library {
+    /// The name that the probe, the JSON and [`FromStr`] use, such as `cuda-driver`.
+    pub fn name(self) -> &'static str {
+        self.0.name
+    }
+
+    pub(crate) fn record(self) -> &'static Record {
+        self.0
+    }
+
+    /// The name as it stands in a variable: `CUDA_DRIVER`.
+    pub(crate) fn upper(self) -> String {
+        self.name().to_ascii_uppercase().replace('-', "_")
+    }
+
+    /// The same for its name and each alias.
+    pub(crate) fn spellings(self) -> impl Iterator<Item = String> {
+        std::iter::once(self.upper())
+            .chain(self.0.aliases.iter().map(|alias| alias.to_ascii_uppercase()))
+    }
+
+    /// The cfg that is set when it is found: `rigup_cuda_driver`.
+    pub(crate) fn cfg(self) -> String {
+        format!("rigup_{}", self.name().replace('-', "_"))
+    }
+
+    /// Sorts as the catalogue does, with users' records after it, each after those it needs.
+    pub(crate) fn position(self) -> (usize, &'static str) {
+        let after_needs = || self.0.needs.iter().map(|need| need.position().0 + 1).max();
+        let listed = Self::all().position(|library| library == self);
+        (listed.unwrap_or_else(|| after_needs().unwrap_or(0).max(Self::all().count())), self.name())
+    }
+}
+
+impl From<Record> for Library {
+    /// The record lives until the build script ends.
+    fn from(record: Record) -> Self {
+        Self(Box::leak(Box::new(record)))
+    }
+}
+
+impl FromStr for Library {
+    type Err = Error;
+
+    fn from_str(typed: &str) -> Result<Self, Error> {
+        let name = typed.trim().to_ascii_lowercase().replace('_', "-");
+        let answers =
+            |library: &Self| library.name() == name || library.0.aliases.contains(&&*name);
+        Self::all().find(answers).ok_or_else(|| {
+            let names = Self::all().map(Self::name).collect::<Vec<_>>();
+            let help = match text::closest(&name, names.iter().copied()) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!("the names are {}", text::list(&names, "and")),
+            };
+            Error::input(format!("unknown library `{}`; {help}", text::one_line(typed)))
+        })
+    }
+}
+
+impl PartialEq for Library {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl Eq for Library {}
+
+impl Hash for Library {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name().hash(state);
+    }
+}
+
+impl PartialOrd for Library {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// By name.
+impl Ord for Library {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.name().cmp(other.name())
+    }
+}
+
+impl fmt::Display for Library {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl fmt::Debug for Library {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_round_trip_and_slips_get_a_suggestion() {
+        for library in Library::all() {
+            assert_eq!(library.upper().parse::<Library>().unwrap(), library);
+            assert_eq!(library.record().check(), Ok(()));
+        }
+        assert_eq!("MKLDNN".parse::<Library>().unwrap(), Library::ONEDNN);
+        let error = "cusparslt".parse::<Library>().unwrap_err().to_string();
+        assert!(error.contains("did you mean `cusparselt`"), "{error}");
+    }
+
+    #[test]
+    fn needs_form_no_cycle() {
+        for library in Library::all() {
+            for need in library.record().needs {
+                assert!(need.position() < library.position(), "{library} before {need}");
+            }
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! `Batch`: several builders, compiled together.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::cargo::{directives, watch};
+use crate::host::Door;
+use crate::nvcc::jobs::{Job, Work, quote};
+
+use super::arch::{Code, Item};
+use super::command::{Form, Recipe};
+use super::output::{self, Built};
+use super::targets::Support;
+use super::toolchain::{self, Toolchain};
+use super::{Arch, Kernels, Source, source};
+use crate::Error;
+
+/// Several [`Kernels`] that share the machine's cores, so that none idles while one builder finishes.
+///
+/// ```no_run
+/// use rigup::{Batch, Kernels};
+///
+/// let common = Kernels::new().flag("-std=c++17");
+/// Batch::new()
+///     .ptx(common.clone().glob("src/*.cu"), "ptx.rs")
+///     .archive(common.dir("src/moe"), "moe")
+///     .run();
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use = "nothing is compiled until the batch is run"]
+pub struct Batch {
+    parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug)]
+struct Part {
+    kernels: Kernels,
+    form: Form,
+    /// The archive's name, or the Rust file's.
+    name: String,
+}
+
+impl Batch {
+    /// An empty batch.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds what [`Kernels::archive`] does.
+    pub fn archive(self, kernels: Kernels, name: &str) -> Self {
+        let form = if kernels.device_link { Form::RelocatableObject } else { Form::Object };
+        self.add(kernels, form, name)
+    }
+
+    /// Adds what [`Kernels::ptx`] does.
+    pub fn ptx(self, kernels: Kernels, file: &str) -> Self {
+        self.add(kernels, Form::Ptx, file)
+    }
+
+    /// Adds what [`Kernels::fatbin`] does.
+    pub fn fatbin(self, kernels: Kernels, file: &str) -> Self {
+        self.add(kernels, Form::Fatbin, file)
+    }
+
+    /// Adds what [`Kernels::cubin`] does.
+    pub fn cubin(self, kernels: Kernels, file: &str) -> Self {
+        self.add(kernels, Form::Cubin, file)
+    }
+
+    fn add(mut self, kernels: Kernels, form: Form, name: &str) -> Self {
+        self.parts.push(Part { kernels, form, name: name.to_owned() });
+        self
+    }
+
+    /// Compiles everything. A failure ends the build script with a report.
+    pub fn run(self) {
+        self.try_run().unwrap_or_else(|error| error.exit());
+    }
+
+    /// Compiles everything, and returns a failure.
+    ///
+    /// # Errors
+    ///
+    /// There is no nvcc or no host compiler, an option makes no sense, or a source does not compile.
+    pub fn try_run(self) -> Result<(), Error> {
+        let door = Door::open();
+        let outcome = self.build(&door);
+        // A script may go on without its kernels. A source that failed left no list of what it
+        // includes, so that script runs on every build, as it does when a watched file is missing.
+        if outcome.as_ref().is_err_and(|error| error.kind() == crate::ErrorKind::Build) {
+            directives::say_path(
+                "rerun-if-changed",
+                "",
+                &directives::folder(&door, "failed")?.join("never-written"),
+            )?;
+        }
+        watch::watch(&door)?;
+        outcome
+    }
+
+    fn build(&self, door: &Door) -> Result<(), Error> {
+        let out_dir = directives::out_dir(door)?;
+        let crate_dir = PathBuf::from(door.cargo_var("CARGO_MANIFEST_DIR").unwrap_or_default());
+        let sources = self.parts.iter().map(|part| {
+            part.check().and_then(|()| source::collect(door, &crate_dir, &part.kernels))
+        });
+        let sources: Vec<Vec<(String, Source)>> = sources.collect::<Result<_, _>>()?;
+        if door.var("DOCS_RS").is_some() {
+            let mut embedded =
+                self.parts.iter().zip(&sources).filter(|(part, _)| part.form.is_embedded());
+            return embedded.try_for_each(|(part, sources)| {
+                output::write_empty(&out_dir.join(&part.name), part.form, sources)
+            });
+        }
+        quote::path(&door.real_path(&crate_dir))?;
+        let scratch = directives::folder(door, &format!("nvcc-{}", std::process::id()))?;
+        let mut notes = Vec::new();
+        let toolchains = self.parts.iter().map(|part| {
+            Toolchain::new(
+                door,
+                toolchain::plan(door, &part.kernels.libraries)?,
+                &part.kernels,
+                &scratch,
+                &mut notes,
+            )
+        });
+        let toolchains: Vec<Toolchain> = toolchains.collect::<Result<_, _>>()?;
+
+        let (mut jobs, mut results) = (Vec::new(), Vec::new());
+        for ((part, toolchain), sources) in self.parts.iter().zip(&toolchains).zip(&sources) {
+            let recipe = Recipe { door, toolchain, crate_dir: &crate_dir, form: part.form };
+            results.push(part.add_jobs(recipe, sources, &out_dir, &mut jobs, &mut notes)?);
+        }
+        notes.iter().for_each(|note| directives::warn(note));
+        Work::new(door, &crate_dir, quote::path(&out_dir)?, &scratch, &jobs)?.run()?;
+        results.iter().try_for_each(|built| output::write(built, &out_dir))
+    }
+}
+
+impl Part {
+    fn check(&self) -> Result<(), Error> {
+        let name = &self.name;
+        let extra = if self.form.is_embedded() { "_-." } else { "_-" };
+        if !name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+            || name.contains(|c: char| !c.is_ascii_alphanumeric() && !extra.contains(c))
+        {
+            return Err(Error::input(format!(
+                "{name:?} cannot name an output; write one like \"moe\" for an archive, or \"ptx.rs\" for constants"
+            )));
+        }
+        if self.kernels.device_link && self.form.is_embedded() {
+            return Err(Error::input(format!(
+                "{name} embeds each source alone, so `device_link` does not apply; build an archive"
+            )));
+        }
+        match directives::is_first_use(&format!("output {name}")) {
+            true => Ok(()),
+            false => Err(Error::input(format!(
+                "two builders are both called {name:?}; give each its own name"
+            ))),
+        }
+    }
+
+    fn add_jobs<'a>(
+        &'a self,
+        recipe: Recipe<'a>,
+        sources: &[(String, Source)],
+        out_dir: &Path,
+        jobs: &mut Vec<Job<'a>>,
+        notes: &mut Vec<String>,
+    ) -> Result<Built<'a>, Error> {
+        let dir = out_dir.join("rigup-kernels").join(&self.name);
+        fs::create_dir_all(&dir).map_err(Error::io("create", &dir))?;
+        let support = recipe.toolchain.support(recipe.door)?;
+        let (mut files, mut all_codes) = (Vec::new(), BTreeSet::<Code>::new());
+        for (name, source) in sources {
+            let options = [&self.kernels.options, &source.options];
+            let codes = support
+                .choose(source.options.archs.as_deref().or(options[0].archs.as_deref()), notes)?;
+            let include_dirs = recipe.include_dirs(&options);
+            let passes = if self.form == Form::Ptx { 1 } else { 2 * codes.len() as u64 };
+            let weight = passes
+                * text_size(
+                    recipe.door,
+                    recipe.crate_dir,
+                    &source.path,
+                    &include_dirs,
+                    &mut BTreeSet::new(),
+                );
+            // A name that begins with a hyphen would be an option.
+            let path = quote::path(&source.path)?;
+            let source = if path.starts_with('-') { format!("./{path}") } else { path.to_owned() };
+            let output =
+                dir.join(format!("{}.{}", name.to_ascii_lowercase(), self.form.extension()));
+            let mut args = recipe.arguments(&options, &codes, notes)?;
+            if !source.ends_with(".cu") {
+                args.extend(["-x", "cu"].map(str::to_owned));
+            }
+            files.push((name.clone(), output.clone()));
+            all_codes.extend(codes);
+            jobs.push(Job {
+                nvcc: &recipe.toolchain.nvcc,
+                source,
+                args,
+                include_dirs,
+                output,
+                weight,
+            });
+        }
+        Ok(Built {
+            recipe,
+            name: &self.name,
+            libraries: &self.kernels.libraries,
+            flags: &self.kernels.options.flags,
+            codes: all_codes.into_iter().collect(),
+            files,
+            dir,
+        })
+    }
+}
+
+/// The size of a source with the headers that it includes in quotes. A file of a few lines that
+/// instantiates a large header's templates is among the slowest.
+fn text_size(
+    door: &Door,
+    crate_dir: &Path,
+    file: &Path,
+    include_dirs: &[PathBuf],
+    seen: &mut BTreeSet<PathBuf>,
+) -> u64 {
+    let path = crate_dir.join(file);
+    // Nothing here is watched: the dependency files say what counts.
+    let Some(text) = seen.insert(door.real_path(&path)).then(|| door.read_state(&path)).flatten()
+    else {
+        return 0;
+    };
+    let mut size = text.len() as u64;
+    for name in text.split("#include \"").skip(1).filter_map(|rest| rest.split(['"', '\n']).next())
+    {
+        let dirs = file.parent().into_iter().chain(include_dirs.iter().map(PathBuf::as_path));
+        size += dirs
+            .map(|dir| text_size(door, crate_dir, &dir.join(name), include_dirs, seen))
+            .find(|&size| size > 0)
+            .unwrap_or(0);
+    }
+    size
+}
+
+pub(super) fn resolved_archs(door: &Door, kernels: &Kernels) -> Result<Vec<Arch>, Error> {
+    if door.var("DOCS_RS").is_some() {
+        let named = super::arch::parse_list(kernels.options.archs.as_deref().unwrap_or("80"))
+            .map_err(Error::input)?;
+        let archs: BTreeSet<Arch> = named
+            .iter()
+            .map(|item| if let Item::Code(code) = item { code.arch } else { Arch::new(8, 0) })
+            .collect();
+        return Ok(archs.into_iter().collect());
+    }
+    let plan = toolchain::plan(door, &kernels.libraries)?;
+    let (nvcc, version) = toolchain::nvcc_of(&plan);
+    let mut notes = Vec::new();
+    let codes =
+        Support::ask(door, nvcc, version)?.choose(kernels.options.archs.as_deref(), &mut notes)?;
+    notes.iter().for_each(|note| directives::warn(note));
+    watch::watch(door)?;
+    Ok(codes.iter().map(|code| code.arch).collect::<Vec<_>>())
+}

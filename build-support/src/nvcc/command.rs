@@ -1,0 +1,203 @@
+//! nvcc's arguments for one source.
+//!
+//! They do not depend on Cargo's profile, so that debug and release builds share their objects.
+
+use std::path::{Path, PathBuf};
+
+use crate::host::Door;
+use crate::host::target::Os;
+use crate::nvcc::files::relative;
+use crate::nvcc::jobs::quote;
+use crate::text::list;
+
+use super::Options;
+use super::arch::Code;
+use super::host_compiler::Host;
+use super::toolchain::Toolchain;
+use crate::Error;
+use crate::discover::roots::Ground;
+
+/// What a source is compiled to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Form {
+    Object,
+    /// An object whose device code is linked later.
+    RelocatableObject,
+    Ptx,
+    Fatbin,
+    Cubin,
+}
+
+impl Form {
+    pub(super) fn is_embedded(self) -> bool {
+        !matches!(self, Self::Object | Self::RelocatableObject)
+    }
+
+    pub(super) fn extension(self) -> &'static str {
+        match self {
+            Self::Object | Self::RelocatableObject => "o",
+            Self::Ptx => "ptx",
+            Self::Fatbin => "fatbin",
+            Self::Cubin => "cubin",
+        }
+    }
+}
+
+pub(super) struct Recipe<'a> {
+    pub(super) door: &'a Door,
+    pub(super) toolchain: &'a Toolchain,
+    pub(super) crate_dir: &'a Path,
+    pub(super) form: Form,
+}
+
+impl Recipe<'_> {
+    /// Everything but the source and the output files. `options` has the builder's, then the source's.
+    pub(super) fn arguments(
+        &self,
+        options: &[&Options],
+        codes: &[Code],
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<String>, Error> {
+        let mode: &[&str] = match self.form {
+            Form::Object => &["-c"],
+            Form::RelocatableObject => &["-c", "-rdc=true"],
+            Form::Ptx => &["-ptx"],
+            Form::Fatbin => &["-fatbin"],
+            Form::Cubin => &["-cubin"],
+        };
+        let mut args = mode.iter().map(|&arg| arg.to_owned()).collect::<Vec<_>>();
+        args.extend(gencode(self.form, codes, notes)?);
+        args.extend(self.platform()?);
+
+        // A source's folders are searched before its builder's, and both before the plan's.
+        let plan = &self.toolchain.plan;
+        let own = self.include_dirs(options);
+        for dir in
+            own.iter().chain(&plan.include_path(&Ground::new(self.door, plan.target.clone())))
+        {
+            args.push(quote::folder("-I", dir)?);
+        }
+        args.extend(plan.defines().map(|define| format!("-D{define}")));
+        let mut defines: Vec<&(String, Option<String>)> = Vec::new();
+        for define in options.iter().flat_map(|options| &options.defines) {
+            defines.retain(|earlier| earlier.0 != define.0);
+            defines.push(define);
+        }
+        for (name, value) in defines {
+            args.push(quote::define(name, value.as_deref())?);
+        }
+
+        let script_flags = options.iter().flat_map(|options| &options.flags).collect::<Vec<_>>();
+        if let Some(flag) = script_flags.iter().find(|flag| {
+            has_option(flag, &["-arch", "-gencode", "--gpu-architecture", "--generate-code"])
+        }) {
+            return Err(Error::input(format!(
+                "`{flag}` would fight with the architectures that rigup passes; use `archs` instead"
+            )));
+        }
+        let flags =
+            script_flags.into_iter().chain(&self.toolchain.user_flags).cloned().collect::<Vec<_>>();
+        let sets = |names: &[&str]| flags.iter().any(|flag| has_option(flag, names));
+        if !flags.iter().any(|flag| flag.starts_with("-O")) && !sets(&["--optimize"]) {
+            args.push("-O3".to_owned());
+        }
+        args.extend(self.cxxflags(sets(&["-std", "--std"]))?);
+        for flag in options.iter().flat_map(|options| &options.host_flags) {
+            args.push(quote::host_flag(flag)?);
+        }
+        args.extend(flags);
+        Ok(args)
+    }
+
+    pub(super) fn include_dirs(&self, options: &[&Options]) -> Vec<PathBuf> {
+        options
+            .iter()
+            .rev()
+            .flat_map(|options| &options.includes)
+            .map(|dir| relative(self.crate_dir, dir))
+            .collect::<Vec<_>>()
+    }
+
+    /// The host compiler, and the flags without which its objects would not link with Rust's.
+    pub(super) fn platform(&self) -> Result<Vec<String>, Error> {
+        let target = &self.toolchain.plan.target;
+        let features = self.door.cargo_var("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();
+        let flags: &[&str] = match target.os() {
+            Os::Windows if features.split(',').any(|feature| feature == "crt-static") => {
+                &["-Xcompiler=/MT", "-D_USE_MATH_DEFINES"]
+            }
+            Os::Windows => &["-Xcompiler=/MD", "-D_USE_MATH_DEFINES"],
+            _ => &["-Xcompiler=-fPIC"],
+        };
+        Ok(ccbin(&self.toolchain.host)?
+            .into_iter()
+            .chain(flags.iter().map(|&flag| flag.to_owned()))
+            .collect::<Vec<_>>())
+    }
+
+    /// `CXXFLAGS`, which nvcc would reject, wrapped for the host compiler.
+    fn cxxflags(&self, has_standard: bool) -> Result<Vec<String>, Error> {
+        let mut args = Vec::new();
+        for name in self.toolchain.plan.target.spellings("CXXFLAGS").iter().rev() {
+            for flag in super::toolchain::words(self.door, name)? {
+                match flag.strip_prefix("-std=").or(flag.strip_prefix("/std:")) {
+                    // nvcc's own front end must know the standard too, and has no GNU dialects.
+                    Some(standard) if !has_standard => {
+                        args.push(format!("-std={}", standard.replace("gnu++", "c++")))
+                    }
+                    Some(_) => {}
+                    // Rust's linker cannot read GCC's LTO objects, and nvcc's output is not pedantic C++.
+                    None if flag.starts_with("-flto") || flag.contains("pedantic") => {}
+                    None => args.push(quote::host_flag(&flag)?),
+                }
+            }
+        }
+        Ok(args)
+    }
+}
+
+fn has_option(flag: &str, names: &[&str]) -> bool {
+    names.contains(&flag.split('=').next().unwrap_or(flag))
+}
+
+pub(super) fn ccbin(host: &Host) -> Result<Vec<String>, Error> {
+    match host.path.as_ref().filter(|_| host.pass) {
+        Some(path) => Ok(vec!["-ccbin".to_owned(), quote::path(path)?.to_owned()]),
+        None => Ok(Vec::new()),
+    }
+}
+
+pub(super) fn gencode(
+    form: Form,
+    codes: &[Code],
+    notes: &mut Vec<String>,
+) -> Result<Vec<String>, Error> {
+    let flag = |arch, kind| format!("-gencode=arch=compute_{arch},code={kind}_{arch}");
+    let names = || list(&codes.iter().map(|code| code.arch.to_string()).collect::<Vec<_>>(), "and");
+    match (form, codes) {
+        (Form::Ptx, [oldest, others @ ..]) => {
+            if !others.is_empty() {
+                notes.push(format!(
+                    "PTX holds one architecture, so of {} it is for {}; a fatbin would hold all",
+                    names(),
+                    oldest.arch
+                ));
+            }
+            Ok(vec![flag(oldest.arch, "compute")])
+        }
+        (Form::Cubin, [only]) => Ok(vec![flag(only.arch, "sm")]),
+        (Form::Cubin, _) => Err(Error::input(format!(
+            "a cubin holds one architecture, and {} are chosen; name one, or build a fatbin",
+            names()
+        ))),
+        _ => {
+            let each = |code: &Code| {
+                [
+                    code.machine.then(|| flag(code.arch, "sm")),
+                    code.ptx.then(|| flag(code.arch, "compute")),
+                ]
+            };
+            Ok(codes.iter().flat_map(each).flatten().collect::<Vec<_>>())
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! Finds a host compiler that this nvcc accepts.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use crate::host::Door;
+use crate::host::compiler::named_tool;
+use crate::host::target::Target;
+use crate::text::{file_name, list, push_new, show};
+
+use crate::{Error, Version};
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Host {
+    /// The compiler, where it is known.
+    pub(super) path: Option<PathBuf>,
+    /// False if nvcc hears of it in another way, and a second `-ccbin` must not be given.
+    pub(super) pass: bool,
+    /// Variables that it needs, as Visual Studio's does.
+    pub(super) env: Vec<(OsString, OsString)>,
+}
+
+pub(super) struct Choice<'a> {
+    pub(super) door: &'a Door,
+    pub(super) target: &'a Target,
+    pub(super) nvcc: &'a Path,
+    pub(super) version: Version,
+    pub(super) include_dirs: &'a [PathBuf],
+    /// Every argument that nvcc gets from the script and from variables.
+    pub(super) flags: &'a [String],
+}
+
+impl Choice<'_> {
+    /// `trial` runs nvcc with a host compiler, and gives nvcc's objection if it has one.
+    pub(super) fn make(
+        &self,
+        trial: impl Fn(&Host) -> Result<(), String>,
+        notes: &mut Vec<String>,
+    ) -> Result<Host, Error> {
+        let door = self.door;
+        let named = ["CUDAHOSTCXX", "NVCC_CCBIN"]
+            .iter()
+            .find_map(|&name| Some((name, door.text_var(name)?)));
+        if let Some(given) = self.already_given() {
+            let path = door.which(&given);
+            if let Some((name, _)) = named.filter(|(_, value)| door.which(value) != path) {
+                notes.push(format!(
+                    "{name} is not used, because nvcc's flags or its wrapper already have -ccbin"
+                ));
+            }
+            return Ok(Host { path, ..Host::default() });
+        }
+        if let Some((name, value)) = named {
+            // nvcc also takes the folder that the compiler is in.
+            let path =
+                door.which(&value).or_else(|| door.path_var(name).filter(|dir| door.is_dir(dir)));
+            let path = path.ok_or_else(|| {
+                Error::input(format!(
+                    "{name} names {value:?}, which is not a program; correct or unset it"
+                ))
+            })?;
+            let host = Host { path: Some(path.clone()), pass: true, env: Vec::new() };
+            let verdict = self.check_version(&path).and_then(|()| trial(&host));
+            return verdict
+                .map(|()| host)
+                .map_err(|reason| self.refusal(&[format!("{} ({name}): {reason}", show(&path))]));
+        }
+        if self.target.is_msvc() {
+            return self.visual_studio();
+        }
+        let mut rejected = Vec::new();
+        for path in self.candidates() {
+            let host = Host { path: Some(path.clone()), pass: true, env: Vec::new() };
+            match self.check_version(&path).and_then(|()| trial(&host)) {
+                Ok(()) => {
+                    notes.extend(rejected.first().map(|first| {
+                        format!("nvcc {} uses {}, and not {first}", self.version, show(&path))
+                    }));
+                    return Ok(host);
+                }
+                Err(reason) => rejected.push(format!("{}: {reason}", show(&path))),
+            }
+        }
+        Err(self.refusal(&rejected))
+    }
+
+    /// The value of a `-ccbin` in the flags, or in a script that stands in for nvcc.
+    fn already_given(&self) -> Option<String> {
+        let script = self
+            .door
+            .read_text(self.nvcc, 64 << 10)
+            .ok()
+            .filter(|text| text.starts_with("#!"))
+            .unwrap_or_default();
+        let code = script.lines().filter(|line| !line.trim_start().starts_with('#'));
+        let script_words =
+            code.flat_map(str::split_whitespace).map(|word| word.trim_matches(['"', '\'']));
+        let mut words = self.flags.iter().map(String::as_str).chain(script_words);
+        while let Some(word) = words.next() {
+            let (option, value) =
+                word.split_once('=').map_or((word, None), |(option, value)| (option, Some(value)));
+            if ["-ccbin", "--compiler-bindir"].contains(&option) {
+                return Some(value.or_else(|| words.next()).unwrap_or_default().to_owned());
+            }
+        }
+        None
+    }
+
+    /// `CXX`, the default compiler, each numbered GCC from the newest down, then the same for Clang.
+    fn candidates(&self) -> Vec<PathBuf> {
+        let door = self.door;
+        let is_cross = *self.target != Target::host(door);
+        let gcc =
+            if is_cross { format!("{}-g++", self.target.multiarch()) } else { "g++".to_owned() };
+        let mut names = named_tool(door, self.target, "CXX")
+            .map(|(_, words)| words[0].clone())
+            .into_iter()
+            .collect::<Vec<_>>();
+        for family in
+            [gcc.as_str()].into_iter().chain(["c++", "clang++"].into_iter().filter(|_| !is_cross))
+        {
+            let numbered = door
+                .paths_var("PATH")
+                .into_iter()
+                .flat_map(|dir| door.list_from(&dir, &format!("{family}-")));
+            let mut numbered = numbered
+                .filter_map(|name| Some((name[family.len() + 1..].parse::<Version>().ok()?, name)))
+                .collect::<Vec<_>>();
+            numbered.sort();
+            names.extend(
+                std::iter::once(family.to_owned())
+                    .chain(numbered.into_iter().rev().map(|(_, name)| name)),
+            );
+        }
+        let (mut paths, mut seen) = (Vec::new(), Vec::new());
+        for path in names.iter().flat_map(|name| door.which_all(name)) {
+            // ccache stands in for many compilers with one file.
+            let real = Some(door.real_path(&path))
+                .filter(|real| !file_name(real).contains("ccache"))
+                .unwrap_or_else(|| path.clone());
+            if !seen.contains(&real) {
+                push_new(&mut paths, path);
+                seen.push(real);
+            }
+        }
+        paths
+    }
+
+    /// The newest GCC and Clang that the toolkit's `crt/host_config.h` allows.
+    fn limits(&self) -> (Option<u32>, Option<u32>) {
+        let read =
+            |dir: &PathBuf| self.door.read_text(&dir.join("crt/host_config.h"), 1 << 20).ok();
+        let header = self.include_dirs.iter().find_map(read).unwrap_or_default();
+        let after = |test: &str| {
+            header
+                .match_indices(test)
+                .filter_map(|(at, _)| Version::find_in(&header[at + test.len()..]))
+                .last()
+        };
+        let clang = after("__clang_major__ >= ")
+            .map(|first_refused| first_refused.major().saturating_sub(1));
+        (after("#if __GNUC__ > ").map(Version::major), clang)
+    }
+
+    fn check_version(&self, compiler: &Path) -> Result<(), String> {
+        if self.flags.iter().any(|flag| flag.ends_with("-allow-unsupported-compiler"))
+            || self.door.is_dir(compiler)
+        {
+            return Ok(());
+        }
+        let (gcc, clang) = self.limits();
+        let is_clang =
+            self.door.run(compiler, &["--version"]).is_ok_and(|words| words.contains("clang"));
+        let (family, limit) = if is_clang { ("Clang", clang) } else { ("GCC", gcc) };
+        let version = self
+            .door
+            .run(compiler, &["-dumpversion"])
+            .ok()
+            .and_then(|words| Version::find_in(&words));
+        match version.zip(limit) {
+            Some((version, limit)) if version.major() > limit => {
+                Err(format!("it is {family} {version}, and the limit is {limit}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn visual_studio(&self) -> Result<Host, Error> {
+        if let Some(path) = self.door.which("cl.exe") {
+            return Ok(Host { path: Some(path), pass: true, env: Vec::new() });
+        }
+        let tool = cc::windows_registry::find_tool(self.target.triple(), "cl.exe").ok_or_else(|| {
+            Error::missing("nvcc needs cl.exe, and none was found\n  help: install Visual Studio's C++ build tools, or set CUDAHOSTCXX".to_owned(), None)
+        })?;
+        Ok(Host {
+            path: Some(tool.path().to_owned()),
+            pass: true,
+            env: tool
+                .get_envs()
+                .map(|(name, value)| (name.to_owned(), value.to_owned()))
+                .collect::<Vec<_>>(),
+        })
+    }
+
+    fn refusal(&self, rejected: &[String]) -> Error {
+        let (gcc, clang) = self.limits();
+        let limits = [
+            gcc.map(|limit| format!("GCC up to {limit}")),
+            clang.map(|limit| format!("Clang up to {limit}")),
+        ];
+        let limits = limits.into_iter().flatten().collect::<Vec<_>>();
+        let needs =
+            if limits.is_empty() { "a C++ compiler".to_owned() } else { list(&limits, "or") };
+        let mut report =
+            format!("nvcc {} needs {needs}, and no usable one was found", self.version);
+        report.extend(rejected.iter().map(|reason| format!("\n  rejected  {reason}")));
+        let (apt, conda) =
+            gcc.map_or_else(Default::default, |limit| (format!("-{limit}"), format!("={limit}")));
+        report += &format!(
+            "\n  help: apt install g++{apt} or conda install -c conda-forge gxx{conda}, or set CUDAHOSTCXX to one"
+        );
+        Error::missing(report, None)
+    }
+}

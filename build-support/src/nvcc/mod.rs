@@ -1,0 +1,187 @@
+//! Compiles CUDA sources with the plan's nvcc.
+//!
+//! A [`Batch`] turns each [`Kernels`] into jobs (`source`, `targets`, `host`, `command`), has
+//! `crate::nvcc::jobs` run them, and writes the results (`output`).
+
+pub(crate) mod arch;
+mod batch;
+mod command;
+pub(crate) mod files;
+mod host_compiler;
+pub(crate) mod jobs;
+mod output;
+mod source;
+mod targets;
+#[cfg(test)]
+#[cfg(unix)]
+mod tests;
+mod toolchain;
+#[cfg(feature = "probe")]
+pub(crate) mod trial;
+
+use std::path::PathBuf;
+
+use crate::host::Door;
+
+use crate::Library;
+pub use arch::Arch;
+pub use batch::Batch;
+pub use source::Source;
+
+/// What applies to a whole builder, or to one of its sources.
+#[derive(Clone, Debug, Default)]
+struct Options {
+    defines: Vec<(String, Option<String>)>,
+    includes: Vec<PathBuf>,
+    flags: Vec<String>,
+    host_flags: Vec<String>,
+    archs: Option<String>,
+}
+
+/// The setters that [`Kernels`] and [`Source`] share.
+macro_rules! option_setters {
+    () => {
+        /// Defines a macro, with a value or with `None`. The value reaches the compiler as it is.
+        pub fn define<'a>(mut self, name: &str, value: impl Into<Option<&'a str>>) -> Self {
+            self.options.defines.push((name.to_owned(), value.into().map(str::to_owned)));
+            self
+        }
+
+        /// Adds an include folder.
+        pub fn include(mut self, dir: impl Into<std::path::PathBuf>) -> Self {
+            self.options.includes.push(dir.into());
+            self
+        }
+
+        /// Adds one argument for nvcc, such as `--use_fast_math`.
+        pub fn flag(mut self, flag: impl Into<String>) -> Self {
+            self.options.flags.push(flag.into());
+            self
+        }
+
+        /// Adds several arguments for nvcc.
+        pub fn flags(self, flags: impl IntoIterator<Item = impl Into<String>>) -> Self {
+            flags.into_iter().fold(self, Self::flag)
+        }
+
+        /// Adds one argument for the host compiler, such as `-Wall`.
+        pub fn host_flag(mut self, flag: impl Into<String>) -> Self {
+            self.options.host_flags.push(flag.into());
+            self
+        }
+
+        /// Compiles for these architectures, whatever the variables and the GPUs say: `"80;90a"`,
+        /// `"8.0 9.0+PTX"`, `"Ampere"`, `"native"`, `"all-major"`.
+        pub fn archs(mut self, list: impl ToString) -> Self {
+            self.options.archs = Some(list.to_string());
+            self
+        }
+    };
+}
+use option_setters;
+
+/// CUDA sources, and how to compile them.
+///
+/// ```no_run
+/// // build.rs
+/// rigup::Kernels::new().file("src/add.cu").archive("add");
+/// ```
+///
+/// Relative paths start at the crate's folder. A failure ends the build script with a report;
+/// [`Batch::try_run`] returns it instead. On docs.rs nothing is compiled, and constants are empty.
+#[derive(Clone, Debug, Default)]
+#[must_use = "nothing is compiled until `archive`, `ptx`, `fatbin` or `cubin` is called"]
+pub struct Kernels {
+    sources: Vec<Source>,
+    globs: Vec<String>,
+    excludes: Vec<String>,
+    options: Options,
+    libraries: Vec<Library>,
+    device_link: bool,
+}
+
+impl Kernels {
+    /// A builder with no sources.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a source file.
+    pub fn file(self, path: impl Into<PathBuf>) -> Self {
+        self.source(Source::new(path))
+    }
+
+    /// Adds source files.
+    pub fn files(self, paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        paths.into_iter().fold(self, Self::file)
+    }
+
+    /// Adds every `.cu` file in a folder and its subfolders.
+    pub fn dir(self, dir: impl Into<PathBuf>) -> Self {
+        self.glob(format!("{}/**/*.cu", crate::nvcc::files::escape(&dir.into())))
+    }
+
+    /// Adds the files that match a pattern such as `src/moe/*.cu` or `src/**/gemm_*.cu`.
+    pub fn glob(mut self, pattern: impl Into<String>) -> Self {
+        self.globs.push(pattern.into());
+        self
+    }
+
+    /// Leaves out the sources that match: by name (`moe_*.cu`), by path, or by folder (`src/old`).
+    pub fn exclude(mut self, pattern: impl Into<String>) -> Self {
+        self.excludes.push(pattern.into());
+        self
+    }
+
+    /// Adds a source with options of its own, in place of the same file from a folder or a glob.
+    pub fn source(mut self, source: Source) -> Self {
+        self.sources.push(source);
+        self
+    }
+
+    option_setters!();
+
+    /// Requires a library that the sources use, such as [`Library::CUTLASS`] or [`Library::CUBLAS`].
+    /// Its headers go on the include path, and an archive links it.
+    pub fn library(mut self, library: Library) -> Self {
+        self.libraries.push(library);
+        self
+    }
+
+    /// Lets device code in one source call that in another. For an archive only.
+    pub fn device_link(mut self, on: bool) -> Self {
+        self.device_link = on;
+        self
+    }
+
+    /// The architectures that this builder will compile for, oldest first. There is at least one.
+    ///
+    /// They come from [`archs`](Self::archs); else from `RIGUP_CUDA_ARCHS`, `CUDAARCHS`,
+    /// `TORCH_CUDA_ARCH_LIST` or `CUDA_COMPUTE_CAP`; else from the GPUs of this machine; else they
+    /// are one for each generation from Turing on.
+    #[must_use]
+    pub fn resolved_archs(&self) -> Vec<Arch> {
+        batch::resolved_archs(&Door::open(), self).unwrap_or_else(|error| error.exit())
+    }
+
+    /// Compiles a static library, and links it with the CUDA and C++ runtimes.
+    pub fn archive(self, name: &str) {
+        Batch::new().archive(self, name).run();
+    }
+
+    /// Compiles to PTX for the oldest architecture, and writes `OUT_DIR/FILE` with a `&str`
+    /// constant for each source: `src/rms-norm.cu` gives `RMS_NORM`. Nothing is linked.
+    pub fn ptx(self, file: &str) {
+        Batch::new().ptx(self, file).run();
+    }
+
+    /// Like [`ptx`](Self::ptx), but each constant is a `&[u8]` with code for every architecture.
+    pub fn fatbin(self, file: &str) {
+        Batch::new().fatbin(self, file).run();
+    }
+
+    /// Like [`ptx`](Self::ptx), but each constant is a `&[u8]` of machine code for one architecture.
+    pub fn cubin(self, file: &str) {
+        Batch::new().cubin(self, file).run();
+    }
+}

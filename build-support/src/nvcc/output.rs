@@ -1,0 +1,177 @@
+//! Hands compiled sources to Cargo: as a linked archive, or as constants in a Rust file.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use crate::cargo::directives;
+use crate::host::target::Os;
+use crate::nvcc::jobs::{diagnose, quote};
+
+use super::Source;
+use super::arch::Code;
+use super::command::{Form, Recipe, gencode};
+use crate::cargo::link;
+use crate::cargo::loads::Walk;
+use crate::catalog::Record;
+use crate::config::Link;
+use crate::plan::Found;
+use crate::{Error, Library, Plan};
+
+/// One builder's results.
+pub(super) struct Built<'a> {
+    pub(super) recipe: Recipe<'a>,
+    pub(super) name: &'a str,
+    pub(super) libraries: &'a [Library],
+    pub(super) flags: &'a [String],
+    /// Those of all its sources.
+    pub(super) codes: Vec<Code>,
+    /// Each source's name and output.
+    pub(super) files: Vec<(String, PathBuf)>,
+    pub(super) dir: PathBuf,
+}
+
+pub(super) fn write(built: &Built, out_dir: &Path) -> Result<(), Error> {
+    if !built.recipe.form.is_embedded() {
+        return archive(built);
+    }
+    let mut text = String::new();
+    for (name, file) in &built.files {
+        text += &constant(built.recipe.form, name, Some(directives::path_text(file)?));
+    }
+    directives::write(&out_dir.join(built.name), text)
+}
+
+/// The same constants with nothing in them, for docs.rs.
+pub(super) fn write_empty(
+    file: &Path,
+    form: Form,
+    sources: &[(String, Source)],
+) -> Result<(), Error> {
+    directives::write(
+        file,
+        sources.iter().map(|(name, _)| constant(form, name, None)).collect::<String>(),
+    )
+}
+
+fn constant(form: Form, name: &str, file: Option<&str>) -> String {
+    let mut text = format!(
+        "/// Compiled CUDA code, as {}.\n#[allow(dead_code)]\npub const {name}: ",
+        form.extension()
+    );
+    let _ = match (form, file) {
+        (Form::Ptx, Some(file)) => writeln!(text, "&str = include_str!({file:?});"),
+        (Form::Ptx, None) => writeln!(text, "&str = \"\";"),
+        // The driver reads these images as structs, so they must be aligned.
+        (_, Some(file)) => writeln!(
+            text,
+            "&[u8] = {{\n    #[repr(C, align(16))]\n    struct Aligned<T: ?Sized>(T);\n    \
+             const IMAGE: &Aligned<[u8]> = &Aligned(*include_bytes!({file:?}));\n    &IMAGE.0\n}};"
+        ),
+        (_, None) => writeln!(text, "&[u8] = &[];"),
+    };
+    text
+}
+
+fn archive(built: &Built) -> Result<(), Error> {
+    let (door, name) = (built.recipe.door, built.name);
+    let mut plan = built.recipe.toolchain.plan.clone();
+    let mut libraries = [built.libraries, &[Library::CUDA]].concat();
+    let mut objects = built.files.iter().map(|file| file.1.clone()).collect::<Vec<_>>();
+    if built.recipe.form == Form::RelocatableObject {
+        let runtime = device_runtime(built)?;
+        objects.push(device_link(built, &objects, &runtime)?);
+        libraries.push(add_to(&mut plan, "cudadevrt", runtime, Link::Static));
+    }
+    let cxx = cxx_runtime(built, &mut plan, &mut libraries);
+
+    let made = crate::cargo::quiet_cc(&built.dir).try_create_archive(name, &objects);
+    made.map_err(|error| Error::build(format!("cannot make the archive {name}: {error}")))?;
+    directives::say_path("rustc-link-search", "native=", &built.dir)?;
+    directives::say("rustc-link-lib", &format!("static={name}"))?;
+    link::link(door, &plan, &libraries)?;
+    cxx.iter().try_for_each(|name| directives::say("rustc-link-lib", &format!("dylib={name}")))?;
+    crate::cargo::pass_on(&plan)
+}
+
+/// Adds a file to the plan as a library of its own, so that it is linked and found like any other.
+fn add_to(plan: &mut Plan, name: &'static str, file: PathBuf, link: Link) -> Library {
+    let library = Library::from(Record::new(name));
+    if !plan.has(library) {
+        let root = file.ancestors().nth(2).unwrap_or(&file).to_owned();
+        plan.found.push(Found {
+            root,
+            files: vec![file],
+            link,
+            origin: "nvcc".to_owned(),
+            ..Found::blank(library)
+        });
+    }
+    library
+}
+
+/// The name of the C++ library to link, unless the host compiler's own had to go into the plan:
+/// conda's GCC is newer than the system's, and so is the runtime that its objects need.
+fn cxx_runtime(built: &Built, plan: &mut Plan, libraries: &mut Vec<Library>) -> Option<String> {
+    let door = built.recipe.door;
+    if let Some(named) =
+        plan.target.spellings("CXXSTDLIB").iter().find_map(|name| door.text_var(name))
+    {
+        return Some(named);
+    }
+    if plan.target.os() == Os::Windows {
+        return None;
+    }
+    let host = built.recipe.toolchain.host.path.as_ref();
+    let own = host.and_then(|host| door.run(host, &["-print-file-name=libstdc++.so"]).ok());
+    let own =
+        own.map(|path| door.real_path(Path::new(path.trim())).with_file_name("libstdc++.so.6"));
+    let Some(file) = own.filter(|file| {
+        Walk::new(door, plan).compare_with_system(file).is_some_and(|order| order.is_gt())
+    }) else {
+        return Some("stdc++".to_owned());
+    };
+    let is_shared = plan.get(Library::CUDA).is_none_or(|toolkit| toolkit.link == Link::Shared);
+    libraries.push(add_to(
+        plan,
+        "cxx-runtime",
+        file,
+        if is_shared { Link::Shared } else { Link::Pinned },
+    ));
+    None
+}
+
+fn device_runtime(built: &Built) -> Result<PathBuf, Error> {
+    let plan = &built.recipe.toolchain.plan;
+    let name = if plan.target.os() == Os::Windows { "cudadevrt.lib" } else { "libcudadevrt.a" };
+    let beside = plan
+        .get(Library::CUDA)
+        .and_then(|toolkit| toolkit.files.first())
+        .map(|runtime| runtime.with_file_name(name));
+    beside.filter(|file| built.recipe.door.is_file(file)).ok_or_else(|| {
+        Error::missing(format!("device linking needs {name}, which is not beside the CUDA runtime; install the toolkit's static libraries"), None)
+    })
+}
+
+fn device_link(built: &Built, objects: &[PathBuf], runtime: &Path) -> Result<PathBuf, Error> {
+    let recipe = &built.recipe;
+    // No source's name has a hyphen. nvcc makes the name of a symbol out of this one.
+    let output = format!("{}-device-link.o", built.name);
+    let mut command = recipe.toolchain.nvcc.command();
+    command
+        .current_dir(&built.dir)
+        .arg("-dlink")
+        .args(gencode(recipe.form, &built.codes, &mut Vec::new())?)
+        .args(recipe.platform()?);
+    // The nvcc of the wheels looks in `lib64`, and they have `lib`.
+    command
+        .arg(quote::folder("-L", runtime.parent().unwrap_or(runtime))?)
+        .args(&recipe.toolchain.user_flags)
+        .args(built.flags);
+    command.args(objects.iter().filter_map(|object| object.file_name())).args(["-o", &output]);
+    diagnose::check(
+        &format!("link the device code of {}", built.name),
+        &diagnose::command_line(&command),
+        command.output(),
+    )?;
+    Ok(built.dir.join(output))
+}

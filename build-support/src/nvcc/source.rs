@@ -1,0 +1,130 @@
+//! Which files a builder compiles, and what each is called.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use crate::host::Door;
+use crate::nvcc::files::{Exclusion, matching, relative};
+use crate::text::show;
+
+use super::{Kernels, Options, option_setters};
+use crate::Error;
+
+/// One source file, with options that come after its builder's.
+///
+/// ```no_run
+/// use rigup::{Kernels, Source};
+///
+/// Kernels::new().dir("src").source(Source::new("src/wgmma.cu").archs("90a")).archive("kernels");
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "pass it to `Kernels::source`"]
+pub struct Source {
+    pub(super) path: PathBuf,
+    pub(super) name: Option<String>,
+    pub(super) options: Options,
+}
+
+impl Source {
+    /// The file at `path`, with no options of its own.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), name: None, options: Options::default() }
+    }
+
+    /// Names its constant. With a name each, one file can be compiled several times over.
+    pub fn name(mut self, constant: impl Into<String>) -> Self {
+        self.name = Some(constant.into());
+        self
+    }
+
+    option_setters!();
+}
+
+/// The builder's sources, sorted by path, each with a name of its own.
+pub(super) fn collect(
+    door: &Door,
+    crate_dir: &Path,
+    kernels: &Kernels,
+) -> Result<Vec<(String, Source)>, Error> {
+    let mut sources: Vec<Source> = Vec::new();
+    for source in &kernels.sources {
+        let source = Source { path: relative(crate_dir, &source.path), ..source.clone() };
+        sources.retain(|earlier| (&earlier.path, &earlier.name) != (&source.path, &source.name));
+        sources.push(source);
+    }
+    for pattern in &kernels.globs {
+        for path in matching(door, crate_dir, pattern)? {
+            if !sources.iter().any(|source| source.path == path) {
+                sources.push(Source::new(path));
+            }
+        }
+    }
+    for exclusion in &kernels.excludes {
+        let exclusion = Exclusion::new(crate_dir, exclusion)?;
+        sources.retain(|source| !exclusion.covers(&source.path));
+    }
+    if sources.is_empty() {
+        return Err(Error::input(
+            "there is no CUDA source to compile; add one with `file`, `dir` or `glob`, or exclude less",
+        ));
+    }
+    for source in &sources {
+        let path = crate_dir.join(&source.path);
+        door.file_len(&path)
+            .map_err(|reason| Error::input(format!("cannot compile {}: {reason}", show(&path))))?;
+    }
+    sources.sort_by(|a, b| (&a.path, &a.name).cmp(&(&b.path, &b.name)));
+    Ok(names(&sources)?.into_iter().zip(sources).collect::<Vec<_>>())
+}
+
+/// A name for each source that serves as a Rust constant and, in any case, as a file name: its
+/// stem; with its folders if stems collide; and with a number if that is not enough.
+fn names(sources: &[Source]) -> Result<Vec<String>, Error> {
+    let mut taken = BTreeSet::new();
+    for name in sources.iter().filter_map(|source| source.name.as_ref()) {
+        if constant(name) != *name || !taken.insert(name.clone()) {
+            return Err(Error::input(format!(
+                "{name:?} cannot name a source; use A-Z, 0-9 and `_`, and each name once"
+            )));
+        }
+    }
+    let stem =
+        |source: &Source| constant(&source.path.file_stem().unwrap_or_default().to_string_lossy());
+    let wished = |source: &Source| {
+        let namesakes =
+            || sources.iter().filter(|other| other.name.is_none() && stem(other) == stem(source));
+        let shared = source
+            .path
+            .ancestors()
+            .skip(1)
+            .find(|dir| namesakes().all(|other| other.path.starts_with(dir)));
+        let own = shared.and_then(|dir| source.path.strip_prefix(dir).ok()).unwrap_or(&source.path);
+        constant(&own.with_extension("").to_string_lossy())
+    };
+    let wishes = sources.iter().map(wished).collect::<Vec<_>>();
+    let settle = |(source, wish): (&Source, &String)| {
+        source.name.clone().unwrap_or_else(|| {
+            let numbered = (2..)
+                .map(|number| format!("{wish}_{number}"))
+                .filter(|name| !wishes.contains(name));
+            std::iter::once(wish.clone())
+                .chain(numbered)
+                .find(|name| taken.insert(name.clone()))
+                .unwrap_or_default()
+        })
+    };
+    Ok(sources.iter().zip(&wishes).map(settle).collect::<Vec<_>>())
+}
+
+fn constant(text: &str) -> String {
+    let name: String = text
+        .chars()
+        .map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' })
+        .collect();
+    match name.starts_with(|c: char| c.is_ascii_digit())
+        || name.len() < 2 && !name.starts_with(char::is_alphabetic)
+    {
+        true => format!("_{name:_<1}"),
+        false => name,
+    }
+}

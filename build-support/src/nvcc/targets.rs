@@ -1,0 +1,200 @@
+//! Decides which architectures to compile for.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::host::Door;
+use crate::text::{list, one_line, show};
+
+use super::arch::{Arch, Code, Item, parse_list};
+use crate::{Error, Version};
+
+pub(crate) const VARIABLES: [&str; 4] =
+    ["RIGUP_CUDA_ARCHS", "CUDAARCHS", "TORCH_CUDA_ARCH_LIST", "CUDA_COMPUTE_CAP"];
+
+/// The portable default begins here: it is the oldest that every current toolkit supports.
+const TURING: Arch = Arch::new(7, 5);
+
+/// What one nvcc can compile for, in its own words.
+pub(crate) struct Support<'a> {
+    door: &'a Door,
+    nvcc: &'a Path,
+    version: Version,
+    /// Without suffixes, oldest first. Never empty.
+    archs: Vec<Arch>,
+}
+
+impl<'a> Support<'a> {
+    pub(crate) fn ask(door: &'a Door, nvcc: &'a Path, version: Version) -> Result<Self, Error> {
+        // Before 11.1 the list is only in the help.
+        let words = door.run(nvcc, &["--list-gpu-code"]).or_else(|_| door.run(nvcc, &["--help"]));
+        let mut archs = named_in(&words.map_err(|reason| {
+            Error::build(format!("{} did not list its architectures: {reason}", show(nvcc)))
+        })?);
+        archs.retain(|arch| arch.suffix().is_none());
+        match archs.is_empty() {
+            true => {
+                Err(Error::build(format!("{} --list-gpu-code names no architecture", show(nvcc))))
+            }
+            false => Ok(Self { door, nvcc, version, archs }),
+        }
+    }
+
+    pub(crate) fn has(&self, arch: Arch) -> bool {
+        let in_help = || {
+            self.door.run(self.nvcc, &["--help"]).is_ok_and(|help| named_in(&help).contains(&arch))
+        };
+        self.archs.contains(&arch.base()) && (arch.suffix().is_none() || in_help())
+    }
+
+    /// `script` is the list that the build script gave. Returns each architecture once, oldest first.
+    pub(super) fn choose(
+        &self,
+        script: Option<&str>,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<Code>, Error> {
+        let from_variable =
+            || VARIABLES.iter().find_map(|&name| Some((name, self.door.text_var(name)?)));
+        let asked = script.map(|list| ("the build script", list.to_owned())).or_else(from_variable);
+        let codes = match asked {
+            Some((by, list)) => self.asked_for(by, &list, notes)?,
+            None => self.detected(notes).unwrap_or_else(|reason| {
+                let codes = with_ptx(self.generations(TURING));
+                let names = codes.iter().map(|code| code.arch.to_string()).collect::<Vec<_>>();
+                notes.push(format!(
+                    "compiling for {}, because {reason}; set CUDAARCHS to build faster",
+                    list(&names, "and")
+                ));
+                codes
+            }),
+        };
+        let mut merged: BTreeMap<Arch, Code> = BTreeMap::new();
+        for code in codes {
+            let entry = merged.entry(code.arch).or_insert(code);
+            (entry.machine, entry.ptx) = (entry.machine | code.machine, entry.ptx | code.ptx);
+        }
+        Ok(merged.iter().map(|(_, &code)| code).collect::<Vec<_>>())
+    }
+
+    fn asked_for(&self, by: &str, list: &str, notes: &mut Vec<String>) -> Result<Vec<Code>, Error> {
+        let mut codes = Vec::new();
+        for item in parse_list(list).map_err(|reason| Error::input(format!("in {by}: {reason}")))? {
+            match item {
+                Item::All => codes.extend(with_ptx(self.archs.clone())),
+                Item::AllMajor => codes.extend(with_ptx(self.majors(self.archs[0]))),
+                Item::Native => codes.extend(self.detected(notes).map_err(|reason| {
+                    Error::input(format!("{by} asks for `native`, but {reason}; name the architectures instead, as in `80;90`"))
+                })?),
+                Item::Code(code) if self.has(code.arch) => codes.push(code),
+                Item::Code(Code { arch, .. }) => {
+                    let (oldest, newest) = (self.archs[0], self.archs[self.archs.len() - 1]);
+                    return Err(Error::input(format!(
+                        "{by} asks for sm_{arch} ({}), and nvcc {} cannot compile for it; it has sm_{oldest} to sm_{newest}\n  help: {}",
+                        one_line(list),
+                        self.version,
+                        self.remedy(arch)
+                    )));
+                }
+            }
+        }
+        Ok(codes)
+    }
+
+    /// Names a toolkit that has `arch`. This only words a message: nvcc decides what it supports.
+    fn remedy(&self, arch: Arch) -> String {
+        let number = arch.major() * 10 + arch.minor();
+        let toolkit = match (number, arch.suffix()) {
+            (..35, None) => "CUDA 10.2 is the last that can",
+            (35 | 37, None) => "CUDA 11.8 is the last that can",
+            (50..=53 | 60..=62 | 70 | 72, None) | (101, _) => "CUDA 12.9 is the last that can",
+            (80 | 86 | 87 | 89 | 90, None) => "CUDA 11.8 and later can",
+            (90, Some('a')) => "CUDA 12.0 and later can",
+            (100 | 120, None | Some('a')) => "CUDA 12.8 and later can",
+            (100 | 103 | 120 | 121, _) => "CUDA 12.9 and later can",
+            (88, None) | (110, _) => "CUDA 13.0 and later can",
+            _ if arch.base() > self.archs[self.archs.len() - 1] || number > 100 => {
+                "a newer CUDA may"
+            }
+            _ => return "no toolkit has such an architecture; check the list".to_owned(),
+        };
+        format!("{toolkit}; point CUDA_HOME at one, or drop {arch} from the list")
+    }
+
+    /// The oldest architecture of each major version, from `oldest` on.
+    fn majors(&self, oldest: Arch) -> Vec<Arch> {
+        let mut archs =
+            self.archs.iter().copied().filter(|&arch| arch >= oldest).collect::<Vec<_>>();
+        archs.dedup_by_key(|arch| arch.major());
+        if archs.is_empty() { self.archs[self.archs.len() - 1..].to_vec() } else { archs }
+    }
+
+    /// The same, less Thor, which exists only in Arm boards.
+    fn generations(&self, oldest: Arch) -> Vec<Arch> {
+        let is_arm = crate::host::target::Target::current(self.door).arch() == "aarch64";
+        self.majors(oldest)
+            .into_iter()
+            .filter(|arch| is_arm || arch.major() != 11)
+            .collect::<Vec<_>>()
+    }
+
+    /// Code for the GPUs of this machine, or why there is none.
+    fn detected(&self, notes: &mut Vec<String>) -> Result<Vec<Code>, String> {
+        let mut codes = Vec::new();
+        for gpu in gpus(self.door)? {
+            let version = self.version;
+            let Some(&best) = self.archs.iter().rfind(|&&arch| arch <= gpu) else {
+                notes.push(format!(
+                    "this machine's sm_{gpu} GPU is too old for nvcc {version}: {}",
+                    self.remedy(gpu)
+                ));
+                continue;
+            };
+            if best != gpu {
+                notes.push(format!("this machine's sm_{gpu} GPU is newer than nvcc {version}, so it gets code for sm_{best}"));
+            }
+            codes.push(best);
+        }
+        if codes.is_empty() {
+            Err("nvcc supports no GPU of this machine".to_owned())
+        } else {
+            Ok(with_ptx(codes))
+        }
+    }
+}
+
+/// Machine code for each, so that a driver older than nvcc can run it, and PTX for the newest.
+fn with_ptx(archs: Vec<Arch>) -> Vec<Code> {
+    let newest = archs.iter().max().copied();
+    archs
+        .into_iter()
+        .map(|arch| Code { arch, machine: true, ptx: Some(arch) == newest })
+        .collect::<Vec<_>>()
+}
+
+fn named_in(text: &str) -> Vec<Arch> {
+    let words = text
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .filter(|word| word.starts_with("sm_"));
+    let mut archs = words.filter_map(|word| word.parse().ok()).collect::<Vec<_>>();
+    archs.sort();
+    archs.dedup();
+    archs
+}
+
+/// The kinds of GPU that are present, oldest first, or why none is known.
+pub(crate) fn gpus(door: &Door) -> Result<Vec<Arch>, String> {
+    if crate::host::target::Target::current(door) != crate::host::target::Target::host(door) {
+        return Err("this is a cross build".to_owned());
+    }
+    let tool = door.which("nvidia-smi").ok_or("there is no nvidia-smi to name a GPU")?;
+    let answer = door.run(&tool, &["--query-gpu=compute_cap", "--format=csv,noheader"]);
+    let answer = answer.map_err(|reason| format!("nvidia-smi named no GPU: {reason}"))?;
+    let mut gpus = answer
+        .lines()
+        .filter(|line| line.contains('.'))
+        .filter_map(|line| line.parse().ok())
+        .collect::<Vec<_>>();
+    gpus.sort();
+    gpus.dedup();
+    if gpus.is_empty() { Err("nvidia-smi named no GPU".to_owned()) } else { Ok(gpus) }
+}

@@ -1,0 +1,283 @@
+//! Architectures, host compilers, arguments and names, on made-up machines.
+
+use std::path::Path;
+
+use crate::host::Door;
+use crate::nvcc::jobs::memory;
+
+use super::command::{Form, Recipe};
+use super::toolchain::Toolchain;
+use super::{Kernels, Source, source};
+use crate::tests::{Fake, assert_says};
+use crate::{Error, Library};
+
+const NVCC: &str = "/usr/local/cuda/bin/nvcc";
+
+fn compiler(machine: Fake, path: &str, version: &str) -> Fake {
+    machine.program(path, "-dumpversion", Ok(version)).program(path, "--version", Ok(path))
+}
+
+fn machine() -> Fake {
+    let machine = Fake::default()
+        .toolkit("/usr/local/cuda", "13.0")
+        .text(
+            "/usr/local/cuda/include/crt/host_config.h",
+            "#if __GNUC__ > 15\n#if (__clang_major__ >= 21) ||\n",
+        )
+        .program(
+            NVCC,
+            "--list-gpu-code",
+            Ok("sm_75\nsm_80\nsm_86\nsm_90\nsm_100\nsm_110\nsm_103\nsm_120\n"),
+        )
+        .program(NVCC, "--help", Ok("Allowed values: 'sm_90','sm_90a'"))
+        .program(NVCC, "-E", Ok(""));
+    compiler(machine, "/usr/bin/g++", "12")
+}
+
+/// The arguments for an object, and the notes.
+fn try_compile(machine: &Fake, kernels: &Kernels) -> Result<(String, String), Error> {
+    let (door, scratch, mut notes) =
+        (Door::to(machine.clone()), tempfile::tempdir().unwrap(), Vec::new());
+    let toolchain =
+        Toolchain::new(&door, machine.plan(&[Library::NVCC]), kernels, scratch.path(), &mut notes)?;
+    let codes = toolchain.support(&door)?.choose(kernels.options.archs.as_deref(), &mut notes)?;
+    let recipe = Recipe {
+        door: &door,
+        toolchain: &toolchain,
+        crate_dir: Path::new("/crate"),
+        form: Form::Object,
+    };
+    Ok((recipe.arguments(&[&kernels.options], &codes, &mut notes)?.join(" "), notes.join("\n")))
+}
+
+fn compile(machine: &Fake) -> (String, String) {
+    try_compile(machine, &Kernels::new()).unwrap()
+}
+
+fn failure(machine: &Fake) -> String {
+    try_compile(machine, &Kernels::new()).unwrap_err().to_string()
+}
+
+/// What is generated: `sm_80 compute_80`.
+fn codes(arguments: &str) -> String {
+    arguments
+        .split(' ')
+        .filter_map(|arg| Some(arg.split_once(",code=")?.1))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+fn with_gpus(answer: Result<&str, &str>) -> Fake {
+    machine().program("/usr/bin/nvidia-smi", "--query-gpu=compute_cap", answer)
+}
+
+#[test]
+fn the_whole_command() {
+    let kernels = Kernels::new()
+        .archs("sm_90")
+        .include("/crate/inc")
+        .define("N", "4")
+        .flag("--use_fast_math");
+    assert_eq!(
+        try_compile(&machine().var("PROFILE", "debug").var("DEBUG", "true"), &kernels).unwrap().0,
+        "-c -gencode=arch=compute_90,code=sm_90 -ccbin /usr/bin/g++ -Xcompiler=-fPIC -Iinc -I/usr/local/cuda/include -DN=4 -O3 --use_fast_math"
+    );
+}
+
+#[test]
+fn each_spelling_of_a_list_gives_one_binary() {
+    for (list, expected) in [
+        ("80", "sm_80 compute_80"),
+        ("8.0", "sm_80"),
+        ("sm_80", "sm_80"),
+        ("90a", "sm_90a"),
+        ("120", "sm_120 compute_120"),
+        ("9.0+PTX;8.0", "sm_80 sm_90 compute_90"),
+        ("80-real, 80-virtual", "sm_80 compute_80"),
+        ("Ampere", "sm_80 sm_86 compute_86"),
+        ("native", "sm_86 compute_86"),
+        ("all-major", "sm_75 sm_80 sm_90 sm_100 sm_110 sm_120 compute_120"),
+    ] {
+        assert_eq!(
+            codes(&compile(&with_gpus(Ok("8.6\n")).var("CUDAARCHS", list)).0),
+            expected,
+            "{list}"
+        );
+    }
+}
+
+#[test]
+fn the_script_outranks_variables_which_outrank_gpus() {
+    let machine = with_gpus(Ok("8.6\n")).var("TORCH_CUDA_ARCH_LIST", "9.0");
+    assert_eq!(codes(&try_compile(&machine, &Kernels::new().archs("7.5")).unwrap().0), "sm_75");
+    let door = Door::to(machine.clone());
+    let support =
+        super::targets::Support::ask(&door, Path::new(NVCC), crate::Version::new(13, 0, 0))
+            .unwrap();
+    assert_eq!(support.choose(None, &mut Vec::new()).unwrap()[0].arch.major(), 9);
+    assert!(
+        !door.lookups().present.contains(Path::new("/usr/bin/nvidia-smi")),
+        "nvidia-smi was run"
+    );
+}
+
+#[test]
+fn a_build_needs_no_gpu() {
+    for machine in [
+        machine(),
+        with_gpus(Err("it failed")),
+        with_gpus(Ok("")),
+        with_gpus(Ok("No devices were found.\n")),
+    ] {
+        let (arguments, notes) = compile(&machine);
+        assert_eq!(codes(&arguments), "sm_75 sm_80 sm_90 sm_100 sm_120 compute_120");
+        assert_says(&notes, &["nvidia-smi", "set CUDAARCHS"]);
+    }
+    assert_eq!(codes(&compile(&with_gpus(Ok("9.0\n7.5\n9.0\n"))).0), "sm_75 sm_90 compute_90");
+    assert_says(&failure(&machine().var("CUDAARCHS", "native")), &["CUDAARCHS asks for `native`"]);
+}
+
+#[test]
+fn an_architecture_that_nvcc_lacks() {
+    let (arguments, notes) = compile(&with_gpus(Ok("13.0\n")));
+    assert_eq!(codes(&arguments), "sm_120 compute_120");
+    assert_says(&notes, &["sm_130 GPU is newer than nvcc"]);
+    assert_says(
+        &failure(&machine().var("CUDA_COMPUTE_CAP", "50")),
+        &["CUDA_COMPUTE_CAP asks for sm_50", "CUDA 12.9"],
+    );
+    assert_says(&failure(&machine().var("CUDAARCHS", "80a")), &["sm_80a"]);
+    assert_says(&failure(&machine().var("CUDAARCHS", "80;eighty")), &["CUDAARCHS", "`eighty`"]);
+}
+
+#[test]
+fn a_host_compiler_that_is_too_new_gives_way() {
+    let too_new = compiler(machine(), "/usr/bin/g++", "16.1.0").var("CUDAARCHS", "80");
+    assert_says(
+        &failure(&too_new),
+        &["GCC up to 15 or Clang up to 20", "it is GCC 16.1.0", "apt install g++-15"],
+    );
+    let older = compiler(compiler(too_new, "/usr/bin/g++-9", "9"), "/usr/bin/g++-14", "14");
+    let (arguments, notes) = compile(&older);
+    assert_says(&arguments, &["-ccbin /usr/bin/g++-14"]);
+    assert_says(&notes, &["uses /usr/bin/g++-14", "GCC 16.1.0"]);
+    assert_says(&failure(&older.var("CUDAHOSTCXX", "g++")), &["CUDAHOSTCXX", "the limit is 15"]);
+}
+
+#[test]
+fn there_is_never_a_second_ccbin() {
+    let wrapper =
+        machine().script(NVCC, "#!/bin/sh\nexec /real/nvcc -ccbin \"/usr/bin/g++\" \"$@\"\n");
+    for machine in [machine().var("NVCC_PREPEND_FLAGS", " -ccbin=g++"), wrapper] {
+        assert!(!compile(&machine).0.contains("ccbin"));
+    }
+    assert_eq!(compile(&machine().var("CUDAFLAGS", "-ccbin g++")).0.matches("ccbin").count(), 1);
+}
+
+#[test]
+fn host_flags_are_wrapped() {
+    let arguments =
+        compile(&machine().var("CXXFLAGS", "-march=nocona -Wl,-z,now -flto -std=gnu++20")).0;
+    assert_says(&arguments, &[r"-Xcompiler=-march=nocona -Xcompiler='-Wl\,-z\,now' -std=c++20"]);
+}
+
+#[test]
+fn msvc_gets_the_runtime_that_rust_uses() {
+    let machine = machine()
+        .text("/usr/local/cuda/lib/x64/cudart.lib", "")
+        .program("/usr/bin/cl.exe", "", Ok(""))
+        .var("TARGET", "x86_64-pc-windows-msvc")
+        .var("CUDA_PATH", "/usr/local/cuda");
+    let dynamic = compile(&machine).0;
+    assert_says(&dynamic, &["-ccbin /usr/bin/cl.exe -Xcompiler=/MD"]);
+    assert!(!dynamic.contains("fPIC"));
+    assert_says(
+        &compile(&machine.var("CARGO_CFG_TARGET_FEATURE", "crt-static,sse2")).0,
+        &["-Xcompiler=/MT"],
+    );
+}
+
+#[test]
+fn paths_that_a_shell_would_expand_are_refused() {
+    assert_says(
+        &try_compile(&machine(), &Kernels::new().include("a$(b)")).unwrap_err().to_string(),
+        &["a$(b)", "rename it"],
+    );
+}
+
+fn collected(files: &[&str], kernels: Kernels) -> Result<String, Error> {
+    let machine = files
+        .iter()
+        .fold(Fake::default(), |machine, file| machine.text(&format!("/crate/{file}"), ""))
+        .link("/crate/src/loop", ".");
+    let sources = source::collect(&Door::to(machine), Path::new("/crate"), &kernels)?;
+    Ok(sources
+        .iter()
+        .map(|(name, source)| format!("{name}={}", source.path.display()))
+        .collect::<Vec<_>>()
+        .join(" "))
+}
+
+#[test]
+fn names_are_distinct_and_valid() {
+    let files = [
+        "src/a.cu",
+        "src/x/a.cu",
+        "src/a_1.cu",
+        "src/a-1.cu",
+        "src/2d-conv.cu",
+        "src/é.cu",
+        "src/a.cuh",
+    ];
+    assert_eq!(
+        collected(&files, Kernels::new().dir("src")).unwrap(),
+        "_2D_CONV=src/2d-conv.cu A_1=src/a-1.cu A=src/a.cu A_1_2=src/a_1.cu X_A=src/x/a.cu __=src/é.cu"
+    );
+}
+
+#[test]
+fn sources_come_by_file_folder_and_glob() {
+    let files = [
+        "src/a.cu",
+        "src/moe_b.cu",
+        "src/old/c.cu",
+        "src/new/d.cu",
+        "target/CACHEDIR.TAG",
+        "target/e.cu",
+    ];
+    let names = |kernels| collected(&files, kernels).unwrap();
+    assert_eq!(
+        names(Kernels::new().glob("./src/*.cu").file("/crate/src/a.cu")),
+        "A=src/a.cu MOE_B=src/moe_b.cu"
+    );
+    assert_eq!(
+        names(Kernels::new().dir(".").exclude("moe_*.cu").exclude("src/old")),
+        "A=src/a.cu D=src/new/d.cu"
+    );
+    let twice = ["F16", "F32"]
+        .into_iter()
+        .fold(Kernels::new(), |kernels, name| kernels.source(Source::new("src/a.cu").name(name)));
+    assert_eq!(names(twice), "F16=src/a.cu F32=src/a.cu");
+    for (kernels, words) in [
+        (Kernels::new(), "no CUDA source"),
+        (Kernels::new().dir("cuda"), "no file matches"),
+        (Kernels::new().file("b.cu"), "does not exist"),
+    ] {
+        assert_says(&collected(&files, kernels).unwrap_err().to_string(), &[words]);
+    }
+}
+
+#[test]
+fn jobs_are_capped_by_the_tightest_memory_limit() {
+    let limit = |machine: &Fake| memory::job_limit(&Door::to(machine.clone())).unwrap();
+    let machine = Fake::default().text("/proc/meminfo", "MemAvailable:   67108864 kB\n");
+    assert_eq!(limit(&machine), 32);
+    let machine = machine
+        .text("/proc/self/cgroup", "0::/ci/job\n")
+        .text("/sys/fs/cgroup/ci/job/memory.max", "max\n")
+        .text("/sys/fs/cgroup/ci/memory.max", &format!("{}\n", 8u64 << 30))
+        .text("/sys/fs/cgroup/ci/memory.current", &format!("{}\n", 5u64 << 30))
+        .text("/sys/fs/cgroup/ci/memory.stat", &format!("inactive_file {}\n", 3u64 << 30));
+    assert_eq!(limit(&machine), 3);
+    assert_eq!(limit(&machine.var("RIGUP_JOB_MEMORY", "12 GiB")), 1);
+}

@@ -1,0 +1,51 @@
+//! Tries a plan's nvcc outside a build, for `rigup check`.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::host::Door;
+use crate::nvcc::jobs::quote;
+
+use super::Kernels;
+use super::command::{Form, Recipe};
+use super::toolchain::Toolchain;
+use crate::{Error, Plan};
+
+/// How a build would compile a kernel here.
+pub struct NvccTrial {
+    /// Compiles `kernel.cu` to `kernel.o` in the folder that was given.
+    pub command: Command,
+    /// The host compiler and the architectures, in words.
+    pub summary: String,
+    /// What a build would warn of.
+    pub notes: Vec<String>,
+}
+
+/// Chooses the host compiler and the architectures as a build would. `dir` is a scratch folder.
+///
+/// # Errors
+///
+/// No host compiler fits, or a variable asks for an architecture that nvcc lacks.
+pub fn nvcc_trial(plan: &Plan, dir: &Path) -> Result<NvccTrial, Error> {
+    let (door, kernels, mut notes) = (Door::open(), Kernels::new(), Vec::new());
+    quote::path(dir)?;
+    let toolchain = Toolchain::new(&door, plan.clone(), &kernels, dir, &mut notes)?;
+    let codes = toolchain.support(&door)?.choose(None, &mut notes)?;
+    let recipe = Recipe { door: &door, toolchain: &toolchain, crate_dir: dir, form: Form::Object };
+    let mut command = toolchain.nvcc.command();
+    command
+        .current_dir(dir)
+        .args(recipe.arguments(&[&kernels.options], &codes, &mut notes)?)
+        .args(["kernel.cu", "-o", "kernel.o"]);
+    let host = toolchain
+        .host
+        .path
+        .as_deref()
+        .map_or("its own host compiler".to_owned(), crate::text::show);
+    let archs: Vec<String> = codes.iter().map(|code| format!("{:?}", code.arch)).collect();
+    Ok(NvccTrial {
+        command,
+        summary: format!("compiles with {host} for {}", archs.join(" ")),
+        notes,
+    })
+}
