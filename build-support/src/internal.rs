@@ -12,7 +12,7 @@ pub use probe::*;
 mod probe {
     use std::path::PathBuf;
 
-    use crate::host::Door;
+    use crate::host::Host;
     use crate::host::target::Target;
     pub use crate::loader::inspect::{Inspection, Needed, inspect};
     pub use crate::nvcc::trial::{NvccTrial, nvcc_trial};
@@ -54,26 +54,26 @@ mod probe {
 
     /// The words that run the C compiler of the plan's target, and whether its programs run here.
     pub fn c_compiler(plan: &Plan) -> (Vec<String>, bool) {
-        let door = Door::open();
-        let mut words = crate::host::compiler::words(&door, &plan.target);
+        let host = Host::real();
+        let mut words = crate::host::compiler::words(&host, &plan.target);
         // It is run in another folder.
-        if let Some(program) = door.which(&words[0]) {
+        if let Some(program) = host.which(&words[0]) {
             words[0] = program.to_string_lossy().into_owned();
         }
-        (words, plan.target == Target::host(&door))
+        (words, plan.target == Target::host(&host))
     }
 
     /// Whether there is a libclang for the -sys crates to generate their bindings with.
     pub fn has_libclang() -> bool {
-        let door = Door::open();
-        match door.path_var("LIBCLANG_PATH") {
-            Some(path) => door.is_file(&path) || !door.list_from(&path, "libclang").is_empty(),
-            None => !crate::discover::libclang::copies(&door).is_empty(),
+        let host = Host::real();
+        match host.path_var("LIBCLANG_PATH") {
+            Some(path) => host.is_file(&path) || !host.list_from(&path, "libclang").is_empty(),
+            None => !crate::discover::libclang::copies(&host).is_empty(),
         }
     }
 
     /// The folder under which rigup keeps what outlives a build.
     pub fn cache_dir() -> Option<PathBuf> {
-        Door::open().cache_dir()
+        Host::real().cache_dir()
     }
 }

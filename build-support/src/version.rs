@@ -52,7 +52,7 @@ impl Version {
     ///
     /// `bounds` is not written in that way.
     pub fn matches(self, bounds: &str) -> Result<bool, Error> {
-        Ok(Requirement::parse(bounds).map_err(Error::input)?.accepts(self))
+        Ok(VersionBounds::parse(bounds).map_err(Error::input)?.accepts(self))
     }
 
     /// Keeps the first four of `numbers`. `None` if there are none.
@@ -136,12 +136,12 @@ impl FromStr for Version {
 
 /// Bounds such as `>=12.4, <13`. A bare `12.9` stands for every 12.9.x.
 #[derive(Clone, Debug)]
-pub(crate) struct Requirement {
+pub(crate) struct VersionBounds {
     text: String,
     bounds: Vec<(&'static [Ordering], Version)>,
 }
 
-impl Requirement {
+impl VersionBounds {
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
         use Ordering::{Equal, Greater, Less};
         const OPERATORS: &[(&str, &[Ordering])] = &[
@@ -172,7 +172,7 @@ impl Requirement {
     }
 }
 
-impl fmt::Display for Requirement {
+impl fmt::Display for VersionBounds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
@@ -217,9 +217,9 @@ mod tests {
             ("<=12", "12.9", true),
             (">12", "12.9", false),
         ] {
-            let parsed = Requirement::parse(requirement).unwrap();
+            let parsed = VersionBounds::parse(requirement).unwrap();
             assert_eq!(parsed.accepts(v(version)), accepted, "{requirement} {version}");
         }
-        assert!(Requirement::parse("~12").is_err());
+        assert!(VersionBounds::parse("~12").is_err());
     }
 }

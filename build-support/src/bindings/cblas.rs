@@ -1,7 +1,7 @@
 //! Binds CBLAS under its standard names, whichever library provides it.
 
 use crate::cargo::directives;
-use crate::host::Door;
+use crate::host::Host;
 use bindgen::Builder;
 
 use crate::{Error, Library, Plan};
@@ -18,16 +18,16 @@ pub fn bind_cblas(plan: &Plan, library: Library, builder: Builder) -> Result<Bui
     let names: &[&str] =
         if detail("provider") == "mkl" { &["mkl_cblas.h"] } else { &["cblas.h", "blis.h"] };
     let dirs = blas.map(|blas| blas.include_dirs()).unwrap_or_default();
-    let door = Door::open();
+    let host = Host::real();
     let mut headers = dirs.iter().flat_map(|dir| names.iter().map(|name| dir.join(name)));
-    let header = headers.find(|header| door.is_file(header));
+    let header = headers.find(|header| host.is_file(header));
     let header = header.ok_or_else(|| {
         Error::missing(format!("{library} was installed without {}", names[0]), None)
     })?;
 
     let integer = if detail("interface") == "ilp64" { "i64" } else { "i32" };
     let (prefix, suffix) = (detail("symbol_prefix"), detail("symbol_suffix"));
-    directives::say("rustc-env", &format!("RIGUP_SGEMM={prefix}cblas_sgemm{suffix}"))?;
+    directives::emit("rustc-env", &format!("RIGUP_SGEMM={prefix}cblas_sgemm{suffix}"))?;
     Ok(builder
         .header(directives::path_text(&header)?)
         .allowlist_function(format!("({prefix})?(cblas|openblas)_.*"))

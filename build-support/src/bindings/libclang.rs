@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::text::{one_line, show};
 
 use crate::Error;
@@ -10,17 +10,17 @@ use crate::discover::libclang::{LIBCLANG, copies};
 
 const VARIABLE: &str = "LIBCLANG_PATH";
 
-pub(super) fn load(door: &Door) -> Result<(), Error> {
+pub(super) fn load(host: &Host) -> Result<(), Error> {
     if clang_sys::is_loaded() {
         return Ok(());
     }
-    if let Some(named) = door.path_var(VARIABLE) {
-        return load_from(door, &named)
+    if let Some(named) = host.path_var(VARIABLE) {
+        return load_from(host, &named)
             .map_err(|reason| missing(&format!("{VARIABLE} names {}: {reason}", show(&named))));
     }
     let mut reasons = Vec::new();
-    for path in copies(door) {
-        match load_from(door, &path) {
+    for path in copies(host) {
+        match load_from(host, &path) {
             Ok(()) => return Ok(()),
             Err(reason) => reasons.push(reason),
         }
@@ -29,8 +29,8 @@ pub(super) fn load(door: &Door) -> Result<(), Error> {
     clang_sys::load().map_err(|_| missing(reasons.first().map_or("none was found", String::as_str)))
 }
 
-fn load_from(door: &Door, path: &Path) -> Result<(), String> {
-    let before = door.var(VARIABLE);
+fn load_from(host: &Host, path: &Path) -> Result<(), String> {
+    let before = host.var(VARIABLE);
     // SAFETY: the standard library locks the environment against every access from Rust, so only C
     // code on another thread could race with this, and `Plan::bindgen` asks that there be none.
     unsafe { std::env::set_var(VARIABLE, path) };

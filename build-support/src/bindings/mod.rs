@@ -6,9 +6,9 @@ pub(crate) mod sys;
 mod table;
 
 use crate::cargo::{directives, watch};
-use crate::host::Door;
+use crate::host::Host;
 
-use crate::discover::roots::Ground;
+use crate::discover::roots::SearchContext;
 use crate::{Error, Plan};
 
 impl Plan {
@@ -23,20 +23,20 @@ impl Plan {
     ///
     /// There is no usable libclang. The message says what to install.
     pub fn bindgen(&self) -> Result<bindgen::Builder, Error> {
-        let door = Door::open();
-        let loaded = libclang::load(&door);
-        let ground = Ground::new(&door, self.target.clone());
-        let compiler = ground.compiler_dirs();
-        watch::watch(&door)?;
+        let host = Host::real();
+        let loaded = libclang::load(&host);
+        let context = SearchContext::new(&host, self.target.clone());
+        let compiler = context.compiler_dirs();
+        watch::watch(&host)?;
         loaded?;
 
         let mut args: Vec<String> = self.defines().map(|define| format!("-D{define}")).collect();
-        for dir in self.include_path(&ground) {
+        for dir in self.include_path(&context) {
             args.extend(["-I".to_owned(), directives::path_text(&dir)?.to_owned()]);
         }
         // Last on the path, these serve only where libclang has no headers of its own, or does
         // not know the cross compiler's C library.
-        let cross_libc = ground.root().join("usr").join(self.target.multiarch()).join("include");
+        let cross_libc = context.root().join("usr").join(self.target.multiarch()).join("include");
         for dir in compiler.and_then(|own| own.include.clone()).into_iter().chain([cross_libc]) {
             args.extend(["-idirafter".to_owned(), directives::path_text(&dir)?.to_owned()]);
         }
@@ -61,13 +61,13 @@ impl bindgen::callbacks::ParseCallbacks for Triggers {
 
     fn include_file(&self, path: &str) {
         if std::fs::metadata(path).is_ok() {
-            let _ = directives::say("rerun-if-changed", path);
+            let _ = directives::emit("rerun-if-changed", path);
         }
     }
 
     fn read_env_var(&self, name: &str) {
         if name != "TARGET" {
-            let _ = directives::say("rerun-if-env-changed", name);
+            let _ = directives::emit("rerun-if-env-changed", name);
         }
     }
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use crate::cargo::directives;
-use crate::host::Door;
+use crate::host::Host;
 use bindgen::callbacks::{ItemInfo, ParseCallbacks, Token, TokenKind};
 
 use super::table::{Bindings, Reach};
 use crate::cargo::{self, link, loads::Walk};
-use crate::config::Link;
+use crate::config::LinkMode;
 use crate::plan::Found;
 use crate::{Error, Library, Plan};
 
@@ -29,23 +29,23 @@ pub struct Spec {
 
 /// The whole build script of a -sys crate.
 pub fn build_sys_crate(spec: &Spec) {
-    let door = Door::open();
-    if let Err(error) = try_build(&door, spec) {
+    let host = Host::real();
+    if let Err(error) = try_build(&host, spec) {
         error.exit();
     }
 }
 
-fn try_build(door: &Door, spec: &Spec) -> Result<(), Error> {
+fn try_build(host: &Host, spec: &Spec) -> Result<(), Error> {
     let mut plan = Plan::inherited()?;
     if spec.library == Library::ONEDNN {
-        plan = crate::tools::onednn::build_from_source(door, plan)?;
+        plan = crate::tools::onednn::build_from_source(host, plan)?;
     }
-    let on_docs_rs = door.var("DOCS_RS").is_some();
-    let has_feature = |name: &str| door.cargo_var(&format!("CARGO_FEATURE_{name}")).is_some();
-    directives::say("rustc-check-cfg", "cfg(bound, has_table, opens_library)")?;
+    let on_docs_rs = host.var("DOCS_RS").is_some();
+    let has_feature = |name: &str| host.cargo_var(&format!("CARGO_FEATURE_{name}")).is_some();
+    directives::emit("rustc-check-cfg", "cfg(bound, has_table, opens_library)")?;
     let has_table = ["LOAD", "IF_FOUND", "OPT_IN"].into_iter().any(has_feature);
     if has_table {
-        directives::say("rustc-cfg", "has_table")?;
+        directives::emit("rustc-cfg", "has_table")?;
     }
     cargo::pass_on(&plan)?;
 
@@ -64,7 +64,7 @@ fn try_build(door: &Door, spec: &Spec) -> Result<(), Error> {
         None => generate(&plan, spec),
     };
     let source = match bindings {
-        Ok(bindings) => bind(door, &plan, &libraries, &bindings, has_feature("LINK"), has_table)?,
+        Ok(bindings) => bind(host, &plan, &libraries, &bindings, has_feature("LINK"), has_table)?,
         Err(error) if is_required && !on_docs_rs && !spec.primary => return Err(error),
         Err(error) => {
             let report = error.to_string();
@@ -75,15 +75,15 @@ fn try_build(door: &Door, spec: &Spec) -> Result<(), Error> {
                     report.replace("\n ", ";")
                 ));
             }
-            directives::say("metadata", &format!("missing={}", crate::text::one_line(reason)))?;
+            directives::emit("metadata", &format!("missing={}", crate::text::one_line(reason)))?;
             let open = format!(
                 "pub(crate) fn open() -> Result<(), Error> {{ Err(Error::unbound({reason:?})) }}"
             );
             if has_table { table_module(&open) } else { String::new() }
         }
     };
-    directives::write(&directives::out_dir(door)?.join("bindings.rs"), source)?;
-    crate::cargo::watch::watch(door)
+    directives::write(&directives::out_dir(host)?.join("bindings.rs"), source)?;
+    crate::cargo::watch::watch(host)
 }
 
 fn generate(plan: &Plan, spec: &Spec) -> Result<Bindings, Error> {
@@ -118,7 +118,7 @@ fn generate(plan: &Plan, spec: &Spec) -> Result<Bindings, Error> {
 
 /// Links if need be, tells dependents what was bound, and returns the Rust source.
 fn bind(
-    door: &Door,
+    host: &Host,
     plan: &Plan,
     libraries: &[Library],
     bindings: &Bindings,
@@ -129,18 +129,18 @@ fn bind(
     let own = || all.iter().copied().filter(|found| libraries.contains(&found.library));
     // An archive cannot be opened later, and headers alone leave nothing to open.
     let is_linked =
-        link_feature || own().all(|found| found.link == Link::Static || found.files.is_empty());
+        link_feature || own().all(|found| found.link == LinkMode::Static || found.files.is_empty());
     let mut source = bindings.types();
     let table = if is_linked {
-        link::link(door, plan, libraries)?;
+        link::link(host, plan, libraries)?;
         source += &format!("mod linked {{ use super::*;\n{}}}\n", bindings.externs());
         source += if link_feature { "pub use linked::*;\n" } else { "" };
         bindings.table(&Reach::Linked)
     } else if !has_table {
         String::new()
     } else {
-        directives::say("rustc-cfg", "opens_library")?;
-        let mut files = Walk::new(door, plan).through(libraries)?.files;
+        directives::emit("rustc-cfg", "opens_library")?;
+        let mut files = Walk::new(host, plan).through(libraries)?.files;
         // The CUDA libraries have the runtime built in, and need only its headers.
         files
             .retain(|load| load.owner != Some(Library::CUDA) || libraries.contains(&Library::CUDA));
@@ -168,14 +168,14 @@ fn describe(found: &Found, with_needs: &[&Found]) -> Result<(), Error> {
     let include = std::env::join_paths(dirs).map_err(|error| {
         Error::input(format!("cannot list the include folders of {}: {error}", found.library))
     })?;
-    directives::say("rustc-cfg", "bound")?;
-    directives::say("rustc-env", &format!("RIGUP_BOUND_VERSION={version}"))?;
-    directives::say("metadata", &format!("version={version}"))?;
-    directives::say("metadata", &format!("include={}", include.to_string_lossy()))?;
-    directives::say_path("metadata", "root=", &found.root)?;
+    directives::emit("rustc-cfg", "bound")?;
+    directives::emit("rustc-env", &format!("RIGUP_BOUND_VERSION={version}"))?;
+    directives::emit("metadata", &format!("version={version}"))?;
+    directives::emit("metadata", &format!("include={}", include.to_string_lossy()))?;
+    directives::emit_path("metadata", "root=", &found.root)?;
     found
         .details()
-        .try_for_each(|(key, value)| directives::say("metadata", &format!("{key}={value}")))
+        .try_for_each(|(key, value)| directives::emit("metadata", &format!("{key}={value}")))
 }
 
 /// Gives functions their usual C names: without a vendor's prefix, and under their macros too.

@@ -5,14 +5,14 @@ use std::fmt::Write;
 use std::path::Path;
 
 use crate::cargo::{directives, symbols};
-use crate::host::Door;
+use crate::host::Host;
 
 use super::loads::Load;
 use crate::{Error, Plan};
 
 /// Builds in `dir` an archive of jumps from each standard name, and returns the archive's name.
 pub(super) fn standard_names(
-    door: &Door,
+    host: &Host,
     plan: &Plan,
     dir: &Path,
     load: &Load,
@@ -31,7 +31,7 @@ pub(super) fn standard_names(
         _ => return Ok(None),
     };
     let mut assembly = String::from(".section .note.GNU-stack,\"\",%progbits\n");
-    for export in symbols::exports(door, &load.path)?.iter().filter(|export| export.size.is_none())
+    for export in symbols::exports(host, &load.path)?.iter().filter(|export| export.size.is_none())
     {
         if let Some(name) =
             export.name.strip_prefix(prefix).filter(|name| symbols::is_plain_symbol(name))

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::Error;
-use crate::host::Door;
+use crate::host::Host;
 use crate::text::{one_line, plain, show};
 
 /// A script may run several requests and builders. They share one folder and one set of lines.
@@ -22,7 +22,7 @@ fn script() -> MutexGuard<'static, Script> {
 }
 
 /// Prints a directive, once: rustc refuses a library with modifiers that is named twice.
-pub(crate) fn say(key: &str, value: &str) -> Result<(), Error> {
+pub(crate) fn emit(key: &str, value: &str) -> Result<(), Error> {
     if value.contains(char::is_control) {
         return Err(Error::input(format!(
             "Cargo cannot be given {value:?}, which has a control character"
@@ -36,8 +36,8 @@ pub(crate) fn say(key: &str, value: &str) -> Result<(), Error> {
 }
 
 /// Prints a directive whose value ends with a path.
-pub(crate) fn say_path(key: &str, prefix: &str, path: &Path) -> Result<(), Error> {
-    say(key, &format!("{prefix}{}", path_text(path)?))
+pub(crate) fn emit_path(key: &str, prefix: &str, path: &Path) -> Result<(), Error> {
+    emit(key, &format!("{prefix}{}", path_text(path)?))
 }
 
 pub(crate) fn path_text(path: &Path) -> Result<&str, Error> {
@@ -50,8 +50,8 @@ pub(crate) fn path_text(path: &Path) -> Result<&str, Error> {
 }
 
 pub(crate) fn warn(text: &str) {
-    // `one_line` leaves nothing for `say` to refuse.
-    let _ = say("warning", &one_line(text));
+    // `one_line` leaves nothing for `emit` to refuse.
+    let _ = emit("warning", &one_line(text));
 }
 
 /// True the first time that this run of the script gives `token`.
@@ -59,16 +59,16 @@ pub(crate) fn is_first_use(token: &str) -> bool {
     script().said.insert(token.to_owned())
 }
 
-pub(crate) fn out_dir(door: &Door) -> Result<PathBuf, Error> {
-    let dir = door.cargo_var("OUT_DIR").map(PathBuf::from);
+pub(crate) fn out_dir(host: &Host) -> Result<PathBuf, Error> {
+    let dir = host.cargo_var("OUT_DIR").map(PathBuf::from);
     dir.ok_or_else(|| {
         Error::input("this call works only in a build script: OUT_DIR is not set, or not UTF-8")
     })
 }
 
 /// `OUT_DIR/rigup/NAME`. What an earlier run of the script left under `rigup` is gone.
-pub(crate) fn folder(door: &Door, name: &str) -> Result<PathBuf, Error> {
-    let base = out_dir(door)?.join("rigup");
+pub(crate) fn folder(host: &Host, name: &str) -> Result<PathBuf, Error> {
+    let base = out_dir(host)?.join("rigup");
     let mut script = script();
     if !std::mem::replace(&mut script.folder_is_fresh, true) && fs::symlink_metadata(&base).is_ok()
     {
@@ -85,7 +85,7 @@ pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error
 
 /// Prints directives that only make sense together, so that none of them may be dropped as a repeat.
 /// The values must have been through [`path_text`].
-pub(crate) fn say_together(key: &str, values: &[&str]) {
+pub(crate) fn emit_group(key: &str, values: &[&str]) {
     let lines: String = values.iter().map(|value| format!("cargo::{key}={value}\n")).collect();
     if is_first_use(&lines) {
         print!("{lines}");

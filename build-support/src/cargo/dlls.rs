@@ -9,20 +9,20 @@ use super::loads::{Load, Loads};
 use crate::Library;
 use crate::catalog::Record;
 use crate::discover::layouts::dll_dirs;
-use crate::discover::roots::Ground;
+use crate::discover::roots::SearchContext;
 use crate::discover::shared_files;
 use crate::plan::Found;
 
 /// Adds the DLL that has the functions of `found`, after those that go with it.
-pub(super) fn add(ground: &Ground, found: &Found, loads: &mut Loads) {
+pub(super) fn add(context: &SearchContext, found: &Found, loads: &mut Loads) {
     let (library, record) = (found.library, found.library.record());
     let mut dirs = found.files.first().and_then(|file| file.parent()).map_or(vec![], dirs_near);
     dirs.extend(dll_dirs(&found.root));
-    dirs.extend(ground.door.paths_var("PATH"));
+    dirs.extend(context.host.paths_var("PATH"));
     // Of several, the one with the library's major version in its name: `cudart64_12.dll`.
     let major = found.version.map(|version| format!("_{}", version.major())).unwrap_or_default();
     let called = |name: &&str| {
-        let files = dirs.iter().flat_map(|dir| shared_files(ground, dir, name));
+        let files = dirs.iter().flat_map(|dir| shared_files(context, dir, name));
         files.filter(|file| is_dll(file)).min_by_key(|dll| !file_name(dll).contains(&major))
     };
     for dll in record.companions.iter().filter_map(called) {
@@ -32,7 +32,7 @@ pub(super) fn add(ground: &Ground, found: &Found, loads: &mut Loads) {
     let names = if library == Library::MKL { &["mkl_rt"] } else { record.libraries };
     match names.iter().find_map(called) {
         Some(own) => {
-            add_plugins(ground, record, &own, loads);
+            add_plugins(context, record, &own, loads);
             add_file(loads, own, Some(library));
         }
         // The driver's is in the system's folder, under another name.
@@ -56,11 +56,11 @@ fn add_file(loads: &mut Loads, path: PathBuf, owner: Option<Library>) {
 }
 
 /// The DLLs beside `own` that it opens by name. For `mkl_rt`, the layers and the core are among them.
-fn add_plugins(ground: &Ground, record: &Record, own: &Path, loads: &mut Loads) {
+fn add_plugins(context: &SearchContext, record: &Record, own: &Path, loads: &mut Loads) {
     let Some(dir) = own.parent().filter(|_| !record.plugins.is_empty()) else { return };
     let prefixes = record.plugins.iter().chain(record.layers).chain(record.libraries);
     let files =
-        prefixes.flat_map(|prefix| ground.door.list_from(dir, prefix)).map(|name| dir.join(name));
+        prefixes.flat_map(|prefix| context.host.list_from(dir, prefix)).map(|name| dir.join(name));
     for dll in files.filter(|file| is_dll(file) && file != own) {
         push_new(&mut loads.plugins, dll);
     }

@@ -7,7 +7,7 @@
 use std::path::Path;
 
 use crate::cargo::{directives, symbols};
-use crate::host::Door;
+use crate::host::Host;
 
 use super::loads::Load;
 use crate::Error;
@@ -22,9 +22,9 @@ const LASTING: &[&str] = &[
 ];
 
 /// Compiles into `dir`, and links, an object that refers to a function of each of `loads`.
-pub(super) fn force_link(door: &Door, dir: &Path, loads: &[&Load]) -> Result<(), Error> {
+pub(super) fn force_link(host: &Host, dir: &Path, loads: &[&Load]) -> Result<(), Error> {
     let libraries = loads.iter().map(|load| load.path.as_path()).collect::<Vec<_>>();
-    let kept = symbols::one_each(door, &libraries, LASTING)?;
+    let kept = symbols::one_each(host, &libraries, LASTING)?;
     if kept.is_empty() {
         return Ok(());
     }
@@ -35,5 +35,5 @@ pub(super) fn force_link(door: &Door, dir: &Path, loads: &[&Load]) -> Result<(),
     compiled.map_err(|error| {
         Error::build(format!("a C compiler is needed to link {}: {error}", loads[0].soname))
     })?;
-    directives::say("rustc-link-lib", &format!("static:+whole-archive={name}"))
+    directives::emit("rustc-link-lib", &format!("static:+whole-archive={name}"))
 }

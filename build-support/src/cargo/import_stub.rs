@@ -6,14 +6,14 @@
 use std::path::Path;
 
 use crate::cargo::{directives, symbols};
-use crate::host::Door;
+use crate::host::Host;
 use crate::text::show;
 
 use super::loads::Load;
 use crate::Error;
 
 /// Builds the stub for `load` in `dir`, and returns its name there.
-pub(super) fn build(door: &Door, dir: &Path, load: &Load) -> Result<String, Error> {
+pub(super) fn build(host: &Host, dir: &Path, load: &Load) -> Result<String, Error> {
     let path = directives::path_text(&load.path)?;
     if path.contains('$') {
         return Err(Error::input(format!(
@@ -21,7 +21,7 @@ pub(super) fn build(door: &Door, dir: &Path, load: &Load) -> Result<String, Erro
         )));
     }
     let name = format!("pinned-{}-{}", symbols::tag(&path), load.soname);
-    let (assembly, versions) = symbols::stub(&symbols::exports(door, &load.path)?);
+    let (assembly, versions) = symbols::stub(&symbols::exports(host, &load.path)?);
     let (source, script) = (dir.join(format!("{name}.s")), dir.join(format!("{name}.map")));
     directives::write(&source, assembly)?;
 

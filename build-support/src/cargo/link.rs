@@ -8,18 +8,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::cargo::{directives, symbols};
-use crate::host::Door;
+use crate::host::Host;
 use crate::host::target::Os;
 use crate::text::{file_name, list, show};
 
 use super::loads::{Load, Loads, Walk};
 use super::{alias, force_link, import_stub};
-use crate::config::{BLAS_PROVIDERS, Link};
+use crate::config::{BLAS_PROVIDERS, LinkMode};
 use crate::plan::Found;
 use crate::{Error, Library, Plan};
 
 /// Links `libraries` and all that they need.
-pub(crate) fn link(door: &Door, plan: &Plan, libraries: &[Library]) -> Result<(), Error> {
+pub(crate) fn link(host: &Host, plan: &Plan, libraries: &[Library]) -> Result<(), Error> {
     let mut linked = plan.with_needs(libraries);
     linked.retain(|found| found.is_linked());
     // A linker wants each library before those that it needs.
@@ -39,9 +39,9 @@ pub(crate) fn link(door: &Door, plan: &Plan, libraries: &[Library]) -> Result<()
             blases[0]
         ));
     }
-    let folder = Folder { door, dir: directives::folder(door, "lib")? };
-    directives::say_path("rustc-link-search", "native=", &folder.dir)?;
-    let loads = Walk::new(door, plan).through(libraries)?;
+    let folder = Folder { host, dir: directives::folder(host, "lib")? };
+    directives::emit_path("rustc-link-search", "native=", &folder.dir)?;
+    let loads = Walk::new(host, plan).through(libraries)?;
     loads.warnings.iter().for_each(|warning| directives::warn(warning));
     match plan.target.os() {
         Os::Elf => link_elf(&folder, plan, &linked, &loads),
@@ -52,23 +52,23 @@ pub(crate) fn link(door: &Door, plan: &Plan, libraries: &[Library]) -> Result<()
 
 fn link_elf(folder: &Folder, plan: &Plan, linked: &[&Found], loads: &Loads) -> Result<(), Error> {
     let is_kept =
-        |load: &&Load| load.pinned || load.owner.is_some_and(|owner| owner.record().always_keep);
+        |load: &&Load| load.pinned || load.owner.is_some_and(|owner| owner.record().force_link);
     force_link::force_link(
-        folder.door,
+        folder.host,
         &folder.dir,
         &loads.files.iter().filter(is_kept).collect::<Vec<_>>(),
     )?;
 
     let archives = linked
         .iter()
-        .filter(|found| found.link == Link::Static)
+        .filter(|found| found.link == LinkMode::Static)
         .flat_map(|found| &found.files)
         .collect::<Vec<_>>();
     if !archives.is_empty() {
         verbatim(&folder.add_group(&archives)?)?;
     }
     for load in loads.files.iter().rev() {
-        alias::standard_names(folder.door, plan, &folder.dir, load)?
+        alias::standard_names(folder.host, plan, &folder.dir, load)?
             .iter()
             .try_for_each(|name| verbatim(name))?;
         verbatim(&folder.add_shared(load)?)?;
@@ -78,7 +78,7 @@ fn link_elf(folder: &Folder, plan: &Plan, linked: &[&Found], loads: &Loads) -> R
     // MKL's layers do not name the parts of the C library that they use.
     ["m", "dl", "rt", "pthread"]
         .iter()
-        .try_for_each(|name| directives::say("rustc-link-lib", &format!("dylib={name}")))
+        .try_for_each(|name| directives::emit("rustc-link-lib", &format!("dylib={name}")))
 }
 
 fn link_apple(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(), Error> {
@@ -88,15 +88,18 @@ fn link_apple(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(), E
         let name = file_name(file);
         let stem = name.split('.').next().unwrap_or(name);
         if found.library.record().framework {
-            directives::say("rustc-link-lib", &format!("framework={stem}"))?;
+            directives::emit("rustc-link-lib", &format!("framework={stem}"))?;
             continue;
         }
         // Apple's linker has no `-l:FILE`, so the file gets the name that `-l` looks for too.
-        let (kind, suffix) =
-            if found.link == Link::Static { ("static:-bundle", "a") } else { ("dylib", "dylib") };
+        let (kind, suffix) = if found.link == LinkMode::Static {
+            ("static:-bundle", "a")
+        } else {
+            ("dylib", "dylib")
+        };
         folder.add(name, file)?;
         folder.add(&format!("{stem}.{suffix}"), file)?;
-        directives::say(
+        directives::emit(
             "rustc-link-lib",
             &format!("{kind}={}", stem.strip_prefix("lib").unwrap_or(stem)),
         )?;
@@ -105,16 +108,16 @@ fn link_apple(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(), E
 }
 
 fn link_windows(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(), Error> {
-    let path = folder.door.paths_var("PATH");
+    let path = folder.host.paths_var("PATH");
     for dll in loads.files.iter().map(|load| &load.path).chain(&loads.plugins) {
         // These may have to be copied, so those that Windows finds anyway are left where they are.
         let mut on_path = path.iter().map(|dir| dir.join(file_name(dll)));
-        if on_path.find(|file| folder.door.is_file(file)).as_ref() != Some(dll) {
+        if on_path.find(|file| folder.host.is_file(file)).as_ref() != Some(dll) {
             folder.add(file_name(dll), dll)?;
         }
     }
     for file in linked.iter().flat_map(|found| &found.files) {
-        directives::say_path("rustc-link-search", "native=", file.parent().unwrap_or(file))?;
+        directives::emit_path("rustc-link-search", "native=", file.parent().unwrap_or(file))?;
         verbatim(file_name(file))?;
     }
     Ok(())
@@ -122,11 +125,11 @@ fn link_windows(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(),
 
 /// Always `dylib`, which puts the file at the end of the link line, after every crate that uses it.
 fn verbatim(name: &str) -> Result<(), Error> {
-    directives::say("rustc-link-lib", &format!("dylib:+verbatim={name}"))
+    directives::emit("rustc-link-lib", &format!("dylib:+verbatim={name}"))
 }
 
 struct Folder<'a> {
-    door: &'a Door,
+    host: &'a Host,
     dir: PathBuf,
 }
 
@@ -134,7 +137,7 @@ impl Folder<'_> {
     fn add(&self, name: &str, file: &Path) -> Result<(), Error> {
         let link = self.dir.join(name);
         if let Ok(earlier) = fs::read_link(&link) {
-            return match self.door.real_path(&earlier) == self.door.real_path(file) {
+            return match self.host.real_path(&earlier) == self.host.real_path(file) {
                 true => Ok(()),
                 false => Err(Error::input(format!(
                     "this build script links both {} and {}; ask for all its libraries in one request, so that they are chosen together",
@@ -157,7 +160,7 @@ impl Folder<'_> {
     fn add_shared(&self, load: &Load) -> Result<String, Error> {
         // The loader knows best which of several drivers to take: WSL's, or a `compat` folder's.
         let is_system_driver = load.is_system && load.owner == Some(Library::CUDA_DRIVER);
-        if is_system_driver || self.door.is_stub(&load.path) {
+        if is_system_driver || self.host.is_stub(&load.path) {
             // One folder down, the linker can be led to it and the loader cannot.
             let name = format!("link-only/{}", file_name(&load.path));
             fs::create_dir_all(self.dir.join("link-only"))
@@ -169,7 +172,7 @@ impl Folder<'_> {
             .chain([&load.soname])
             .try_for_each(|name| self.add(name, &load.path))?;
         if load.pinned {
-            import_stub::build(self.door, &self.dir, load)
+            import_stub::build(self.host, &self.dir, load)
         } else {
             Ok(load.soname.clone())
         }

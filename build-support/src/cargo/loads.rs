@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::host::target::{Os, Target};
 use crate::text::{file_name, push_new, show};
 
-use crate::config::Link;
+use crate::config::LinkMode;
 use crate::discover::layouts;
-use crate::discover::roots::Ground;
+use crate::discover::roots::SearchContext;
 use crate::discover::{C_LIBRARY, COMPILER_RUNTIMES, is_openmp, resolve_needed};
 use crate::plan::Found;
 use crate::{Error, Library, Plan};
@@ -39,16 +39,16 @@ pub(crate) struct Loads {
 }
 
 pub(crate) struct Walk<'a> {
-    ground: Ground<'a>,
+    context: SearchContext<'a>,
     plan: &'a Plan,
     loads: Loads,
     entered: Vec<PathBuf>,
 }
 
 impl<'a> Walk<'a> {
-    pub(crate) fn new(door: &'a Door, plan: &'a Plan) -> Self {
+    pub(crate) fn new(host: &'a Host, plan: &'a Plan) -> Self {
         Self {
-            ground: Ground::new(door, plan.target.clone()),
+            context: SearchContext::new(host, plan.target.clone()),
             plan,
             loads: Loads::default(),
             entered: Vec::new(),
@@ -58,12 +58,12 @@ impl<'a> Walk<'a> {
     /// What `libraries`, and those that they need, load.
     pub(crate) fn through(mut self, libraries: &[Library]) -> Result<Loads, Error> {
         for found in self.plan.with_needs(libraries).into_iter().filter(|found| found.is_linked()) {
-            if found.link == Link::Static {
+            if found.link == LinkMode::Static {
                 found.system_libs.iter().try_for_each(|name| self.add_system_lib(found, name))?;
                 continue;
             }
-            if self.ground.target.os() == Os::Windows {
-                super::dlls::add(&self.ground, found, &mut self.loads);
+            if self.context.target.os() == Os::Windows {
+                super::dlls::add(&self.context, found, &mut self.loads);
                 continue;
             }
             for file in found.files.iter().rev() {
@@ -79,13 +79,13 @@ impl<'a> Walk<'a> {
     pub(crate) fn loader_dirs(&self) -> Vec<PathBuf> {
         match self.is_native() {
             true => self
-                .ground
+                .context
                 .target
                 .system_lib_dirs()
                 .into_iter()
                 .map(PathBuf::from)
                 .collect::<Vec<_>>(),
-            false => self.ground.system_lib_dirs(),
+            false => self.context.system_lib_dirs(),
         }
     }
 
@@ -93,44 +93,44 @@ impl<'a> Walk<'a> {
         self.loader_dirs()
             .into_iter()
             .map(|dir| dir.join(name))
-            .find(|file| self.ground.door.is_file(file))
+            .find(|file| self.context.host.is_file(file))
     }
 
     /// Whether `file` defines more symbol versions than the system's library of its name.
     pub(crate) fn compare_with_system(&self, file: &Path) -> Option<std::cmp::Ordering> {
-        let count = |file: &Path| self.ground.door.elf(file).ok().map(|elf| elf.version_count);
+        let count = |file: &Path| self.context.host.elf(file).ok().map(|elf| elf.version_count);
         Some(count(file)?.cmp(&count(&self.in_loader_dirs(file_name(file))?)?))
     }
 
     fn is_native(&self) -> bool {
-        self.ground.target == Target::host(self.ground.door)
+        self.context.target == Target::host(self.context.host)
     }
 
     fn is_system(&self, file: &Path) -> bool {
         file.parent()
-            .is_some_and(|dir| self.loader_dirs().contains(&self.ground.door.real_path(dir)))
+            .is_some_and(|dir| self.loader_dirs().contains(&self.context.host.real_path(dir)))
     }
 
     fn visit(&mut self, reached_from: &'a Found, file: &Path) -> Result<(), Error> {
-        let door = self.ground.door;
-        let real = door.real_path(file);
+        let host = self.context.host;
+        let real = host.real_path(file);
         if self.entered.contains(&real) {
             return Ok(());
         }
         self.entered.push(real.clone());
-        let elf = match self.ground.target.os() {
-            Os::Elf => door
+        let elf = match self.context.target.os() {
+            Os::Elf => host
                 .elf(file)
                 .map_err(|reason| Error::build(format!("cannot read {}: {reason}", show(file))))?,
             _ => Default::default(),
         };
         let owner =
-            self.linked().find(|found| found.files.iter().any(|own| door.real_path(own) == real));
+            self.linked().find(|found| found.files.iter().any(|own| host.real_path(own) == real));
         let found = owner.unwrap_or(reached_from);
         for needed in
             elf.needed.iter().filter(|name| !C_LIBRARY.iter().any(|own| name.starts_with(own)))
         {
-            let by_run_path = resolve_needed(door, file, &elf, needed).map(|hit| hit.0);
+            let by_run_path = resolve_needed(host, file, &elf, needed).map(|hit| hit.0);
             match self.locate(found, needed, by_run_path) {
                 Some(dependency) => self.depend(found, needed, &dependency)?,
                 None if self.is_left_to_the_system(needed) => {}
@@ -151,14 +151,14 @@ impl<'a> Walk<'a> {
                 .unwrap_or_else(|| file_name(file).to_owned()),
             aliases: Vec::new(),
             owner: owner.map(|owner| owner.library),
-            pinned: found.link != Link::Shared && !is_system && found.detail("stub").is_none(),
+            pinned: found.link != LinkMode::Shared && !is_system && found.detail("stub").is_none(),
             is_system,
         });
         Ok(())
     }
 
     fn linked(&self) -> impl Iterator<Item = &'a Found> + use<'a> {
-        self.plan.found().filter(|found| found.is_linked() && found.link != Link::Static)
+        self.plan.found().filter(|found| found.is_linked() && found.link != LinkMode::Static)
     }
 
     fn is_left_to_the_system(&self, needed: &str) -> bool {
@@ -170,7 +170,7 @@ impl<'a> Walk<'a> {
 
     /// The file to supply for a NEEDED entry: the plan's own, else one that is installed nearby.
     fn locate(&self, found: &Found, needed: &str, by_run_path: Option<PathBuf>) -> Option<PathBuf> {
-        let door = self.ground.door;
+        let host = self.context.host;
         let mut planned = self
             .linked()
             .flat_map(|found| found.files.iter().map(move |file| (found.library, file)));
@@ -180,12 +180,12 @@ impl<'a> Walk<'a> {
             return Some(file.clone());
         }
         let nearby = || {
-            layouts::lib_dirs(&self.ground, &found.root)
+            layouts::lib_dirs(&self.context, &found.root)
                 .into_iter()
-                .chain(self.ground.system_lib_dirs())
+                .chain(self.context.system_lib_dirs())
         };
         let file = by_run_path
-            .or_else(|| nearby().map(|dir| dir.join(needed)).find(|file| door.is_file(file)))?;
+            .or_else(|| nearby().map(|dir| dir.join(needed)).find(|file| host.is_file(file)))?;
         let is_no_newer = || self.compare_with_system(&file).is_some_and(|order| order.is_le());
         // A cross linker does not look in the sysroot's folders, as the target's loader will.
         let leave = needed.contains('/')
@@ -196,9 +196,9 @@ impl<'a> Walk<'a> {
 
     fn depend(&mut self, found: &'a Found, needed: &str, file: &Path) -> Result<(), Error> {
         self.visit(found, file)?;
-        let door = self.ground.door;
-        let real = door.real_path(file);
-        let load = self.loads.files.iter_mut().find(|load| door.real_path(&load.path) == real);
+        let host = self.context.host;
+        let real = host.real_path(file);
+        let load = self.loads.files.iter_mut().find(|load| host.real_path(&load.path) == real);
         if let Some(load) = load.filter(|load| load.soname != needed) {
             push_new(&mut load.aliases, needed.to_owned());
         }
@@ -216,7 +216,7 @@ impl<'a> Walk<'a> {
     fn add_plugins(&mut self, found: &Found) {
         let Some(dir) = found.files.last().and_then(|file| file.parent()) else { return };
         for prefix in found.library.record().plugins {
-            let names = self.ground.door.list_from(dir, &format!("lib{prefix}"));
+            let names = self.context.host.list_from(dir, &format!("lib{prefix}"));
             let shared =
                 names.iter().filter(|name| name.contains(".so") || name.ends_with(".dylib"));
             self.loads.plugins.extend(shared.map(|name| dir.join(name)));

@@ -14,7 +14,7 @@ pub(crate) mod watch;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::host::Door;
+use crate::host::Host;
 
 use crate::plan::format;
 use crate::{Error, Library, Plan};
@@ -23,43 +23,43 @@ use crate::{Error, Library, Plan};
 const PLAN_KEY: &str = "rigup_plan";
 
 /// All that [`Request::run`](crate::Request::run) prints.
-pub(crate) fn everything(door: &Door, plan: &Plan) -> Result<(), Error> {
+pub(crate) fn everything(host: &Host, plan: &Plan) -> Result<(), Error> {
     let libraries = plan.found().map(|found| found.library).collect::<Vec<_>>();
-    link::link(door, plan, &libraries)?;
+    link::link(host, plan, &libraries)?;
     cfgs(plan)?;
-    publish(door, plan)
+    publish(host, plan)
 }
 
 /// Sets `rigup_NAME` for each library of the plan, and declares it for every other.
 pub(crate) fn cfgs(plan: &Plan) -> Result<(), Error> {
     let found = || plan.found().map(|found| found.library);
     for library in Library::all().chain(found()).chain(plan.missing().map(|missing| missing.0)) {
-        directives::say("rustc-check-cfg", &format!("cfg({})", library.cfg()))?;
+        directives::emit("rustc-check-cfg", &format!("cfg({})", library.cfg()))?;
     }
-    found().try_for_each(|library| directives::say("rustc-cfg", &library.cfg()))
+    found().try_for_each(|library| directives::emit("rustc-cfg", &library.cfg()))
 }
 
 /// Shows the plan's warnings, passes it to direct dependents, and watches what it came from.
-pub(crate) fn publish(door: &Door, plan: &Plan) -> Result<(), Error> {
+pub(crate) fn publish(host: &Host, plan: &Plan) -> Result<(), Error> {
     plan.warnings().for_each(directives::warn);
     pass_on(plan)?;
-    watch::watch(door)
+    watch::watch(host)
 }
 
 pub(crate) fn pass_on(plan: &Plan) -> Result<(), Error> {
     plans().push(plan.clone());
-    directives::say("metadata", &format!("{PLAN_KEY}={}", format::write_line(plan)))
+    directives::emit("metadata", &format!("{PLAN_KEY}={}", format::write_line(plan)))
 }
 
 /// The plans that direct dependencies passed on, of those whose `links` name begins with `prefix`.
-pub(crate) fn passed_on(door: &Door, prefix: &str) -> Result<Vec<Plan>, Error> {
+pub(crate) fn passed_on(host: &Host, prefix: &str) -> Result<Vec<Plan>, Error> {
     let (prefix, suffix) = (format!("DEP_{prefix}"), format!("_{}", PLAN_KEY.to_ascii_uppercase()));
-    let names = door
+    let names = host
         .var_names()
         .into_iter()
         .filter(|name| name.starts_with(&prefix) && name.ends_with(&suffix));
     let read = |name: String| {
-        let text = door.cargo_var(&name).unwrap_or_default();
+        let text = host.cargo_var(&name).unwrap_or_default();
         format::read(&text)
             .map_err(|reason| Error::input(format!("cannot read the plan in {name}: {reason}")))
     };
@@ -76,7 +76,7 @@ impl Plan {
     ///
     /// The crate has no such dependency.
     pub fn inherited() -> Result<Self, Error> {
-        passed_on(&Door::open(), "RIGUP_")?.into_iter().next().ok_or_else(|| {
+        passed_on(&Host::real(), "RIGUP_")?.into_iter().next().ok_or_else(|| {
             Error::input(
                 "no plan was passed to this build script; add `rigup-plan` to [dependencies]",
             )

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::cargo::directives;
-use crate::host::Door;
+use crate::host::Host;
 use crate::host::target::{Os, Target};
 use crate::text::{push_new, show};
 
@@ -21,35 +21,35 @@ use crate::{Error, Library, Plan, Request};
 /// Cargo tells a build script nothing of deeper dependencies, so the folders that a fresh search
 /// gives for the other libraries follow. It does nothing for Windows, which has no run path.
 pub fn rpath() {
-    let door = Door::open();
-    if let Err(error) = emit(&door) {
+    let host = Host::real();
+    if let Err(error) = emit(&host) {
         error.exit();
     }
 }
 
-fn emit(door: &Door) -> Result<(), Error> {
-    let target = Target::current(door);
+fn emit(host: &Host) -> Result<(), Error> {
+    let target = Target::current(host);
     if target.os() == Os::Windows || !target.has_shared_libraries() {
         return Ok(());
     }
     let mut plans = super::plans().clone();
-    plans.extend(super::passed_on(door, "")?);
-    plans.extend(guesses(door, &plans)?);
-    let dirs = run_path(door, &plans)?;
+    plans.extend(super::passed_on(host, "")?);
+    plans.extend(guesses(host, &plans)?);
+    let dirs = run_path(host, &plans)?;
     if target.os() == Os::Elf && !dirs.is_empty() {
         // `DT_RPATH`, unlike `DT_RUNPATH`, also serves what the libraries themselves load.
-        directives::say("rustc-link-arg", "-Wl,--disable-new-dtags")?;
+        directives::emit("rustc-link-arg", "-Wl,--disable-new-dtags")?;
     }
     for dir in &dirs {
         let text = directives::path_text(dir)?;
         // `-Wl,` would split the path at a comma.
-        directives::say_together("rustc-link-arg", &["-Xlinker", "-rpath", "-Xlinker", text]);
+        directives::emit_group("rustc-link-arg", &["-Xlinker", "-rpath", "-Xlinker", text]);
     }
-    crate::cargo::watch::watch(door)
+    crate::cargo::watch::watch(host)
 }
 
 /// What dependencies further down will have found, for the libraries that no known plan has.
-fn guesses(door: &Door, known: &[Plan]) -> Result<Vec<Plan>, Error> {
+fn guesses(host: &Host, known: &[Plan]) -> Result<Vec<Plan>, Error> {
     let is_linkable = |library: &Library| {
         !library.record().libraries.is_empty() && *library != Library::CUDA_DRIVER
     };
@@ -64,14 +64,14 @@ fn guesses(door: &Door, known: &[Plan]) -> Result<Vec<Plan>, Error> {
             _ => Request::new().require(library),
         };
         // A variable that makes no sense for a library is that library's to report, if it is used.
-        let Some(plan) = request.plan(door).ok().filter(|plan| plan.has(library)) else { continue };
+        let Some(plan) = request.plan(host).ok().filter(|plan| plan.has(library)) else { continue };
         // Every conda environment has a runtime. That is no reason to put all its libraries first.
         let runtime = plan
             .get(Library::OPENMP)
             .filter(|_| library == Library::OPENMP)
             .and_then(|found| found.files.first());
         if runtime.is_none_or(|file| {
-            Walk::new(door, &plan).in_loader_dirs(crate::text::file_name(file)).is_none()
+            Walk::new(host, &plan).in_loader_dirs(crate::text::file_name(file)).is_none()
         }) {
             plans.push(plan);
         }
@@ -80,16 +80,16 @@ fn guesses(door: &Door, known: &[Plan]) -> Result<Vec<Plan>, Error> {
 }
 
 /// The folders that the loader must be told, in order.
-pub(crate) fn run_path(door: &Door, plans: &[Plan]) -> Result<Vec<PathBuf>, Error> {
+pub(crate) fn run_path(host: &Host, plans: &[Plan]) -> Result<Vec<PathBuf>, Error> {
     let mut loads: Vec<Load> = Vec::new();
     for plan in plans {
         let libraries = plan.found().map(|found| found.library).collect::<Vec<_>>();
-        loads.extend(Walk::new(door, plan).through(&libraries)?.files.into_iter().rev());
+        loads.extend(Walk::new(host, plan).through(&libraries)?.files.into_iter().rev());
     }
     loads.retain(|load| {
         !load.is_system
             && !load.pinned
-            && !door.is_stub(&load.path)
+            && !host.is_stub(&load.path)
             && load.owner != Some(Library::ACCELERATE)
     });
     let mut dirs = Vec::new();
@@ -104,17 +104,17 @@ pub(crate) fn run_path(door: &Door, plans: &[Plan]) -> Result<Vec<PathBuf>, Erro
                 show(dir)
             )));
         }
-        put_newer_runtime_first(&Walk::new(door, plan), door, &loads, &mut dirs);
+        put_newer_runtime_first(&Walk::new(host, plan), host, &loads, &mut dirs);
     }
     Ok(dirs)
 }
 
 /// An environment's older C++ runtime would shadow the system's, and break whatever needs the newer.
-fn put_newer_runtime_first(walk: &Walk, door: &Door, loads: &[Load], dirs: &mut Vec<PathBuf>) {
+fn put_newer_runtime_first(walk: &Walk, host: &Host, loads: &[Load], dirs: &mut Vec<PathBuf>) {
     let copies =
         dirs.iter().flat_map(|dir| COMPILER_RUNTIMES.iter().map(|name| (dir.join(name), *name)));
     let mut older = copies.filter(|(file, _)| {
-        door.is_file(file) && walk.compare_with_system(file).is_some_and(|order| order.is_lt())
+        host.is_file(file) && walk.compare_with_system(file).is_some_and(|order| order.is_lt())
     });
     let Some((file, name)) = older.next() else { return };
     let Some(system) =
@@ -124,7 +124,7 @@ fn put_newer_runtime_first(walk: &Walk, door: &Door, loads: &[Load], dirs: &mut 
     };
     let is_shadowed = |load: &&Load| {
         load.owner.is_some_and(|owner| owner != Library::OPENMP)
-            && door.is_file(&system.join(&load.soname))
+            && host.is_file(&system.join(&load.soname))
     };
     match loads.iter().find(is_shadowed) {
         None => dirs.insert(0, system),

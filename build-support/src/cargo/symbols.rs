@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::Path;
 
 use crate::Error;
-use crate::host::Door;
+use crate::host::Host;
 use crate::loader::elf::Export;
 use crate::text::show;
 
@@ -21,8 +21,8 @@ pub(crate) fn is_plain_symbol(name: &str) -> bool {
 }
 
 /// Those of a library's symbols whose names can stand in source text.
-pub(crate) fn exports(door: &Door, library: &Path) -> Result<Vec<Export>, Error> {
-    let mut exports = door
+pub(crate) fn exports(host: &Host, library: &Path) -> Result<Vec<Export>, Error> {
+    let mut exports = host
         .exports(library)
         .map_err(|reason| Error::build(format!("cannot read {}: {reason}", show(library))))?;
     exports.retain(|export| {
@@ -34,12 +34,12 @@ pub(crate) fn exports(door: &Door, library: &Path) -> Result<Vec<Export>, Error>
 /// For each library, a function that the linker will not meet earlier, one of `preferred` if it can.
 /// `libraries` is in reverse link order.
 pub(crate) fn one_each(
-    door: &Door,
+    host: &Host,
     libraries: &[&Path],
     preferred: &[&str],
 ) -> Result<Vec<String>, Error> {
     let functions = |library: &&Path| {
-        let functions = exports(door, library)?.into_iter().filter(|export| export.size.is_none());
+        let functions = exports(host, library)?.into_iter().filter(|export| export.size.is_none());
         Ok(functions.map(|export| export.name).collect::<Vec<_>>())
     };
     let tables: Vec<Vec<String>> = libraries.iter().map(functions).collect::<Result<_, Error>>()?;

@@ -4,21 +4,21 @@ use std::path::Path;
 
 use crate::Error;
 use crate::cargo::directives;
-use crate::host::Door;
+use crate::host::Host;
 use crate::text::plain;
 
-pub(crate) fn watch(door: &Door) -> Result<(), Error> {
-    let lookups = door.lookups();
+pub(crate) fn watch(host: &Host) -> Result<(), Error> {
+    let lookups = host.lookups();
     for name in lookups.vars.iter() {
-        directives::say("rerun-if-env-changed", name)?;
+        directives::emit("rerun-if-env-changed", name)?;
     }
     // A path that Cargo cannot be told is one that no plan uses.
     for path in lookups.present.iter().filter_map(|path| plain(path)) {
-        directives::say("rerun-if-changed", path)?;
+        directives::emit("rerun-if-changed", path)?;
     }
-    let out_dir = directives::out_dir(door)?;
+    let out_dir = directives::out_dir(host)?;
     watch_absent(
-        door,
+        host,
         lookups.absent.iter().map(AsRef::as_ref).filter(|path: &&Path| !path.starts_with(&out_dir)),
     )
 }
@@ -29,11 +29,11 @@ pub(crate) fn watch(door: &Door) -> Result<(), Error> {
 /// dangling link in a watched folder, and takes the link's own date once it leads somewhere. So a
 /// folder of dangling links notices an install, even of files with old dates.
 #[cfg(unix)]
-fn watch_absent<'a>(door: &Door, paths: impl Iterator<Item = &'a Path>) -> Result<(), Error> {
+fn watch_absent<'a>(host: &Host, paths: impl Iterator<Item = &'a Path>) -> Result<(), Error> {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
     use std::time::{Duration, SystemTime};
 
-    let dir = directives::folder(door, "awaited")?;
+    let dir = directives::folder(host, "awaited")?;
     for path in paths {
         let link = dir.join(format!(
             "{:016x}",
@@ -45,13 +45,13 @@ fn watch_absent<'a>(door: &Door, paths: impl Iterator<Item = &'a Path>) -> Resul
     // The folder was written after the script began, which Cargo would take for a change.
     let long_ago = SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000);
     match std::fs::File::open(&dir).and_then(|folder| folder.set_modified(long_ago)) {
-        Ok(()) => directives::say_path("rerun-if-changed", "", &dir),
+        Ok(()) => directives::emit_path("rerun-if-changed", "", &dir),
         Err(_) => Ok(()),
     }
 }
 
 /// Windows reserves links for administrators, so a later install goes unnoticed there.
 #[cfg(not(unix))]
-fn watch_absent<'a>(_: &Door, _: impl Iterator<Item = &'a Path>) -> Result<(), Error> {
+fn watch_absent<'a>(_: &Host, _: impl Iterator<Item = &'a Path>) -> Result<(), Error> {
     Ok(())
 }

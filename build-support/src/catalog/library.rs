@@ -21,7 +21,7 @@ use crate::catalog::{Record, cpu, gpu};
 #[derive(Clone, Copy)]
 pub struct Library(&'static Record);
 
-macro_rules! catalogue {
+macro_rules! catalog {
     ($($(#[$doc:meta])* $name:ident in $module:ident;)*) => {
         impl Library {
             $($(#[$doc])* pub const $name: Self = Self(&$module::$name);)*
@@ -35,7 +35,7 @@ macro_rules! catalogue {
     };
 }
 
-catalogue! {
+catalog! {
     /// `cuda`: the toolkit's runtime library and headers.
     CUDA in gpu;
     /// `nvcc`: the toolkit's compiler.

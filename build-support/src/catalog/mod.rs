@@ -49,7 +49,7 @@ pub struct Record {
     /// The number in the SONAME is the headers' major version.
     pub(crate) soname_is_major: bool,
     /// Kept in the program even if nothing linked so far calls it.
-    pub(crate) always_keep: bool,
+    pub(crate) force_link: bool,
     /// The vendor ships no static archive, so a static build keeps it shared.
     pub(crate) never_static: bool,
     /// Its static archive needs the C++ runtime.
@@ -72,7 +72,7 @@ pub struct Record {
     /// Include and library folders under a root, besides the usual ones.
     pub(crate) more_include: &'static [&'static str],
     pub(crate) more_lib: &'static [&'static str],
-    /// Its folders in `site-packages`, and those of other wheels that complete its headers.
+    /// Its folders in `layout-packages`, and those of other wheels that complete its headers.
     pub(crate) wheel_dirs: &'static [&'static str],
     pub(crate) wheel_includes: &'static [&'static str],
     /// How the names of its wheels' `.dist-info` folders begin.
@@ -164,7 +164,7 @@ impl Record {
             layers: &[],
             plugins: &[],
             soname_is_major: false,
-            always_keep: false,
+            force_link: false,
             never_static: false,
             static_needs_cxx: false,
             framework: false,
@@ -216,7 +216,7 @@ impl Record {
         Self { subfolders, ..self }
     }
 
-    /// Folders under `site-packages` in which a wheel keeps the library's `include` and `lib`.
+    /// Folders under `layout-packages` in which a wheel keeps the library's `include` and `lib`.
     #[must_use]
     pub fn wheel_folders(self, folders: &'static [&'static str]) -> Self {
         Self { wheel_dirs: folders, ..self }

@@ -1,7 +1,7 @@
 //! The variables that choose a BLAS, its integer width, and MKL's threading.
 
-use crate::config::setting::{Chosen, choice};
-use crate::host::Door;
+use crate::config::setting::{Setting, choice};
+use crate::host::Host;
 use crate::text::one_line;
 
 use crate::{Error, Library};
@@ -43,42 +43,42 @@ impl Threading {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Cpu {
-    pub(crate) threading: Option<Chosen<Threading>>,
+    pub(crate) threading: Option<Setting<Threading>>,
     /// True for 64-bit integers in every BLAS.
-    pub(crate) ilp64: Option<Chosen<bool>>,
+    pub(crate) ilp64: Option<Setting<bool>>,
     /// The same for MKL, whose own variable counts too.
-    pub(crate) mkl_ilp64: Option<Chosen<bool>>,
+    pub(crate) mkl_ilp64: Option<Setting<bool>>,
     /// [`Library::BLAS`] itself stands for the generic one.
-    pub(crate) provider: Option<Chosen<Library>>,
+    pub(crate) provider: Option<Setting<Library>>,
 }
 
 impl Cpu {
     /// Reads only what bears on the libraries that are wanted, so other values can do no harm.
-    pub(super) fn read(door: &Door, mkl: bool, blas: bool) -> Result<Self, Error> {
+    pub(super) fn read(host: &Host, mkl: bool, blas: bool) -> Result<Self, Error> {
         let widths = [("lp64", false), ("ilp64", true), ("32", false), ("64", true)];
         let mut cpu =
-            Self { ilp64: choice(door, "RIGUP_BLAS_INTERFACE", &widths)?, ..Self::default() };
+            Self { ilp64: choice(host, "RIGUP_BLAS_INTERFACE", &widths)?, ..Self::default() };
         if mkl || blas {
-            let own = choice(door, "RIGUP_MKL_THREADING", Threading::WORDS)?;
+            let own = choice(host, "RIGUP_MKL_THREADING", Threading::WORDS)?;
             cpu.threading = if own.is_some() {
                 own
             } else {
-                choice(door, "MKL_THREADING_LAYER", Threading::WORDS)?
+                choice(host, "MKL_THREADING_LAYER", Threading::WORDS)?
             };
             // conda writes `LP64,GNU`.
-            let layer = door.text_var("MKL_INTERFACE_LAYER").map(|text| Chosen {
+            let layer = host.text_var("MKL_INTERFACE_LAYER").map(|text| Setting {
                 value: text.to_ascii_uppercase().contains("ILP64"),
                 by: format!("MKL_INTERFACE_LAYER={}", one_line(&text)),
             });
             cpu.mkl_ilp64 = cpu.ilp64.clone().or(layer);
         }
         if blas {
-            cpu.read_provider(door)?;
+            cpu.read_provider(host)?;
         }
         Ok(cpu)
     }
 
-    fn read_provider(&mut self, door: &Door) -> Result<(), Error> {
+    fn read_provider(&mut self, host: &Host) -> Result<(), Error> {
         let names = [
             ("mkl", Library::MKL),
             ("openblas", Library::OPENBLAS),
@@ -91,7 +91,7 @@ impl Cpu {
             ("veclib", Library::ACCELERATE),
         ];
         for variable in ["RIGUP_BLAS", "BLAS", "BLA_VENDOR"] {
-            let Some(text) = door.text_var(variable) else { continue };
+            let Some(text) = host.text_var(variable) else { continue };
             // NumPy's old builds put a path in `BLAS`, and CMake's `All` chooses nothing.
             if text.contains('/') && variable == "BLAS" || text.eq_ignore_ascii_case("all") {
                 continue;
@@ -99,7 +99,7 @@ impl Cpu {
             if text.starts_with("Intel") {
                 self.read_intel_vendor(&text, format!("{variable}={}", one_line(&text)));
             } else {
-                self.provider = choice(door, variable, &names)?;
+                self.provider = choice(host, variable, &names)?;
             }
             break;
         }
@@ -109,11 +109,11 @@ impl Cpu {
     /// CMake's `Intel10_64ilp_seq` and its like also give the width and the threading.
     fn read_intel_vendor(&mut self, text: &str, by: String) {
         if text.contains("ilp") {
-            self.mkl_ilp64.get_or_insert(Chosen { value: true, by: by.clone() });
+            self.mkl_ilp64.get_or_insert(Setting { value: true, by: by.clone() });
         }
         if text.ends_with("_seq") {
-            self.threading.get_or_insert(Chosen { value: Threading::Sequential, by: by.clone() });
+            self.threading.get_or_insert(Setting { value: Threading::Sequential, by: by.clone() });
         }
-        self.provider = Some(Chosen { value: Library::MKL, by });
+        self.provider = Some(Setting { value: Library::MKL, by });
     }
 }

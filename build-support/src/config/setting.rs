@@ -1,12 +1,12 @@
 //! Variables that take a word or a size.
 
 use crate::Error;
-use crate::host::Door;
+use crate::host::Host;
 use crate::text::{self, one_line};
 
 /// A value, and the words that chose it, such as `RIGUP_LINK=static`.
 #[derive(Clone, Debug)]
-pub(crate) struct Chosen<T> {
+pub(crate) struct Setting<T> {
     pub(crate) value: T,
     pub(crate) by: String,
 }
@@ -27,14 +27,14 @@ pub(crate) const SWITCH: &[(&str, bool)] = &[
 
 /// A variable that takes one of `words`, in any case.
 pub(crate) fn choice<T: Copy + PartialEq>(
-    door: &Door,
+    host: &Host,
     name: &str,
     words: &[(&str, T)],
-) -> Result<Option<Chosen<T>>, Error> {
-    let Some(typed) = door.text_var(name) else { return Ok(None) };
+) -> Result<Option<Setting<T>>, Error> {
+    let Some(typed) = host.text_var(name) else { return Ok(None) };
     let by = format!("{name}={}", one_line(&typed));
     match words.iter().find(|word| word.0.eq_ignore_ascii_case(&typed)) {
-        Some(&(_, value)) => Ok(Some(Chosen { value, by })),
+        Some(&(_, value)) => Ok(Some(Setting { value, by })),
         None => {
             let is_first = |(index, word): &(usize, &(&str, T))| {
                 !words[..*index].iter().any(|other| other.1 == word.1)
@@ -54,8 +54,8 @@ pub(crate) fn choice<T: Copy + PartialEq>(
 }
 
 /// A variable that gives a number of bytes: `500M`, `2G`, `1.5 GiB`.
-pub(crate) fn size(door: &Door, name: &str) -> Result<Option<u64>, Error> {
-    let Some(typed) = door.text_var(name) else { return Ok(None) };
+pub(crate) fn size(host: &Host, name: &str) -> Result<Option<u64>, Error> {
+    let Some(typed) = host.text_var(name) else { return Ok(None) };
     let text = typed.to_ascii_uppercase();
     let text = text.trim_end_matches('B').trim_end_matches('I');
     let power = ['K', 'M', 'G', 'T']

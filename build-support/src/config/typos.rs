@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::text::{closest, one_line};
 
 use crate::Library;
@@ -56,9 +56,9 @@ pub(crate) fn own_variables(libraries: impl Iterator<Item = Library>) -> BTreeSe
     names
 }
 
-pub(super) fn slips(door: &Door, wanted: impl Iterator<Item = Library>) -> Vec<String> {
+pub(super) fn typo_warnings(host: &Host, wanted: impl Iterator<Item = Library>) -> Vec<String> {
     const PREFIX: &str = "RIGUP_";
-    let mut set = door.var_names();
+    let mut set = host.var_names();
     set.retain(|name| name.starts_with(PREFIX));
     if set.is_empty() {
         return Vec::new();
@@ -73,7 +73,7 @@ pub(super) fn slips(door: &Door, wanted: impl Iterator<Item = Library>) -> Vec<S
     };
     let suggest = |name: &String| {
         // So that correcting it clears the warning.
-        door.var(name)?;
+        host.var(name)?;
         let meant = ["_HOME", "_DIR", "_PATH"]
             .iter()
             .find_map(|end| Some(format!("{}_ROOT", name.strip_suffix(end)?)));

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use crate::discover::macros;
-use crate::host::Door;
+use crate::host::Host;
 use crate::text::{file_name, push_new};
 
 use crate::Version;
 use crate::catalog::{Record, Role, VersionIn};
-use crate::discover::layouts::Site;
-use crate::discover::roots::Ground;
+use crate::discover::layouts::InstallLayout;
+use crate::discover::roots::SearchContext;
 
 /// A larger file is not taken for a header.
 const LARGEST: u64 = 32 << 20;
@@ -26,41 +26,45 @@ pub(super) struct Header {
     pub(super) fault: Option<String>,
 }
 
-pub(super) fn find(ground: &Ground, record: &Record, site: &Site) -> Option<Header> {
-    let door = ground.door;
-    let mut spots = site
+pub(super) fn find(
+    context: &SearchContext,
+    record: &Record,
+    layout: &InstallLayout,
+) -> Option<Header> {
+    let host = context.host;
+    let mut spots = layout
         .include
         .iter()
         .flat_map(|dir| record.headers.iter().map(move |name| (dir, dir.join(name))));
-    let (dir, path) = spots.find(|(_, path)| door.is_taken(path))?;
+    let (dir, path) = spots.find(|(_, path)| host.exists(path))?;
 
     let mut dirs = vec![dir.clone()];
-    for base in std::iter::once(dir).chain(&site.include_with) {
+    for base in std::iter::once(dir).chain(&layout.include_with) {
         let nested = record.nested_includes.iter().map(|name| match name.strip_prefix("../") {
             Some(sibling) => base.with_file_name(sibling),
             None => base.join(name),
         });
-        for dir in std::iter::once(base.clone()).chain(nested).filter(|dir| door.is_dir(dir)) {
+        for dir in std::iter::once(base.clone()).chain(nested).filter(|dir| host.is_dir(dir)) {
             push_new(&mut dirs, dir);
         }
     }
 
     let mut header = Header { path, dirs, version: None, ilp64: false, lacks: vec![], fault: None };
-    header.fault = read(door, record, &mut header).err();
+    header.fault = read(host, record, &mut header).err();
     Some(header)
 }
 
-fn read(door: &Door, record: &Record, header: &mut Header) -> Result<(), String> {
-    let text = head(door, &header.path, HEAD)?;
+fn read(host: &Host, record: &Record, header: &mut Header) -> Result<(), String> {
+    let text = head(host, &header.path, HEAD)?;
     for source in record.version {
         if header.version.is_none() {
-            header.version = version(door, &header.dirs[0], source)?;
+            header.version = version(host, &header.dirs[0], source)?;
         }
     }
     let lacks = |other: &str| {
         macros::includes(&text, other)
             && !text.contains(&format!("__has_include(<{other}>)"))
-            && !header.dirs.iter().any(|dir| door.is_file(&dir.join(other)))
+            && !header.dirs.iter().any(|dir| host.is_file(&dir.join(other)))
     };
     let name = file_name(&header.path);
     if let Some(other) = record.vital_includes.iter().find(|other| lacks(other)) {
@@ -74,30 +78,30 @@ fn read(door: &Door, record: &Record, header: &mut Header) -> Result<(), String>
     // A generic `cblas.h` may be OpenBLAS's, and Nix builds that with 64-bit integers.
     const CONFIG: &str = "openblas_config.h";
     let config = match macros::includes(&text, CONFIG) {
-        true => head(door, &header.dirs[0].join(CONFIG), HEAD).unwrap_or_default(),
+        true => head(host, &header.dirs[0].join(CONFIG), HEAD).unwrap_or_default(),
         false => text,
     };
     header.ilp64 = macros::is_defined(&config, "OPENBLAS_USE64BITINT");
     Ok(())
 }
 
-fn head(door: &Door, path: &Path, limit: u64) -> Result<String, String> {
-    let text = door.file_len(path).and_then(|len| match len > LARGEST {
+fn head(host: &Host, path: &Path, limit: u64) -> Result<String, String> {
+    let text = host.file_len(path).and_then(|len| match len > LARGEST {
         true => Err(format!("it has {} MiB, too many for a header", len >> 20)),
-        false => door.read_text(path, limit),
+        false => host.read_text(path, limit),
     });
     text.map_err(|reason| format!("cannot read its {}: {reason}", file_name(path)))
 }
 
-fn version(door: &Door, dir: &Path, source: &VersionIn) -> Result<Option<Version>, String> {
+fn version(host: &Host, dir: &Path, source: &VersionIn) -> Result<Option<Version>, String> {
     let Some(name) = source.header() else { return Ok(None) };
     let path = dir.join(name);
-    if !door.is_taken(&path) {
+    if !host.exists(&path) {
         return Ok(None);
     }
     // BLIS is one flat header with its version deep inside.
     let text =
-        head(door, &path, if matches!(source, VersionIn::Text(..)) { LARGEST } else { HEAD })?;
+        head(host, &path, if matches!(source, VersionIn::Text(..)) { LARGEST } else { HEAD })?;
     Ok(match *source {
         VersionIn::Macros(_, names) => {
             Version::from_parts(names.iter().map_while(|name| macros::number(&text, name)))

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::host::target::Target;
 
-use super::gather;
+use super::search_library;
 use crate::catalog::{Record, packages};
-use crate::discover::roots::Ground;
+use crate::discover::roots::SearchContext;
 
 pub(crate) const LIBCLANG: Record = Record {
     libraries: &["clang"],
@@ -19,10 +19,10 @@ pub(crate) const LIBCLANG: Record = Record {
 };
 
 /// Its usable copies, best first.
-pub(crate) fn copies(door: &Door) -> Vec<PathBuf> {
-    let mut ground = Ground::new(door, Target::host(door));
-    ground.sysroot = None;
-    let candidates = gather(&ground, LIBCLANG.into(), &[], &[]).candidates;
+pub(crate) fn copies(host: &Host) -> Vec<PathBuf> {
+    let mut context = SearchContext::new(host, Target::host(host));
+    context.sysroot = None;
+    let candidates = search_library(&context, LIBCLANG.into(), &[], &[]).candidates;
     candidates
         .iter()
         .filter(|candidate| candidate.fault.is_none())

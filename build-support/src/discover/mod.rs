@@ -17,18 +17,18 @@ use std::path::{Path, PathBuf};
 
 use crate::catalog::Role;
 use crate::{Library, Version};
-use layouts::sites;
-use roots::{Ground, Pin, Place, Tier};
+use layouts::layouts;
+use roots::{Pin, Priority, SearchContext, SearchRoot};
 
 #[cfg(feature = "probe")]
 pub(crate) use binaries::expand_origin;
-pub(crate) use binaries::{Part, Shared, resolve_needed, shared_files};
+pub(crate) use binaries::{Component, Shared, resolve_needed, shared_files};
 pub(crate) use openmp::{C_LIBRARY, COMPILER_RUNTIMES, Runtime, is_openmp, runtime_places};
 
 /// One copy of a library.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Candidate {
-    pub(crate) tier: Tier,
+    pub(crate) priority: Priority,
     pub(crate) origin: String,
     pub(crate) root: PathBuf,
     /// Equal for the parts of one toolkit or environment.
@@ -38,7 +38,7 @@ pub(crate) struct Candidate {
     pub(crate) version: Option<Version>,
     pub(crate) include_dirs: Vec<PathBuf>,
     /// The library itself, then its companions and layers.
-    pub(crate) parts: Vec<Part>,
+    pub(crate) components: Vec<Component>,
     /// The CUDA major version that it was built for, where its files say.
     pub(crate) cuda_major: Option<u32>,
     pub(crate) runtime: Runtime,
@@ -57,12 +57,12 @@ pub(crate) struct Candidate {
 }
 
 impl Candidate {
-    pub(crate) fn part(&self, name: &str) -> Option<&Part> {
-        self.parts.iter().find(|part| part.name == name)
+    pub(crate) fn component(&self, name: &str) -> Option<&Component> {
+        self.components.iter().find(|component| component.name == name)
     }
 
     pub(crate) fn shared(&self) -> Option<&Shared> {
-        self.parts.first()?.shared.as_ref()
+        self.components.first()?.shared.as_ref()
     }
 }
 
@@ -77,17 +77,18 @@ pub(crate) struct Search {
 }
 
 /// `more` are places to try after the usual ones. A candidate must export all of `symbols`.
-pub(crate) fn gather(
-    ground: &Ground,
+pub(crate) fn search_library(
+    context: &SearchContext,
     library: Library,
-    more: &[Place],
+    more: &[SearchRoot],
     symbols: &[String],
 ) -> Search {
     let record = library.record();
-    let (places, pin) = ground.places(library);
+    let (places, pin) = context.places(library);
     let mut search = Search { pin, ..Search::default() };
-    if let Some(tree) =
-        (library == Library::ONEDNN).then(|| ground.door.path_var(examine::ONEDNN_SOURCE)).flatten()
+    if let Some(tree) = (library == Library::ONEDNN)
+        .then(|| context.host.path_var(examine::ONEDNN_SOURCE))
+        .flatten()
     {
         let pin = Pin {
             variable: examine::ONEDNN_SOURCE.to_owned(),
@@ -95,7 +96,7 @@ pub(crate) fn gather(
             disagreements: Vec::new(),
         };
         return Search {
-            candidates: vec![examine::source_tree(ground, &tree)],
+            candidates: vec![examine::source_tree(context, &tree)],
             pin: Some(pin),
             tried: Vec::new(),
         };
@@ -103,12 +104,12 @@ pub(crate) fn gather(
     let mut ranked = Vec::new();
     for (index, place) in places.iter().chain(more).enumerate() {
         let before = ranked.len();
-        for site in sites(ground, record, place) {
-            for candidate in examine::examine(ground, record, place, &site, symbols) {
-                let order = if place.tier == Tier::Standard { 0 } else { index };
+        for layout in layouts(context, record, place) {
+            for candidate in examine::examine(context, record, place, &layout, symbols) {
+                let order = if place.priority == Priority::Standard { 0 } else { index };
                 // The versions of different OpenMP runtimes say nothing about each other.
                 let version = candidate.version.filter(|_| record.role != Role::OpenMp);
-                ranked.push(((candidate.stub, place.tier, order, Reverse(version)), candidate));
+                ranked.push(((candidate.stub, place.priority, order, Reverse(version)), candidate));
             }
         }
         search.tried.push((place.path().to_owned(), place.origin.clone(), ranked.len() - before));
@@ -116,15 +117,15 @@ pub(crate) fn gather(
     // The sort is stable, and places and listings are in a fixed order, so this order is total.
     ranked.sort_by_key(|entry| entry.0);
     search.candidates =
-        distinct(ground, ranked.into_iter().map(|entry| entry.1).collect::<Vec<_>>());
+        distinct(context, ranked.into_iter().map(|entry| entry.1).collect::<Vec<_>>());
     search
 }
 
 /// Keeps one candidate for each file, however many places lead to it: the first usable one.
-fn distinct(ground: &Ground, candidates: Vec<Candidate>) -> Vec<Candidate> {
-    let real = |path: &Path| ground.door.real_path(path);
+fn distinct(context: &SearchContext, candidates: Vec<Candidate>) -> Vec<Candidate> {
+    let real = |path: &Path| context.host.real_path(path);
     let key = |candidate: &Candidate| {
-        (real(&candidate.path), candidate.parts.first().map(|part| part.name))
+        (real(&candidate.path), candidate.components.first().map(|component| component.name))
     };
     let keys = candidates.iter().map(key).collect::<Vec<_>>();
     let keeper = |index: usize| {

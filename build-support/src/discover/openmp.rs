@@ -6,7 +6,7 @@ use crate::text::file_name;
 
 use super::{Search, Shared, resolve_needed};
 use crate::catalog::cpu::MKL_RUNTIME_DIRS;
-use crate::discover::roots::{Ground, Place, Shape, Tier};
+use crate::discover::roots::{Priority, RootKind, SearchContext, SearchRoot};
 use crate::{Library, Version};
 
 /// The C library comes with the loader, and never from an environment.
@@ -34,15 +34,15 @@ pub(crate) fn is_openmp(soname: &str) -> bool {
 }
 
 /// The runtime that the library needs, itself or through others that are installed with it.
-pub(super) fn needed_by(ground: &Ground, shared: &Shared) -> Runtime {
+pub(super) fn needed_by(context: &SearchContext, shared: &Shared) -> Runtime {
     const MOST_FILES: usize = 32;
-    let door = ground.door;
+    let host = context.host;
     let (mut files, mut next) = (vec![(shared.path.clone(), shared.elf.clone())], 0);
     while let Some((path, elf)) = files.get(next).filter(|_| next < MOST_FILES).cloned() {
         if let Some(needed) = elf.needed.iter().find(|name| is_openmp(name)) {
-            let own = resolve_needed(door, &path, &elf, needed);
+            let own = resolve_needed(host, &path, &elf, needed);
             let by_run_path = own.as_ref().is_some_and(|own| own.1);
-            let own = own.map(|(path, _)| (path.clone(), door.real_path(&path)));
+            let own = own.map(|(path, _)| (path.clone(), host.real_path(&path)));
             return Runtime { needed: Some(needed.clone()), own, by_run_path, takes_any: false };
         }
         let is_basic = |name: &&String| {
@@ -52,10 +52,10 @@ pub(super) fn needed_by(ground: &Ground, shared: &Shared) -> Runtime {
             .needed
             .iter()
             .filter(|name| !is_basic(name))
-            .filter_map(|name| resolve_needed(door, &path, &elf, name))
+            .filter_map(|name| resolve_needed(host, &path, &elf, name))
         {
             if !files.iter().any(|known| known.0 == file) {
-                files.extend(door.elf(&file).ok().map(|elf| (file, elf)));
+                files.extend(host.elf(&file).ok().map(|elf| (file, elf)));
             }
         }
         next += 1;
@@ -65,17 +65,17 @@ pub(super) fn needed_by(ground: &Ground, shared: &Shared) -> Runtime {
 
 /// Intel's runtime in MKL's own folder, or in the compiler of the same oneAPI release.
 pub(super) fn beside_mkl(
-    ground: &Ground,
+    context: &SearchContext,
     dir: &Path,
     root: &Path,
     version: Option<Version>,
 ) -> Runtime {
-    let door = ground.door;
+    let host = context.host;
     let mut dirs = MKL_RUNTIME_DIRS
         .iter()
-        .flat_map(|pattern| ground.expand(root, pattern))
+        .flat_map(|pattern| context.expand(root, pattern))
         .collect::<Vec<_>>();
-    let real_root = door.real_path(root);
+    let real_root = host.real_path(root);
     let release = Version::find_in(file_name(&real_root)).or(version).map(Version::release);
     let release_of = |dir: &Path| {
         let named = dir
@@ -85,19 +85,22 @@ pub(super) fn beside_mkl(
     };
     // Newest first as they are, with the matching release moved to the front.
     dirs.sort_by_key(|dir| release_of(dir) != release);
-    let names = [ground.target.shared_name("iomp5"), "libiomp5md.lib".to_owned()];
+    let names = [context.target.shared_name("iomp5"), "libiomp5md.lib".to_owned()];
     let files = std::iter::once(dir).chain(dirs.iter().map(PathBuf::as_path));
     let own = files
         .flat_map(|dir| names.iter().map(|name| dir.join(name)))
-        .find(|file| door.is_file(file));
-    Runtime { own: own.map(|path| (path.clone(), door.real_path(&path))), ..Runtime::default() }
+        .find(|file| host.is_file(file));
+    Runtime { own: own.map(|path| (path.clone(), host.real_path(&path))), ..Runtime::default() }
 }
 
 /// The runtimes that came with the candidates of `library`, as places for the OpenMP search.
-pub(crate) fn runtime_places(library: Library, search: &Search) -> impl Iterator<Item = Place> {
+pub(crate) fn runtime_places(
+    library: Library,
+    search: &Search,
+) -> impl Iterator<Item = SearchRoot> {
     let usable = search.candidates.iter().filter(|candidate| candidate.fault.is_none());
     usable.filter_map(move |candidate| {
-        let shape = Shape::File { file: candidate.runtime.own.clone()?.0, include: None };
-        Some(Place::new(Tier::LastResort, &format!("installed with {library}"), shape))
+        let kind = RootKind::File { file: candidate.runtime.own.clone()?.0, include: None };
+        Some(SearchRoot::new(Priority::LastResort, &format!("installed with {library}"), kind))
     })
 }

@@ -67,11 +67,11 @@ pub(crate) struct Lookups {
 
 type Memo<K, V> = RefCell<BTreeMap<K, V>>;
 
-pub(crate) struct Door {
+pub(crate) struct Host {
     system: Box<dyn System>,
     lookups: RefCell<Lookups>,
     /// Trouble that did not stop the search, such as a folder that could not be read.
-    troubles: RefCell<BTreeSet<String>>,
+    warnings: RefCell<BTreeSet<String>>,
     entries: Memo<OsString, Result<Entry, String>>,
     listings: Memo<OsString, Rc<[String]>>,
     answers: Memo<(PathBuf, Vec<String>), Result<String, String>>,
@@ -79,17 +79,17 @@ pub(crate) struct Door {
 
 const NOT_THERE: &str = "it does not exist";
 
-impl Door {
+impl Host {
     /// A door to this machine.
-    pub(crate) fn open() -> Self {
-        Self::to(real::Machine)
+    pub(crate) fn real() -> Self {
+        Self::new(real::RealSystem)
     }
 
-    pub(crate) fn to(system: impl System + 'static) -> Self {
+    pub(crate) fn new(system: impl System + 'static) -> Self {
         Self {
             system: Box::new(system),
             lookups: RefCell::default(),
-            troubles: RefCell::default(),
+            warnings: RefCell::default(),
             entries: RefCell::default(),
             listings: RefCell::default(),
             answers: RefCell::default(),
@@ -100,12 +100,12 @@ impl Door {
         self.lookups.borrow().clone()
     }
 
-    pub(crate) fn take_troubles(&self) -> Vec<String> {
-        self.troubles.take().into_iter().collect()
+    pub(crate) fn take_warnings(&self) -> Vec<String> {
+        self.warnings.take().into_iter().collect()
     }
 
-    pub(crate) fn report_trouble(&self, trouble: String) {
-        self.troubles.borrow_mut().insert(trouble);
+    pub(crate) fn warn(&self, warning: String) {
+        self.warnings.borrow_mut().insert(warning);
     }
 
     /// What is at `path`, or why nothing can be seen there.
@@ -125,7 +125,7 @@ impl Door {
     }
 
     /// Whether anything is in the way at `path`, usable or not.
-    pub(crate) fn is_taken(&self, path: &Path) -> bool {
+    pub(crate) fn exists(&self, path: &Path) -> bool {
         !matches!(self.entry(path), Err(reason) if reason == NOT_THERE)
     }
 
@@ -144,7 +144,7 @@ impl Door {
         }
         let listed = if self.is_dir(dir) { self.system.list(dir) } else { Ok(Vec::new()) };
         let listed = listed.unwrap_or_else(|error| {
-            self.report_trouble(format!("cannot list {}: {error}", crate::text::show(dir)));
+            self.warn(format!("cannot list {}: {error}", crate::text::show(dir)));
             Vec::new()
         });
         let mut names = listed.into_iter().flat_map(OsString::into_string).collect::<Vec<_>>();
@@ -245,11 +245,11 @@ impl Door {
             self.var(name);
         }
         // A pkg-config that hung once is not asked again.
-        if self.troubles.borrow().iter().any(|trouble| trouble.starts_with("pkg-config ")) {
+        if self.warnings.borrow().iter().any(|warning| warning.starts_with("pkg-config ")) {
             return None;
         }
         self.system.pkg_config(package).unwrap_or_else(|reason| {
-            self.report_trouble(format!("pkg-config was passed over: {reason}"));
+            self.warn(format!("pkg-config was passed over: {reason}"));
             None
         })
     }

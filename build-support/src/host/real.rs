@@ -18,9 +18,9 @@ const TOOL_TIME_LIMIT: Duration = Duration::from_secs(5);
 /// How much of its answer is read.
 const TOOL_OUTPUT_LIMIT: u64 = 1 << 20;
 
-pub(super) struct Machine;
+pub(super) struct RealSystem;
 
-impl System for Machine {
+impl System for RealSystem {
     fn var(&self, name: &str) -> Option<OsString> {
         env::var_os(name)
     }

@@ -4,7 +4,7 @@ use std::env::consts;
 use std::path::Path;
 
 use crate::Error;
-use crate::host::Door;
+use crate::host::Host;
 use crate::text::digits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,11 +50,11 @@ impl Target {
     }
 
     /// The target of the build that is running, or this machine outside a build.
-    pub(crate) fn current(door: &Door) -> Self {
-        door.cargo_var("TARGET").map_or_else(|| Self::host(door), |triple| Self { triple })
+    pub(crate) fn current(host: &Host) -> Self {
+        host.cargo_var("TARGET").map_or_else(|| Self::host(host), |triple| Self { triple })
     }
 
-    pub(crate) fn host(door: &Door) -> Self {
+    pub(crate) fn host(host: &Host) -> Self {
         let system = match consts::OS {
             "macos" => "apple-darwin".to_owned(),
             "windows" if cfg!(target_env = "msvc") => "pc-windows-msvc".to_owned(),
@@ -69,7 +69,7 @@ impl Target {
             "riscv64" => "riscv64gc",
             other => other,
         };
-        Self { triple: door.cargo_var("HOST").unwrap_or_else(|| format!("{arch}-{system}")) }
+        Self { triple: host.cargo_var("HOST").unwrap_or_else(|| format!("{arch}-{system}")) }
     }
 
     pub(crate) fn triple(&self) -> &str {

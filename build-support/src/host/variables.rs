@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::Door;
+use super::Host;
 
-impl Door {
+impl Host {
     /// A user's variable. An empty one counts as unset.
     pub(crate) fn var(&self, name: &str) -> Option<OsString> {
         self.lookups.borrow_mut().vars.insert(name.to_owned());

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use which::sys::{Sys, SysMetadata, SysReadDirEntry};
 
-use super::{Door, Entry};
+use super::{Entry, Host};
 
-impl Door {
+impl Host {
     /// Every program called `name` on `PATH`, in order. A name with a slash is taken as a path.
     pub(crate) fn which_all(&self, name: impl Into<OsString>) -> Vec<PathBuf> {
         let config = which::WhichConfig::new_with_sys(Through(self)).binary_name(name.into());
@@ -22,7 +22,7 @@ impl Door {
 }
 
 #[derive(Clone, Copy)]
-struct Through<'a>(&'a Door);
+struct Through<'a>(&'a Host);
 
 struct Listed(PathBuf);
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::host::target::Target;
 use crate::loader::elf::Elf;
 use crate::text::{file_name, list, one_line, push_new, show};
@@ -37,7 +37,7 @@ struct Object {
 }
 
 struct Loader<'a> {
-    door: &'a Door,
+    host: &'a Host,
     machine: u16,
     /// What `ldconfig -p` prints.
     cache: String,
@@ -53,20 +53,20 @@ struct Loader<'a> {
 ///
 /// `program` is not an ELF file.
 pub fn inspect(program: &Path) -> Result<Inspection, Error> {
-    inspect_through(&Door::open(), program)
+    inspect_through(&Host::real(), program)
 }
 
-pub(crate) fn inspect_through(door: &Door, program: &Path) -> Result<Inspection, Error> {
-    let path = door.real_path(&door.absolute(program));
-    let mut elf = door
+pub(crate) fn inspect_through(host: &Host, program: &Path) -> Result<Inspection, Error> {
+    let path = host.real_path(&host.absolute(program));
+    let mut elf = host
         .elf(&path)
         .map_err(|reason| Error::input(format!("cannot inspect {}: {reason}", show(program))))?;
     let ldconfig = ["/sbin/ldconfig", "/usr/sbin/ldconfig"]
         .into_iter()
         .map(Path::new)
-        .find(|tool| door.is_file(tool));
+        .find(|tool| host.is_file(tool));
     let listed = |name, separators: [char; 2]| {
-        let text = door.var(name).map(|text| text.to_string_lossy().into_owned());
+        let text = host.var(name).map(|text| text.to_string_lossy().into_owned());
         Vec::from_iter(text.iter().flat_map(|text| text.split(separators)).map(str::to_owned))
     };
     elf.needed
@@ -74,11 +74,11 @@ pub(crate) fn inspect_through(door: &Door, program: &Path) -> Result<Inspection,
     // An empty entry is the current folder.
     let dirs = expand(&listed("LD_LIBRARY_PATH", [':', ';']), &path);
     let loader = Loader {
-        door,
-        path: dirs.iter().map(|dir| door.absolute(dir)).collect(),
+        host,
+        path: dirs.iter().map(|dir| host.absolute(dir)).collect(),
         damaged: RefCell::default(),
         machine: elf.machine,
-        cache: ldconfig.and_then(|tool| door.run(tool, &["-p"]).ok()).unwrap_or_default(),
+        cache: ldconfig.and_then(|tool| host.run(tool, &["-p"]).ok()).unwrap_or_default(),
     };
 
     let mut objects = vec![object(path, elf, &[])];
@@ -99,7 +99,7 @@ pub(crate) fn inspect_through(door: &Door, program: &Path) -> Result<Inspection,
             if let Some((path, elf, _)) = found.filter(|found| {
                 !objects
                     .iter()
-                    .any(|object| door.real_path(&object.path) == door.real_path(&found.0))
+                    .any(|object| host.real_path(&object.path) == host.real_path(&found.0))
             }) {
                 let inherited = objects[next].rpath.clone();
                 objects.push(object(path, elf, &inherited));
@@ -146,7 +146,7 @@ impl Loader<'_> {
         // "	libz.so.1 (libc6,x86-64) => /lib/x86_64-linux-gnu/libz.so.1"
         let cached = self.cache.lines().filter(|line| line.split_whitespace().next() == Some(name));
         let cached = cached.filter_map(|line| Some(PathBuf::from(line.split_once(" => ")?.1)));
-        let usual = Target::host(self.door)
+        let usual = Target::host(self.host)
             .system_lib_dirs()
             .into_iter()
             .map(|dir| Path::new(&dir).join(name));
@@ -159,8 +159,8 @@ impl Loader<'_> {
         how: &'static str,
     ) -> Option<(PathBuf, Elf, &'static str)> {
         let open = |file: PathBuf| {
-            let elf = self.door.elf(&file).inspect_err(|reason| {
-                if self.door.is_file(&file) {
+            let elf = self.host.elf(&file).inspect_err(|reason| {
+                if self.host.is_file(&file) {
                     let problem = format!(
                         "the loader would stop at {}: {reason}; install it again, or remove it",
                         show(&file)
@@ -181,7 +181,7 @@ impl Loader<'_> {
         let mut runtimes = Vec::new();
         for Object { path, elf, .. } in &objects[1..] {
             let soname = elf.soname.as_deref().unwrap_or(file_name(path));
-            if self.door.is_stub(path) {
+            if self.host.is_stub(path) {
                 problems.push(format!("{} is a stub, which links and does not run; take its folder off the loader's path", show(path)));
             }
             let system =

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::cargo::{directives, watch};
-use crate::host::Door;
+use crate::host::Host;
 use crate::nvcc::jobs::{Job, Work, quote};
 
 use super::arch::{Code, Item};
@@ -84,56 +84,56 @@ impl Batch {
     ///
     /// There is no nvcc or no host compiler, an option makes no sense, or a source does not compile.
     pub fn try_run(self) -> Result<(), Error> {
-        let door = Door::open();
-        let outcome = self.build(&door);
+        let host = Host::real();
+        let outcome = self.build(&host);
         // A script may go on without its kernels. A source that failed left no list of what it
         // includes, so that script runs on every build, as it does when a watched file is missing.
         if outcome.as_ref().is_err_and(|error| error.kind() == crate::ErrorKind::Build) {
-            directives::say_path(
+            directives::emit_path(
                 "rerun-if-changed",
                 "",
-                &directives::folder(&door, "failed")?.join("never-written"),
+                &directives::folder(&host, "failed")?.join("never-written"),
             )?;
         }
-        watch::watch(&door)?;
+        watch::watch(&host)?;
         outcome
     }
 
-    fn build(&self, door: &Door) -> Result<(), Error> {
-        let out_dir = directives::out_dir(door)?;
-        let crate_dir = PathBuf::from(door.cargo_var("CARGO_MANIFEST_DIR").unwrap_or_default());
+    fn build(&self, host: &Host) -> Result<(), Error> {
+        let out_dir = directives::out_dir(host)?;
+        let crate_dir = PathBuf::from(host.cargo_var("CARGO_MANIFEST_DIR").unwrap_or_default());
         let sources = self.parts.iter().map(|part| {
-            part.check().and_then(|()| source::collect(door, &crate_dir, &part.kernels))
+            part.check().and_then(|()| source::collect(host, &crate_dir, &part.kernels))
         });
         let sources: Vec<Vec<(String, Source)>> = sources.collect::<Result<_, _>>()?;
-        if door.var("DOCS_RS").is_some() {
+        if host.var("DOCS_RS").is_some() {
             let mut embedded =
                 self.parts.iter().zip(&sources).filter(|(part, _)| part.form.is_embedded());
             return embedded.try_for_each(|(part, sources)| {
                 output::write_empty(&out_dir.join(&part.name), part.form, sources)
             });
         }
-        quote::path(&door.real_path(&crate_dir))?;
-        let scratch = directives::folder(door, &format!("nvcc-{}", std::process::id()))?;
-        let mut notes = Vec::new();
+        quote::path(&host.real_path(&crate_dir))?;
+        let scratch = directives::folder(host, &format!("nvcc-{}", std::process::id()))?;
+        let mut warnings = Vec::new();
         let toolchains = self.parts.iter().map(|part| {
             Toolchain::new(
-                door,
-                toolchain::plan(door, &part.kernels.libraries)?,
+                host,
+                toolchain::plan(host, &part.kernels.libraries)?,
                 &part.kernels,
                 &scratch,
-                &mut notes,
+                &mut warnings,
             )
         });
         let toolchains: Vec<Toolchain> = toolchains.collect::<Result<_, _>>()?;
 
         let (mut jobs, mut results) = (Vec::new(), Vec::new());
         for ((part, toolchain), sources) in self.parts.iter().zip(&toolchains).zip(&sources) {
-            let recipe = Recipe { door, toolchain, crate_dir: &crate_dir, form: part.form };
-            results.push(part.add_jobs(recipe, sources, &out_dir, &mut jobs, &mut notes)?);
+            let recipe = Recipe { host, toolchain, crate_dir: &crate_dir, form: part.form };
+            results.push(part.add_jobs(recipe, sources, &out_dir, &mut jobs, &mut warnings)?);
         }
-        notes.iter().for_each(|note| directives::warn(note));
-        Work::new(door, &crate_dir, quote::path(&out_dir)?, &scratch, &jobs)?.run()?;
+        warnings.iter().for_each(|note| directives::warn(note));
+        Work::new(host, &crate_dir, quote::path(&out_dir)?, &scratch, &jobs)?.run()?;
         results.iter().try_for_each(|built| output::write(built, &out_dir))
     }
 }
@@ -168,21 +168,23 @@ impl Part {
         sources: &[(String, Source)],
         out_dir: &Path,
         jobs: &mut Vec<Job<'a>>,
-        notes: &mut Vec<String>,
+        warnings: &mut Vec<String>,
     ) -> Result<Built<'a>, Error> {
         let dir = out_dir.join("rigup-kernels").join(&self.name);
         fs::create_dir_all(&dir).map_err(Error::io("create", &dir))?;
-        let support = recipe.toolchain.support(recipe.door)?;
+        let support = recipe.toolchain.support(recipe.host)?;
         let (mut files, mut all_codes) = (Vec::new(), BTreeSet::<Code>::new());
         for (name, source) in sources {
             let options = [&self.kernels.options, &source.options];
-            let codes = support
-                .choose(source.options.archs.as_deref().or(options[0].archs.as_deref()), notes)?;
+            let codes = support.choose(
+                source.options.archs.as_deref().or(options[0].archs.as_deref()),
+                warnings,
+            )?;
             let include_dirs = recipe.include_dirs(&options);
             let passes = if self.form == Form::Ptx { 1 } else { 2 * codes.len() as u64 };
             let weight = passes
                 * text_size(
-                    recipe.door,
+                    recipe.host,
                     recipe.crate_dir,
                     &source.path,
                     &include_dirs,
@@ -193,7 +195,7 @@ impl Part {
             let source = if path.starts_with('-') { format!("./{path}") } else { path.to_owned() };
             let output =
                 dir.join(format!("{}.{}", name.to_ascii_lowercase(), self.form.extension()));
-            let mut args = recipe.arguments(&options, &codes, notes)?;
+            let mut args = recipe.arguments(&options, &codes, warnings)?;
             if !source.ends_with(".cu") {
                 args.extend(["-x", "cu"].map(str::to_owned));
             }
@@ -223,7 +225,7 @@ impl Part {
 /// The size of a source with the headers that it includes in quotes. A file of a few lines that
 /// instantiates a large header's templates is among the slowest.
 fn text_size(
-    door: &Door,
+    host: &Host,
     crate_dir: &Path,
     file: &Path,
     include_dirs: &[PathBuf],
@@ -231,7 +233,7 @@ fn text_size(
 ) -> u64 {
     let path = crate_dir.join(file);
     // Nothing here is watched: the dependency files say what counts.
-    let Some(text) = seen.insert(door.real_path(&path)).then(|| door.read_state(&path)).flatten()
+    let Some(text) = seen.insert(host.real_path(&path)).then(|| host.read_state(&path)).flatten()
     else {
         return 0;
     };
@@ -240,15 +242,15 @@ fn text_size(
     {
         let dirs = file.parent().into_iter().chain(include_dirs.iter().map(PathBuf::as_path));
         size += dirs
-            .map(|dir| text_size(door, crate_dir, &dir.join(name), include_dirs, seen))
+            .map(|dir| text_size(host, crate_dir, &dir.join(name), include_dirs, seen))
             .find(|&size| size > 0)
             .unwrap_or(0);
     }
     size
 }
 
-pub(super) fn resolved_archs(door: &Door, kernels: &Kernels) -> Result<Vec<Arch>, Error> {
-    if door.var("DOCS_RS").is_some() {
+pub(super) fn resolved_archs(host: &Host, kernels: &Kernels) -> Result<Vec<Arch>, Error> {
+    if host.var("DOCS_RS").is_some() {
         let named = super::arch::parse_list(kernels.options.archs.as_deref().unwrap_or("80"))
             .map_err(Error::input)?;
         let archs: BTreeSet<Arch> = named
@@ -257,12 +259,12 @@ pub(super) fn resolved_archs(door: &Door, kernels: &Kernels) -> Result<Vec<Arch>
             .collect();
         return Ok(archs.into_iter().collect());
     }
-    let plan = toolchain::plan(door, &kernels.libraries)?;
+    let plan = toolchain::plan(host, &kernels.libraries)?;
     let (nvcc, version) = toolchain::nvcc_of(&plan);
-    let mut notes = Vec::new();
-    let codes =
-        Support::ask(door, nvcc, version)?.choose(kernels.options.archs.as_deref(), &mut notes)?;
-    notes.iter().for_each(|note| directives::warn(note));
-    watch::watch(door)?;
+    let mut warnings = Vec::new();
+    let codes = Support::level(host, nvcc, version)?
+        .choose(kernels.options.archs.as_deref(), &mut warnings)?;
+    warnings.iter().for_each(|note| directives::warn(note));
+    watch::watch(host)?;
     Ok(codes.iter().map(|code| code.arch).collect::<Vec<_>>())
 }

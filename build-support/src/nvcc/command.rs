@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::host::target::Os;
 use crate::nvcc::files::relative;
 use crate::nvcc::jobs::quote;
@@ -12,10 +12,10 @@ use crate::text::list;
 
 use super::Options;
 use super::arch::Code;
-use super::host_compiler::Host;
+use super::host_compiler::HostCompiler;
 use super::toolchain::Toolchain;
 use crate::Error;
-use crate::discover::roots::Ground;
+use crate::discover::roots::SearchContext;
 
 /// What a source is compiled to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +44,7 @@ impl Form {
 }
 
 pub(super) struct Recipe<'a> {
-    pub(super) door: &'a Door,
+    pub(super) host: &'a Host,
     pub(super) toolchain: &'a Toolchain,
     pub(super) crate_dir: &'a Path,
     pub(super) form: Form,
@@ -56,7 +56,7 @@ impl Recipe<'_> {
         &self,
         options: &[&Options],
         codes: &[Code],
-        notes: &mut Vec<String>,
+        warnings: &mut Vec<String>,
     ) -> Result<Vec<String>, Error> {
         let mode: &[&str] = match self.form {
             Form::Object => &["-c"],
@@ -66,14 +66,15 @@ impl Recipe<'_> {
             Form::Cubin => &["-cubin"],
         };
         let mut args = mode.iter().map(|&arg| arg.to_owned()).collect::<Vec<_>>();
-        args.extend(gencode(self.form, codes, notes)?);
+        args.extend(gencode(self.form, codes, warnings)?);
         args.extend(self.platform()?);
 
         // A source's folders are searched before its builder's, and both before the plan's.
         let plan = &self.toolchain.plan;
         let own = self.include_dirs(options);
-        for dir in
-            own.iter().chain(&plan.include_path(&Ground::new(self.door, plan.target.clone())))
+        for dir in own
+            .iter()
+            .chain(&plan.include_path(&SearchContext::new(self.host, plan.target.clone())))
         {
             args.push(quote::folder("-I", dir)?);
         }
@@ -121,7 +122,7 @@ impl Recipe<'_> {
     /// The host compiler, and the flags without which its objects would not link with Rust's.
     pub(super) fn platform(&self) -> Result<Vec<String>, Error> {
         let target = &self.toolchain.plan.target;
-        let features = self.door.cargo_var("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();
+        let features = self.host.cargo_var("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();
         let flags: &[&str] = match target.os() {
             Os::Windows if features.split(',').any(|feature| feature == "crt-static") => {
                 &["-Xcompiler=/MT", "-D_USE_MATH_DEFINES"]
@@ -129,7 +130,7 @@ impl Recipe<'_> {
             Os::Windows => &["-Xcompiler=/MD", "-D_USE_MATH_DEFINES"],
             _ => &["-Xcompiler=-fPIC"],
         };
-        Ok(ccbin(&self.toolchain.host)?
+        Ok(ccbin(&self.toolchain.compiler)?
             .into_iter()
             .chain(flags.iter().map(|&flag| flag.to_owned()))
             .collect::<Vec<_>>())
@@ -139,7 +140,7 @@ impl Recipe<'_> {
     fn cxxflags(&self, has_standard: bool) -> Result<Vec<String>, Error> {
         let mut args = Vec::new();
         for name in self.toolchain.plan.target.spellings("CXXFLAGS").iter().rev() {
-            for flag in super::toolchain::words(self.door, name)? {
+            for flag in super::toolchain::words(self.host, name)? {
                 match flag.strip_prefix("-std=").or(flag.strip_prefix("/std:")) {
                     // nvcc's own front end must know the standard too, and has no GNU dialects.
                     Some(standard) if !has_standard => {
@@ -160,8 +161,8 @@ fn has_option(flag: &str, names: &[&str]) -> bool {
     names.contains(&flag.split('=').next().unwrap_or(flag))
 }
 
-pub(super) fn ccbin(host: &Host) -> Result<Vec<String>, Error> {
-    match host.path.as_ref().filter(|_| host.pass) {
+pub(super) fn ccbin(compiler: &HostCompiler) -> Result<Vec<String>, Error> {
+    match compiler.path.as_ref().filter(|_| compiler.pass) {
         Some(path) => Ok(vec!["-ccbin".to_owned(), quote::path(path)?.to_owned()]),
         None => Ok(Vec::new()),
     }
@@ -170,14 +171,14 @@ pub(super) fn ccbin(host: &Host) -> Result<Vec<String>, Error> {
 pub(super) fn gencode(
     form: Form,
     codes: &[Code],
-    notes: &mut Vec<String>,
+    warnings: &mut Vec<String>,
 ) -> Result<Vec<String>, Error> {
     let flag = |arch, kind| format!("-gencode=arch=compute_{arch},code={kind}_{arch}");
     let names = || list(&codes.iter().map(|code| code.arch.to_string()).collect::<Vec<_>>(), "and");
     match (form, codes) {
         (Form::Ptx, [oldest, others @ ..]) => {
             if !others.is_empty() {
-                notes.push(format!(
+                warnings.push(format!(
                     "PTX holds one architecture, so of {} it is for {}; a fatbin would hold all",
                     names(),
                     oldest.arch

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use glob::{MatchOptions, Pattern};
 
 use crate::Error;
-use crate::host::Door;
+use crate::host::Host;
 use crate::text::{file_name, show};
 
 pub(crate) type Digest = u128;
@@ -55,7 +55,7 @@ fn compile(pattern: &str) -> Result<Pattern, Error> {
 }
 
 /// The files that match `typed`, from the crate's folder. It is an error if there is none.
-pub(crate) fn matching(door: &Door, crate_dir: &Path, typed: &str) -> Result<Vec<PathBuf>, Error> {
+pub(crate) fn matching(host: &Host, crate_dir: &Path, typed: &str) -> Result<Vec<PathBuf>, Error> {
     let escaped_crate = PathBuf::from(escape(crate_dir));
     let path = relative(&escaped_crate, Path::new(typed));
     let pattern = compile(&path.to_string_lossy())?;
@@ -69,7 +69,7 @@ pub(crate) fn matching(door: &Door, crate_dir: &Path, typed: &str) -> Result<Vec
         path.components().count() - base.components().count()
     };
 
-    let mut walk = Walk { door, crate_dir, entered: BTreeSet::new(), files: Vec::new() };
+    let mut walk = Walk { host, crate_dir, entered: BTreeSet::new(), files: Vec::new() };
     walk.enter(&base, depth);
     walk.files.retain(|file| pattern.matches_path_with(file, MATCH));
     match walk.files.is_empty() {
@@ -79,7 +79,7 @@ pub(crate) fn matching(door: &Door, crate_dir: &Path, typed: &str) -> Result<Vec
 }
 
 struct Walk<'a> {
-    door: &'a Door,
+    host: &'a Host,
     crate_dir: &'a Path,
     entered: BTreeSet<PathBuf>,
     files: Vec<PathBuf>,
@@ -87,20 +87,20 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn enter(&mut self, dir: &Path, depth: usize) {
-        let (door, full) = (self.door, self.crate_dir.join(dir));
-        let names = door.list(&full);
+        let (host, full) = (self.host, self.crate_dir.join(dir));
+        let names = host.list(&full);
         // Cargo marks its target folder in this way.
         let is_build_output = |names: &[String]| names.iter().any(|name| name == "CACHEDIR.TAG");
-        if depth == 0 || is_build_output(&names) || !self.entered.insert(door.real_path(&full)) {
+        if depth == 0 || is_build_output(&names) || !self.entered.insert(host.real_path(&full)) {
             return;
         }
         // Cargo watches a folder with all that is in it, so one that holds the build is left out.
-        let out_dir = door.cargo_var("OUT_DIR").map(PathBuf::from).unwrap_or_default();
+        let out_dir = host.cargo_var("OUT_DIR").map(PathBuf::from).unwrap_or_default();
         if !out_dir.starts_with(&full)
             && !full.starts_with(&out_dir)
             && !self.crate_dir.starts_with(&full)
         {
-            door.watch(&full);
+            host.watch(&full);
         } else if !full.starts_with(&out_dir) {
             crate::cargo::directives::warn(&format!(
                 "a new source directly in {} is noticed only when the build script next runs; keep sources in a subfolder",
@@ -108,7 +108,7 @@ impl Walk<'_> {
             ));
         }
         for name in names.iter().filter(|name| !name.starts_with('.')) {
-            match door.is_dir(&full.join(name)) {
+            match host.is_dir(&full.join(name)) {
                 true => self.enter(&dir.join(name), depth - 1),
                 false => self.files.push(dir.join(name)),
             }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::host::compiler::named_tool;
 use crate::host::target::Target;
 use crate::text::{file_name, list, push_new, show};
@@ -11,7 +11,7 @@ use crate::text::{file_name, list, push_new, show};
 use crate::{Error, Version};
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Host {
+pub(super) struct HostCompiler {
     /// The compiler, where it is known.
     pub(super) path: Option<PathBuf>,
     /// False if nvcc hears of it in another way, and a second `-ccbin` must not be given.
@@ -20,8 +20,8 @@ pub(super) struct Host {
     pub(super) env: Vec<(OsString, OsString)>,
 }
 
-pub(super) struct Choice<'a> {
-    pub(super) door: &'a Door,
+pub(super) struct CompilerSearch<'a> {
+    pub(super) host: &'a Host,
     pub(super) target: &'a Target,
     pub(super) nvcc: &'a Path,
     pub(super) version: Version,
@@ -30,39 +30,39 @@ pub(super) struct Choice<'a> {
     pub(super) flags: &'a [String],
 }
 
-impl Choice<'_> {
+impl CompilerSearch<'_> {
     /// `trial` runs nvcc with a host compiler, and gives nvcc's objection if it has one.
-    pub(super) fn make(
+    pub(super) fn find(
         &self,
-        trial: impl Fn(&Host) -> Result<(), String>,
-        notes: &mut Vec<String>,
-    ) -> Result<Host, Error> {
-        let door = self.door;
+        trial: impl Fn(&HostCompiler) -> Result<(), String>,
+        warnings: &mut Vec<String>,
+    ) -> Result<HostCompiler, Error> {
+        let host = self.host;
         let named = ["CUDAHOSTCXX", "NVCC_CCBIN"]
             .iter()
-            .find_map(|&name| Some((name, door.text_var(name)?)));
+            .find_map(|&name| Some((name, host.text_var(name)?)));
         if let Some(given) = self.already_given() {
-            let path = door.which(&given);
-            if let Some((name, _)) = named.filter(|(_, value)| door.which(value) != path) {
-                notes.push(format!(
+            let path = host.which(&given);
+            if let Some((name, _)) = named.filter(|(_, value)| host.which(value) != path) {
+                warnings.push(format!(
                     "{name} is not used, because nvcc's flags or its wrapper already have -ccbin"
                 ));
             }
-            return Ok(Host { path, ..Host::default() });
+            return Ok(HostCompiler { path, ..HostCompiler::default() });
         }
         if let Some((name, value)) = named {
             // nvcc also takes the folder that the compiler is in.
             let path =
-                door.which(&value).or_else(|| door.path_var(name).filter(|dir| door.is_dir(dir)));
+                host.which(&value).or_else(|| host.path_var(name).filter(|dir| host.is_dir(dir)));
             let path = path.ok_or_else(|| {
                 Error::input(format!(
                     "{name} names {value:?}, which is not a program; correct or unset it"
                 ))
             })?;
-            let host = Host { path: Some(path.clone()), pass: true, env: Vec::new() };
-            let verdict = self.check_version(&path).and_then(|()| trial(&host));
+            let compiler = HostCompiler { path: Some(path.clone()), pass: true, env: Vec::new() };
+            let verdict = self.check_version(&path).and_then(|()| trial(&compiler));
             return verdict
-                .map(|()| host)
+                .map(|()| compiler)
                 .map_err(|reason| self.refusal(&[format!("{} ({name}): {reason}", show(&path))]));
         }
         if self.target.is_msvc() {
@@ -70,13 +70,13 @@ impl Choice<'_> {
         }
         let mut rejected = Vec::new();
         for path in self.candidates() {
-            let host = Host { path: Some(path.clone()), pass: true, env: Vec::new() };
-            match self.check_version(&path).and_then(|()| trial(&host)) {
+            let compiler = HostCompiler { path: Some(path.clone()), pass: true, env: Vec::new() };
+            match self.check_version(&path).and_then(|()| trial(&compiler)) {
                 Ok(()) => {
-                    notes.extend(rejected.first().map(|first| {
+                    warnings.extend(rejected.first().map(|first| {
                         format!("nvcc {} uses {}, and not {first}", self.version, show(&path))
                     }));
-                    return Ok(host);
+                    return Ok(compiler);
                 }
                 Err(reason) => rejected.push(format!("{}: {reason}", show(&path))),
             }
@@ -87,7 +87,7 @@ impl Choice<'_> {
     /// The value of a `-ccbin` in the flags, or in a script that stands in for nvcc.
     fn already_given(&self) -> Option<String> {
         let script = self
-            .door
+            .host
             .read_text(self.nvcc, 64 << 10)
             .ok()
             .filter(|text| text.starts_with("#!"))
@@ -108,21 +108,21 @@ impl Choice<'_> {
 
     /// `CXX`, the default compiler, each numbered GCC from the newest down, then the same for Clang.
     fn candidates(&self) -> Vec<PathBuf> {
-        let door = self.door;
-        let is_cross = *self.target != Target::host(door);
+        let host = self.host;
+        let is_cross = *self.target != Target::host(host);
         let gcc =
             if is_cross { format!("{}-g++", self.target.multiarch()) } else { "g++".to_owned() };
-        let mut names = named_tool(door, self.target, "CXX")
+        let mut names = named_tool(host, self.target, "CXX")
             .map(|(_, words)| words[0].clone())
             .into_iter()
             .collect::<Vec<_>>();
         for family in
             [gcc.as_str()].into_iter().chain(["c++", "clang++"].into_iter().filter(|_| !is_cross))
         {
-            let numbered = door
+            let numbered = host
                 .paths_var("PATH")
                 .into_iter()
-                .flat_map(|dir| door.list_from(&dir, &format!("{family}-")));
+                .flat_map(|dir| host.list_from(&dir, &format!("{family}-")));
             let mut numbered = numbered
                 .filter_map(|name| Some((name[family.len() + 1..].parse::<Version>().ok()?, name)))
                 .collect::<Vec<_>>();
@@ -133,9 +133,9 @@ impl Choice<'_> {
             );
         }
         let (mut paths, mut seen) = (Vec::new(), Vec::new());
-        for path in names.iter().flat_map(|name| door.which_all(name)) {
+        for path in names.iter().flat_map(|name| host.which_all(name)) {
             // ccache stands in for many compilers with one file.
-            let real = Some(door.real_path(&path))
+            let real = Some(host.real_path(&path))
                 .filter(|real| !file_name(real).contains("ccache"))
                 .unwrap_or_else(|| path.clone());
             if !seen.contains(&real) {
@@ -149,7 +149,7 @@ impl Choice<'_> {
     /// The newest GCC and Clang that the toolkit's `crt/host_config.h` allows.
     fn limits(&self) -> (Option<u32>, Option<u32>) {
         let read =
-            |dir: &PathBuf| self.door.read_text(&dir.join("crt/host_config.h"), 1 << 20).ok();
+            |dir: &PathBuf| self.host.read_text(&dir.join("crt/host_config.h"), 1 << 20).ok();
         let header = self.include_dirs.iter().find_map(read).unwrap_or_default();
         let after = |test: &str| {
             header
@@ -164,16 +164,16 @@ impl Choice<'_> {
 
     fn check_version(&self, compiler: &Path) -> Result<(), String> {
         if self.flags.iter().any(|flag| flag.ends_with("-allow-unsupported-compiler"))
-            || self.door.is_dir(compiler)
+            || self.host.is_dir(compiler)
         {
             return Ok(());
         }
         let (gcc, clang) = self.limits();
         let is_clang =
-            self.door.run(compiler, &["--version"]).is_ok_and(|words| words.contains("clang"));
+            self.host.run(compiler, &["--version"]).is_ok_and(|words| words.contains("clang"));
         let (family, limit) = if is_clang { ("Clang", clang) } else { ("GCC", gcc) };
         let version = self
-            .door
+            .host
             .run(compiler, &["-dumpversion"])
             .ok()
             .and_then(|words| Version::find_in(&words));
@@ -185,14 +185,14 @@ impl Choice<'_> {
         }
     }
 
-    fn visual_studio(&self) -> Result<Host, Error> {
-        if let Some(path) = self.door.which("cl.exe") {
-            return Ok(Host { path: Some(path), pass: true, env: Vec::new() });
+    fn visual_studio(&self) -> Result<HostCompiler, Error> {
+        if let Some(path) = self.host.which("cl.exe") {
+            return Ok(HostCompiler { path: Some(path), pass: true, env: Vec::new() });
         }
         let tool = cc::windows_registry::find_tool(self.target.triple(), "cl.exe").ok_or_else(|| {
             Error::missing("nvcc needs cl.exe, and none was found\n  help: install Visual Studio's C++ build tools, or set CUDAHOSTCXX".to_owned(), None)
         })?;
-        Ok(Host {
+        Ok(HostCompiler {
             path: Some(tool.path().to_owned()),
             pass: true,
             env: tool

@@ -21,7 +21,7 @@ pub(crate) mod trial;
 
 use std::path::PathBuf;
 
-use crate::host::Door;
+use crate::host::Host;
 
 use crate::Library;
 pub use arch::Arch;
@@ -161,7 +161,7 @@ impl Kernels {
     /// are one for each generation from Turing on.
     #[must_use]
     pub fn resolved_archs(&self) -> Vec<Arch> {
-        batch::resolved_archs(&Door::open(), self).unwrap_or_else(|error| error.exit())
+        batch::resolved_archs(&Host::real(), self).unwrap_or_else(|error| error.exit())
     }
 
     /// Compiles a static library, and links it with the CUDA and C++ runtimes.

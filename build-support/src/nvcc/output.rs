@@ -13,7 +13,7 @@ use super::command::{Form, Recipe, gencode};
 use crate::cargo::link;
 use crate::cargo::loads::Walk;
 use crate::catalog::Record;
-use crate::config::Link;
+use crate::config::LinkMode;
 use crate::plan::Found;
 use crate::{Error, Library, Plan};
 
@@ -73,28 +73,28 @@ fn constant(form: Form, name: &str, file: Option<&str>) -> String {
 }
 
 fn archive(built: &Built) -> Result<(), Error> {
-    let (door, name) = (built.recipe.door, built.name);
+    let (host, name) = (built.recipe.host, built.name);
     let mut plan = built.recipe.toolchain.plan.clone();
     let mut libraries = [built.libraries, &[Library::CUDA]].concat();
     let mut objects = built.files.iter().map(|file| file.1.clone()).collect::<Vec<_>>();
     if built.recipe.form == Form::RelocatableObject {
         let runtime = device_runtime(built)?;
         objects.push(device_link(built, &objects, &runtime)?);
-        libraries.push(add_to(&mut plan, "cudadevrt", runtime, Link::Static));
+        libraries.push(add_to(&mut plan, "cudadevrt", runtime, LinkMode::Static));
     }
     let cxx = cxx_runtime(built, &mut plan, &mut libraries);
 
     let made = crate::cargo::quiet_cc(&built.dir).try_create_archive(name, &objects);
     made.map_err(|error| Error::build(format!("cannot make the archive {name}: {error}")))?;
-    directives::say_path("rustc-link-search", "native=", &built.dir)?;
-    directives::say("rustc-link-lib", &format!("static={name}"))?;
-    link::link(door, &plan, &libraries)?;
-    cxx.iter().try_for_each(|name| directives::say("rustc-link-lib", &format!("dylib={name}")))?;
+    directives::emit_path("rustc-link-search", "native=", &built.dir)?;
+    directives::emit("rustc-link-lib", &format!("static={name}"))?;
+    link::link(host, &plan, &libraries)?;
+    cxx.iter().try_for_each(|name| directives::emit("rustc-link-lib", &format!("dylib={name}")))?;
     crate::cargo::pass_on(&plan)
 }
 
 /// Adds a file to the plan as a library of its own, so that it is linked and found like any other.
-fn add_to(plan: &mut Plan, name: &'static str, file: PathBuf, link: Link) -> Library {
+fn add_to(plan: &mut Plan, name: &'static str, file: PathBuf, link: LinkMode) -> Library {
     let library = Library::from(Record::new(name));
     if !plan.has(library) {
         let root = file.ancestors().nth(2).unwrap_or(&file).to_owned();
@@ -112,30 +112,31 @@ fn add_to(plan: &mut Plan, name: &'static str, file: PathBuf, link: Link) -> Lib
 /// The name of the C++ library to link, unless the host compiler's own had to go into the plan:
 /// conda's GCC is newer than the system's, and so is the runtime that its objects need.
 fn cxx_runtime(built: &Built, plan: &mut Plan, libraries: &mut Vec<Library>) -> Option<String> {
-    let door = built.recipe.door;
+    let host = built.recipe.host;
     if let Some(named) =
-        plan.target.spellings("CXXSTDLIB").iter().find_map(|name| door.text_var(name))
+        plan.target.spellings("CXXSTDLIB").iter().find_map(|name| host.text_var(name))
     {
         return Some(named);
     }
     if plan.target.os() == Os::Windows {
         return None;
     }
-    let host = built.recipe.toolchain.host.path.as_ref();
-    let own = host.and_then(|host| door.run(host, &["-print-file-name=libstdc++.so"]).ok());
+    let compiler = built.recipe.toolchain.compiler.path.as_ref();
     let own =
-        own.map(|path| door.real_path(Path::new(path.trim())).with_file_name("libstdc++.so.6"));
+        compiler.and_then(|compiler| host.run(compiler, &["-print-file-name=libstdc++.so"]).ok());
+    let own =
+        own.map(|path| host.real_path(Path::new(path.trim())).with_file_name("libstdc++.so.6"));
     let Some(file) = own.filter(|file| {
-        Walk::new(door, plan).compare_with_system(file).is_some_and(|order| order.is_gt())
+        Walk::new(host, plan).compare_with_system(file).is_some_and(|order| order.is_gt())
     }) else {
         return Some("stdc++".to_owned());
     };
-    let is_shared = plan.get(Library::CUDA).is_none_or(|toolkit| toolkit.link == Link::Shared);
+    let is_shared = plan.get(Library::CUDA).is_none_or(|toolkit| toolkit.link == LinkMode::Shared);
     libraries.push(add_to(
         plan,
         "cxx-runtime",
         file,
-        if is_shared { Link::Shared } else { Link::Pinned },
+        if is_shared { LinkMode::Shared } else { LinkMode::Pinned },
     ));
     None
 }
@@ -147,7 +148,7 @@ fn device_runtime(built: &Built) -> Result<PathBuf, Error> {
         .get(Library::CUDA)
         .and_then(|toolkit| toolkit.files.first())
         .map(|runtime| runtime.with_file_name(name));
-    beside.filter(|file| built.recipe.door.is_file(file)).ok_or_else(|| {
+    beside.filter(|file| built.recipe.host.is_file(file)).ok_or_else(|| {
         Error::missing(format!("device linking needs {name}, which is not beside the CUDA runtime; install the toolkit's static libraries"), None)
     })
 }

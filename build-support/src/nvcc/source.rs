@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::nvcc::files::{Exclusion, matching, relative};
 use crate::text::show;
 
@@ -42,7 +42,7 @@ impl Source {
 
 /// The builder's sources, sorted by path, each with a name of its own.
 pub(super) fn collect(
-    door: &Door,
+    host: &Host,
     crate_dir: &Path,
     kernels: &Kernels,
 ) -> Result<Vec<(String, Source)>, Error> {
@@ -53,7 +53,7 @@ pub(super) fn collect(
         sources.push(source);
     }
     for pattern in &kernels.globs {
-        for path in matching(door, crate_dir, pattern)? {
+        for path in matching(host, crate_dir, pattern)? {
             if !sources.iter().any(|source| source.path == path) {
                 sources.push(Source::new(path));
             }
@@ -70,7 +70,7 @@ pub(super) fn collect(
     }
     for source in &sources {
         let path = crate_dir.join(&source.path);
-        door.file_len(&path)
+        host.file_len(&path)
             .map_err(|reason| Error::input(format!("cannot compile {}: {reason}", show(&path))))?;
     }
     sources.sort_by(|a, b| (&a.path, &a.name).cmp(&(&b.path, &b.name)));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::text::{list, one_line, show};
 
 use super::arch::{Arch, Code, Item, parse_list};
@@ -17,7 +17,7 @@ const TURING: Arch = Arch::new(7, 5);
 
 /// What one nvcc can compile for, in its own words.
 pub(crate) struct Support<'a> {
-    door: &'a Door,
+    host: &'a Host,
     nvcc: &'a Path,
     version: Version,
     /// Without suffixes, oldest first. Never empty.
@@ -25,9 +25,9 @@ pub(crate) struct Support<'a> {
 }
 
 impl<'a> Support<'a> {
-    pub(crate) fn ask(door: &'a Door, nvcc: &'a Path, version: Version) -> Result<Self, Error> {
+    pub(crate) fn level(host: &'a Host, nvcc: &'a Path, version: Version) -> Result<Self, Error> {
         // Before 11.1 the list is only in the help.
-        let words = door.run(nvcc, &["--list-gpu-code"]).or_else(|_| door.run(nvcc, &["--help"]));
+        let words = host.run(nvcc, &["--list-gpu-code"]).or_else(|_| host.run(nvcc, &["--help"]));
         let mut archs = named_in(&words.map_err(|reason| {
             Error::build(format!("{} did not list its architectures: {reason}", show(nvcc)))
         })?);
@@ -36,13 +36,13 @@ impl<'a> Support<'a> {
             true => {
                 Err(Error::build(format!("{} --list-gpu-code names no architecture", show(nvcc))))
             }
-            false => Ok(Self { door, nvcc, version, archs }),
+            false => Ok(Self { host, nvcc, version, archs }),
         }
     }
 
     pub(crate) fn has(&self, arch: Arch) -> bool {
         let in_help = || {
-            self.door.run(self.nvcc, &["--help"]).is_ok_and(|help| named_in(&help).contains(&arch))
+            self.host.run(self.nvcc, &["--help"]).is_ok_and(|help| named_in(&help).contains(&arch))
         };
         self.archs.contains(&arch.base()) && (arch.suffix().is_none() || in_help())
     }
@@ -51,17 +51,17 @@ impl<'a> Support<'a> {
     pub(super) fn choose(
         &self,
         script: Option<&str>,
-        notes: &mut Vec<String>,
+        warnings: &mut Vec<String>,
     ) -> Result<Vec<Code>, Error> {
         let from_variable =
-            || VARIABLES.iter().find_map(|&name| Some((name, self.door.text_var(name)?)));
+            || VARIABLES.iter().find_map(|&name| Some((name, self.host.text_var(name)?)));
         let asked = script.map(|list| ("the build script", list.to_owned())).or_else(from_variable);
         let codes = match asked {
-            Some((by, list)) => self.asked_for(by, &list, notes)?,
-            None => self.detected(notes).unwrap_or_else(|reason| {
+            Some((by, list)) => self.asked_for(by, &list, warnings)?,
+            None => self.detected(warnings).unwrap_or_else(|reason| {
                 let codes = with_ptx(self.generations(TURING));
                 let names = codes.iter().map(|code| code.arch.to_string()).collect::<Vec<_>>();
-                notes.push(format!(
+                warnings.push(format!(
                     "compiling for {}, because {reason}; set CUDAARCHS to build faster",
                     list(&names, "and")
                 ));
@@ -76,13 +76,18 @@ impl<'a> Support<'a> {
         Ok(merged.iter().map(|(_, &code)| code).collect::<Vec<_>>())
     }
 
-    fn asked_for(&self, by: &str, list: &str, notes: &mut Vec<String>) -> Result<Vec<Code>, Error> {
+    fn asked_for(
+        &self,
+        by: &str,
+        list: &str,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Code>, Error> {
         let mut codes = Vec::new();
         for item in parse_list(list).map_err(|reason| Error::input(format!("in {by}: {reason}")))? {
             match item {
                 Item::All => codes.extend(with_ptx(self.archs.clone())),
                 Item::AllMajor => codes.extend(with_ptx(self.majors(self.archs[0]))),
-                Item::Native => codes.extend(self.detected(notes).map_err(|reason| {
+                Item::Native => codes.extend(self.detected(warnings).map_err(|reason| {
                     Error::input(format!("{by} asks for `native`, but {reason}; name the architectures instead, as in `80;90`"))
                 })?),
                 Item::Code(code) if self.has(code.arch) => codes.push(code),
@@ -130,7 +135,7 @@ impl<'a> Support<'a> {
 
     /// The same, less Thor, which exists only in Arm boards.
     fn generations(&self, oldest: Arch) -> Vec<Arch> {
-        let is_arm = crate::host::target::Target::current(self.door).arch() == "aarch64";
+        let is_arm = crate::host::target::Target::current(self.host).arch() == "aarch64";
         self.majors(oldest)
             .into_iter()
             .filter(|arch| is_arm || arch.major() != 11)
@@ -138,19 +143,19 @@ impl<'a> Support<'a> {
     }
 
     /// Code for the GPUs of this machine, or why there is none.
-    fn detected(&self, notes: &mut Vec<String>) -> Result<Vec<Code>, String> {
+    fn detected(&self, warnings: &mut Vec<String>) -> Result<Vec<Code>, String> {
         let mut codes = Vec::new();
-        for gpu in gpus(self.door)? {
+        for gpu in gpus(self.host)? {
             let version = self.version;
             let Some(&best) = self.archs.iter().rfind(|&&arch| arch <= gpu) else {
-                notes.push(format!(
+                warnings.push(format!(
                     "this machine's sm_{gpu} GPU is too old for nvcc {version}: {}",
                     self.remedy(gpu)
                 ));
                 continue;
             };
             if best != gpu {
-                notes.push(format!("this machine's sm_{gpu} GPU is newer than nvcc {version}, so it gets code for sm_{best}"));
+                warnings.push(format!("this machine's sm_{gpu} GPU is newer than nvcc {version}, so it gets code for sm_{best}"));
             }
             codes.push(best);
         }
@@ -182,12 +187,12 @@ fn named_in(text: &str) -> Vec<Arch> {
 }
 
 /// The kinds of GPU that are present, oldest first, or why none is known.
-pub(crate) fn gpus(door: &Door) -> Result<Vec<Arch>, String> {
-    if crate::host::target::Target::current(door) != crate::host::target::Target::host(door) {
+pub(crate) fn gpus(host: &Host) -> Result<Vec<Arch>, String> {
+    if crate::host::target::Target::current(host) != crate::host::target::Target::host(host) {
         return Err("this is a cross build".to_owned());
     }
-    let tool = door.which("nvidia-smi").ok_or("there is no nvidia-smi to name a GPU")?;
-    let answer = door.run(&tool, &["--query-gpu=compute_cap", "--format=csv,noheader"]);
+    let tool = host.which("nvidia-smi").ok_or("there is no nvidia-smi to name a GPU")?;
+    let answer = host.run(&tool, &["--query-gpu=compute_cap", "--format=csv,noheader"]);
     let answer = answer.map_err(|reason| format!("nvidia-smi named no GPU: {reason}"))?;
     let mut gpus = answer
         .lines()

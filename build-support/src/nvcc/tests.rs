@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::nvcc::jobs::memory;
 
 use super::command::{Form, Recipe};
@@ -36,18 +36,27 @@ fn machine() -> Fake {
 
 /// The arguments for an object, and the notes.
 fn try_compile(machine: &Fake, kernels: &Kernels) -> Result<(String, String), Error> {
-    let (door, scratch, mut notes) =
-        (Door::to(machine.clone()), tempfile::tempdir().unwrap(), Vec::new());
-    let toolchain =
-        Toolchain::new(&door, machine.plan(&[Library::NVCC]), kernels, scratch.path(), &mut notes)?;
-    let codes = toolchain.support(&door)?.choose(kernels.options.archs.as_deref(), &mut notes)?;
+    let (host, scratch, mut warnings) =
+        (Host::new(machine.clone()), tempfile::tempdir().unwrap(), Vec::new());
+    let toolchain = Toolchain::new(
+        &host,
+        machine.plan(&[Library::NVCC]),
+        kernels,
+        scratch.path(),
+        &mut warnings,
+    )?;
+    let codes =
+        toolchain.support(&host)?.choose(kernels.options.archs.as_deref(), &mut warnings)?;
     let recipe = Recipe {
-        door: &door,
+        host: &host,
         toolchain: &toolchain,
         crate_dir: Path::new("/crate"),
         form: Form::Object,
     };
-    Ok((recipe.arguments(&[&kernels.options], &codes, &mut notes)?.join(" "), notes.join("\n")))
+    Ok((
+        recipe.arguments(&[&kernels.options], &codes, &mut warnings)?.join(" "),
+        warnings.join("\n"),
+    ))
 }
 
 fn compile(machine: &Fake) -> (String, String) {
@@ -110,13 +119,13 @@ fn each_spelling_of_a_list_gives_one_binary() {
 fn the_script_outranks_variables_which_outrank_gpus() {
     let machine = with_gpus(Ok("8.6\n")).var("TORCH_CUDA_ARCH_LIST", "9.0");
     assert_eq!(codes(&try_compile(&machine, &Kernels::new().archs("7.5")).unwrap().0), "sm_75");
-    let door = Door::to(machine.clone());
+    let host = Host::new(machine.clone());
     let support =
-        super::targets::Support::ask(&door, Path::new(NVCC), crate::Version::new(13, 0, 0))
+        super::targets::Support::level(&host, Path::new(NVCC), crate::Version::new(13, 0, 0))
             .unwrap();
     assert_eq!(support.choose(None, &mut Vec::new()).unwrap()[0].arch.major(), 9);
     assert!(
-        !door.lookups().present.contains(Path::new("/usr/bin/nvidia-smi")),
+        !host.lookups().present.contains(Path::new("/usr/bin/nvidia-smi")),
         "nvidia-smi was run"
     );
 }
@@ -129,9 +138,9 @@ fn a_build_needs_no_gpu() {
         with_gpus(Ok("")),
         with_gpus(Ok("No devices were found.\n")),
     ] {
-        let (arguments, notes) = compile(&machine);
+        let (arguments, warnings) = compile(&machine);
         assert_eq!(codes(&arguments), "sm_75 sm_80 sm_90 sm_100 sm_120 compute_120");
-        assert_says(&notes, &["nvidia-smi", "set CUDAARCHS"]);
+        assert_says(&warnings, &["nvidia-smi", "set CUDAARCHS"]);
     }
     assert_eq!(codes(&compile(&with_gpus(Ok("9.0\n7.5\n9.0\n"))).0), "sm_75 sm_90 compute_90");
     assert_says(&failure(&machine().var("CUDAARCHS", "native")), &["CUDAARCHS asks for `native`"]);
@@ -139,9 +148,9 @@ fn a_build_needs_no_gpu() {
 
 #[test]
 fn an_architecture_that_nvcc_lacks() {
-    let (arguments, notes) = compile(&with_gpus(Ok("13.0\n")));
+    let (arguments, warnings) = compile(&with_gpus(Ok("13.0\n")));
     assert_eq!(codes(&arguments), "sm_120 compute_120");
-    assert_says(&notes, &["sm_130 GPU is newer than nvcc"]);
+    assert_says(&warnings, &["sm_130 GPU is newer than nvcc"]);
     assert_says(
         &failure(&machine().var("CUDA_COMPUTE_CAP", "50")),
         &["CUDA_COMPUTE_CAP asks for sm_50", "CUDA 12.9"],
@@ -158,9 +167,9 @@ fn a_host_compiler_that_is_too_new_gives_way() {
         &["GCC up to 15 or Clang up to 20", "it is GCC 16.1.0", "apt install g++-15"],
     );
     let older = compiler(compiler(too_new, "/usr/bin/g++-9", "9"), "/usr/bin/g++-14", "14");
-    let (arguments, notes) = compile(&older);
+    let (arguments, warnings) = compile(&older);
     assert_says(&arguments, &["-ccbin /usr/bin/g++-14"]);
-    assert_says(&notes, &["uses /usr/bin/g++-14", "GCC 16.1.0"]);
+    assert_says(&warnings, &["uses /usr/bin/g++-14", "GCC 16.1.0"]);
     assert_says(&failure(&older.var("CUDAHOSTCXX", "g++")), &["CUDAHOSTCXX", "the limit is 15"]);
 }
 
@@ -210,7 +219,7 @@ fn collected(files: &[&str], kernels: Kernels) -> Result<String, Error> {
         .iter()
         .fold(Fake::default(), |machine, file| machine.text(&format!("/crate/{file}"), ""))
         .link("/crate/src/loop", ".");
-    let sources = source::collect(&Door::to(machine), Path::new("/crate"), &kernels)?;
+    let sources = source::collect(&Host::new(machine), Path::new("/crate"), &kernels)?;
     Ok(sources
         .iter()
         .map(|(name, source)| format!("{name}={}", source.path.display()))
@@ -269,7 +278,7 @@ fn sources_come_by_file_folder_and_glob() {
 
 #[test]
 fn jobs_are_capped_by_the_tightest_memory_limit() {
-    let limit = |machine: &Fake| memory::job_limit(&Door::to(machine.clone())).unwrap();
+    let limit = |machine: &Fake| memory::job_limit(&Host::new(machine.clone())).unwrap();
     let machine = Fake::default().text("/proc/meminfo", "MemAvailable:   67108864 kB\n");
     assert_eq!(limit(&machine), 32);
     let machine = machine

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use crate::cargo::directives;
-use crate::host::Door;
+use crate::host::Host;
 use crate::nvcc::jobs::{Nvcc, quote};
 use crate::text::{one_line, show};
 
 use super::Kernels;
-use super::host_compiler::{Choice, Host};
+use super::host_compiler::{CompilerSearch, HostCompiler};
 use super::targets::Support;
 use crate::cargo;
 use crate::discover::roots::nvcc_words;
@@ -33,10 +33,10 @@ const SHAPING: &[&str] = &[
 ];
 
 /// The plan that has nvcc and `libraries`, with the toolkit that the program already links, if any.
-pub(super) fn plan(door: &Door, libraries: &[Library]) -> Result<Plan, Error> {
+pub(super) fn plan(host: &Host, libraries: &[Library]) -> Result<Plan, Error> {
     let wanted = || libraries.iter().copied().chain([Library::NVCC]);
     let mut known = cargo::plans().clone();
-    known.extend(cargo::passed_on(door, "RIGUP_")?);
+    known.extend(cargo::passed_on(host, "RIGUP_")?);
     if let Some(plan) = known.iter().find(|plan| wanted().all(|library| plan.has(library))) {
         return Ok(plan.clone());
     }
@@ -47,10 +47,10 @@ pub(super) fn plan(door: &Door, libraries: &[Library]) -> Result<Plan, Error> {
     if let Some(version) = toolkit.and_then(|toolkit| toolkit.version) {
         request = request.version(Library::CUDA, version.to_string());
     }
-    let plan = request.plan(door)?.complete()?;
+    let plan = request.plan(host)?.complete()?;
     plan.warnings().for_each(directives::warn);
     match toolkit.zip(plan.get(Library::CUDA)) {
-        Some((linked, own)) if door.real_path(&linked.root) != door.real_path(&own.root) => {
+        Some((linked, own)) if host.real_path(&linked.root) != host.real_path(&own.root) => {
             Err(Error::input(format!(
                 "the program links the toolkit in {}, and its kernels would use the one in {}; set CUDA_HOME to the one to use",
                 show(&linked.root),
@@ -71,7 +71,7 @@ pub(super) fn nvcc_of(plan: &Plan) -> (&Path, Version) {
 
 pub(super) struct Toolchain {
     pub(super) plan: Plan,
-    pub(super) host: Host,
+    pub(super) compiler: HostCompiler,
     /// From `CUDAFLAGS`, and from after the program in `NVCC` or `CUDACXX`.
     pub(super) user_flags: Vec<String>,
     pub(super) nvcc: Nvcc,
@@ -80,41 +80,47 @@ pub(super) struct Toolchain {
 impl Toolchain {
     /// `scratch` is a folder for a trial file.
     pub(super) fn new(
-        door: &Door,
+        host: &Host,
         plan: Plan,
         kernels: &Kernels,
         scratch: &Path,
-        notes: &mut Vec<String>,
+        warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
         let (nvcc, version) = nvcc_of(&plan);
         quote::path(nvcc)?;
-        let named = Library::NVCC.record().pins.iter().find_map(|name| nvcc_words(door, name));
+        let named = Library::NVCC.record().pins.iter().find_map(|name| nvcc_words(host, name));
         let (mut launcher, _, mut user_flags) = named.unwrap_or_default();
-        user_flags.extend(words(door, "CUDAFLAGS")?);
-        if let Some(name) = LAUNCHERS.iter().find(|name| door.var(name).is_some()) {
-            launcher = launcher_words(door, name)?;
+        user_flags.extend(words(host, "CUDAFLAGS")?);
+        if let Some(name) = LAUNCHERS.iter().find(|name| host.var(name).is_some()) {
+            launcher = launcher_words(host, name)?;
         }
 
         let mut all_flags =
-            [words(door, "NVCC_PREPEND_FLAGS")?, words(door, "NVCC_APPEND_FLAGS")?].concat();
+            [words(host, "NVCC_PREPEND_FLAGS")?, words(host, "NVCC_APPEND_FLAGS")?].concat();
         let own_flags =
             kernels.options.flags.iter().chain(&user_flags).cloned().collect::<Vec<_>>();
         all_flags.extend(own_flags.iter().cloned());
         let include_dirs = plan.get(Library::CUDA).map_or(&[][..], |toolkit| &toolkit.include_dirs);
-        let choice =
-            Choice { door, target: &plan.target, nvcc, version, include_dirs, flags: &all_flags };
+        let search = CompilerSearch {
+            host,
+            target: &plan.target,
+            nvcc,
+            version,
+            include_dirs,
+            flags: &all_flags,
+        };
         let trial_file = scratch.join("trial.cu");
         let allow = own_flags
             .iter()
             .map(String::as_str)
             .filter(|flag| flag.ends_with("-allow-unsupported-compiler"));
-        let host = choice.make(
-            |host| trial(door, nvcc, host, include_dirs, allow.clone(), &trial_file),
-            notes,
+        let compiler = search.find(
+            |compiler| trial(host, nvcc, compiler, include_dirs, allow.clone(), &trial_file),
+            warnings,
         )?;
 
-        let mut identity = describe(door, nvcc, &host);
-        identity.extend(SHAPING.iter().map(|name| format!("{name}={:?}\n", door.var(name))));
+        let mut identity = describe(host, nvcc, &compiler);
+        identity.extend(SHAPING.iter().map(|name| format!("{name}={:?}\n", host.var(name))));
         // An options file is one more source of flags.
         let files = all_flags
             .windows(2)
@@ -126,21 +132,21 @@ impl Toolchain {
         identity.extend(
             files
                 .chain(joined)
-                .filter_map(|file| door.read_text(&door.absolute(Path::new(file)), 1 << 20).ok()),
+                .filter_map(|file| host.read_text(&host.absolute(Path::new(file)), 1 << 20).ok()),
         );
-        let nvcc = Nvcc { path: nvcc.to_owned(), launcher, env: host.env.clone(), identity };
-        Ok(Self { plan, host, user_flags, nvcc })
+        let nvcc = Nvcc { path: nvcc.to_owned(), launcher, env: compiler.env.clone(), identity };
+        Ok(Self { plan, compiler, user_flags, nvcc })
     }
 
-    pub(super) fn support<'a>(&'a self, door: &'a Door) -> Result<Support<'a>, Error> {
+    pub(super) fn support<'a>(&'a self, host: &'a Host) -> Result<Support<'a>, Error> {
         let (nvcc, version) = nvcc_of(&self.plan);
-        Support::ask(door, nvcc, version)
+        Support::level(host, nvcc, version)
     }
 }
 
 /// A variable of flags, split as a shell would.
-pub(super) fn words(door: &Door, name: &str) -> Result<Vec<String>, Error> {
-    let text = door.var(name).unwrap_or_default().to_string_lossy().into_owned();
+pub(super) fn words(host: &Host, name: &str) -> Result<Vec<String>, Error> {
+    let text = host.var(name).unwrap_or_default().to_string_lossy().into_owned();
     // On Windows a backslash is part of a path.
     let escaped = if cfg!(windows) { text.replace('\\', "\\\\") } else { text.clone() };
     shlex::split(&escaped).ok_or_else(|| {
@@ -148,15 +154,15 @@ pub(super) fn words(door: &Door, name: &str) -> Result<Vec<String>, Error> {
     })
 }
 
-fn launcher_words(door: &Door, name: &str) -> Result<Vec<String>, Error> {
-    let text = door.text_var(name).unwrap_or_default();
-    let mut words = match door.which(&text) {
+fn launcher_words(host: &Host, name: &str) -> Result<Vec<String>, Error> {
+    let text = host.text_var(name).unwrap_or_default();
+    let mut words = match host.which(&text) {
         Some(_) => vec![text],
         // CMake separates a launcher's arguments with semicolons.
         None if text.contains(';') => text.split(';').map(str::to_owned).collect::<Vec<_>>(),
-        None => words(door, name)?,
+        None => words(host, name)?,
     };
-    let program = words.first().and_then(|word| door.which(word));
+    let program = words.first().and_then(|word| host.which(word));
     let program = program.ok_or_else(|| {
         Error::input(format!(
             "{name} names {words:?}, which is not a program; install it, or unset {name}"
@@ -168,9 +174,9 @@ fn launcher_words(door: &Door, name: &str) -> Result<Vec<String>, Error> {
 
 /// Has nvcc preprocess an empty file, which is when it checks its host compiler.
 fn trial<'a>(
-    door: &Door,
-    nvcc: &Path,
     host: &Host,
+    nvcc: &Path,
+    compiler: &HostCompiler,
     include_dirs: &[PathBuf],
     flags: impl Iterator<Item = &'a str>,
     file: &Path,
@@ -183,7 +189,7 @@ fn trial<'a>(
             "-o".to_owned(),
             format!("{}.ii", quote::path(file)?),
         ];
-        args.extend(super::command::ccbin(host)?);
+        args.extend(super::command::ccbin(compiler)?);
         include_dirs
             .iter()
             .try_for_each(|dir| quote::folder("-I", dir).map(|flag| args.push(flag)))?;
@@ -192,7 +198,7 @@ fn trial<'a>(
     let args = args().map_err(|error| error.to_string())?;
     let mut words = args.iter().map(String::as_str).collect::<Vec<_>>();
     flags.for_each(|flag| words.push(flag));
-    match door.run(nvcc, &words) {
+    match host.run(nvcc, &words) {
         // A busy machine is no fault of the compiler's. A real fault shows at the first source.
         Err(reason) if !crate::host::is_timeout(&reason) => Err(format!("with nvcc, {reason}")),
         _ => Ok(()),
@@ -201,13 +207,13 @@ fn trial<'a>(
 
 /// Both compilers' own accounts of themselves, with the sizes and first bytes of their files.
 /// Wheels let nvcc's back ends be updated apart from nvcc.
-fn describe(door: &Door, nvcc: &Path, host: &Host) -> String {
+fn describe(host: &Host, nvcc: &Path, compiler: &HostCompiler) -> String {
     let mut text = String::new();
-    let default_host = || door.which("gcc");
-    let host = host.path.clone().filter(|path| door.is_file(path)).or_else(default_host);
-    for program in [nvcc].into_iter().chain(host.as_deref()) {
-        text += &door.run(program, &["--version"]).unwrap_or_default();
-        text += &door.read_text(program, 16 << 10).unwrap_or_default();
+    let default_host = || host.which("gcc");
+    let compiler = compiler.path.clone().filter(|path| host.is_file(path)).or_else(default_host);
+    for program in [nvcc].into_iter().chain(compiler.as_deref()) {
+        text += &host.run(program, &["--version"]).unwrap_or_default();
+        text += &host.read_text(program, 16 << 10).unwrap_or_default();
     }
     let bin = nvcc.parent().unwrap_or(nvcc);
     let back_ends = [
@@ -218,8 +224,9 @@ fn describe(door: &Door, nvcc: &Path, host: &Host) -> String {
         "../nvvm/bin/cicc",
         "../nvvm/libdevice/libdevice.10.bc",
     ];
-    for file in back_ends.iter().map(|name| bin.join(name)).chain([nvcc.to_owned()]).chain(host) {
-        text += &format!("{:?}\n", door.file_len(&file).ok());
+    for file in back_ends.iter().map(|name| bin.join(name)).chain([nvcc.to_owned()]).chain(compiler)
+    {
+        text += &format!("{:?}\n", host.file_len(&file).ok());
     }
     text
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::nvcc::jobs::quote;
 
 use super::Kernels;
@@ -18,7 +18,7 @@ pub struct NvccTrial {
     /// The host compiler and the architectures, in words.
     pub summary: String,
     /// What a build would warn of.
-    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 /// Chooses the host compiler and the architectures as a build would. `dir` is a scratch folder.
@@ -27,25 +27,25 @@ pub struct NvccTrial {
 ///
 /// No host compiler fits, or a variable asks for an architecture that nvcc lacks.
 pub fn nvcc_trial(plan: &Plan, dir: &Path) -> Result<NvccTrial, Error> {
-    let (door, kernels, mut notes) = (Door::open(), Kernels::new(), Vec::new());
+    let (host, kernels, mut warnings) = (Host::real(), Kernels::new(), Vec::new());
     quote::path(dir)?;
-    let toolchain = Toolchain::new(&door, plan.clone(), &kernels, dir, &mut notes)?;
-    let codes = toolchain.support(&door)?.choose(None, &mut notes)?;
-    let recipe = Recipe { door: &door, toolchain: &toolchain, crate_dir: dir, form: Form::Object };
+    let toolchain = Toolchain::new(&host, plan.clone(), &kernels, dir, &mut warnings)?;
+    let codes = toolchain.support(&host)?.choose(None, &mut warnings)?;
+    let recipe = Recipe { host: &host, toolchain: &toolchain, crate_dir: dir, form: Form::Object };
     let mut command = toolchain.nvcc.command();
     command
         .current_dir(dir)
-        .args(recipe.arguments(&[&kernels.options], &codes, &mut notes)?)
+        .args(recipe.arguments(&[&kernels.options], &codes, &mut warnings)?)
         .args(["kernel.cu", "-o", "kernel.o"]);
-    let host = toolchain
-        .host
+    let compiler = toolchain
+        .compiler
         .path
         .as_deref()
         .map_or("its own host compiler".to_owned(), crate::text::show);
     let archs: Vec<String> = codes.iter().map(|code| format!("{:?}", code.arch)).collect();
     Ok(NvccTrial {
         command,
-        summary: format!("compiles with {host} for {}", archs.join(" ")),
-        notes,
+        summary: format!("compiles with {compiler} for {}", archs.join(" ")),
+        warnings,
     })
 }

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use crate::host::target::Target;
 
-use super::{Absent, Considered, Found, Plan};
+use super::{Considered, Found, Missing, Plan};
 use crate::catalog::Record;
-use crate::config::Link;
+use crate::config::LinkMode;
 use crate::{Error, Library};
 
 const MAGIC: &str = "rigup-plan";
@@ -101,10 +101,10 @@ fn read_line(plan: &mut Plan, key: &str, value: String) -> Result<(), String> {
     match (key, plan.found.last_mut(), plan.absent.last_mut()) {
         ("warning", ..) => plan.warnings.push(value),
         ("found", _, None) => plan.found.push(Found::blank(library(value)?)),
-        ("missing", ..) => plan.absent.push(Absent::blank(library(value)?)),
+        ("missing", ..) => plan.absent.push(Missing::blank(library(value)?)),
         (_, Some(found), None) => return read_found(found, key, value),
         (_, _, Some(absent)) => {
-            let considered = &mut plan.trails.entry(absent.library).or_default().considered;
+            let considered = &mut plan.search_logs.entry(absent.library).or_default().considered;
             return read_absent(absent, considered, key, value);
         }
         _ => return Err(unknown(key)),
@@ -121,7 +121,7 @@ fn read_found(found: &mut Found, key: &str, value: String) -> Result<(), String>
         "origin" => found.origin = value,
         "root" => found.root = value.into(),
         "link" => {
-            let link = Link::WORDS.iter().find(|word| word.0 == value);
+            let link = LinkMode::WORDS.iter().find(|word| word.0 == value);
             found.link = link.ok_or_else(|| format!("{value:?} is not a link mode"))?.1;
         }
         "include" => found.include_dirs.push(value.into()),
@@ -143,7 +143,7 @@ fn read_found(found: &mut Found, key: &str, value: String) -> Result<(), String>
 }
 
 fn read_absent(
-    absent: &mut Absent,
+    absent: &mut Missing,
     considered: &mut Vec<Considered>,
     key: &str,
     value: String,

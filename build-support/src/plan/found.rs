@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::config::Link;
+use crate::config::LinkMode;
 use crate::{Library, Version};
 
 /// The chosen copy of one library.
@@ -15,7 +15,7 @@ pub struct Found {
     pub(crate) root: PathBuf,
     pub(crate) include_dirs: Vec<PathBuf>,
     pub(crate) files: Vec<PathBuf>,
-    pub(crate) link: Link,
+    pub(crate) link: LinkMode,
     /// The libraries of the plan that go with it.
     pub(crate) needs: Vec<Library>,
     /// The SONAMEs of language runtimes that its static archives need.
@@ -36,7 +36,7 @@ impl Found {
             root: PathBuf::new(),
             include_dirs: Vec::new(),
             files: Vec::new(),
-            link: Link::Shared,
+            link: LinkMode::Shared,
             needs: Vec::new(),
             system_libs: Vec::new(),
             defines: Vec::new(),

@@ -10,7 +10,7 @@ pub(crate) mod saved;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::host::target::Target;
 
 use crate::{Error, Library, Version};
@@ -24,14 +24,14 @@ pub struct Plan {
     pub(crate) target: Target,
     /// Each after those that it needs.
     pub(crate) found: Vec<Found>,
-    pub(crate) absent: Vec<Absent>,
+    pub(crate) absent: Vec<Missing>,
     pub(crate) warnings: Vec<String>,
-    pub(crate) trails: BTreeMap<Library, Trail>,
+    pub(crate) search_logs: BTreeMap<Library, SearchLog>,
 }
 
 /// A library that was asked for and is not in the plan.
 #[derive(Clone, Debug)]
-pub(crate) struct Absent {
+pub(crate) struct Missing {
     pub(crate) library: Library,
     /// The reasons, perhaps none, if it is required.
     pub(crate) required: Option<Vec<String>>,
@@ -41,7 +41,7 @@ pub(crate) struct Absent {
     pub(crate) help: Vec<String>,
 }
 
-impl Absent {
+impl Missing {
     fn blank(library: Library) -> Self {
         Self { library, required: None, reason: String::new(), lacks: None, help: Vec::new() }
     }
@@ -49,7 +49,7 @@ impl Absent {
 
 /// How the search for one library went.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Trail {
+pub(crate) struct SearchLog {
     /// Each place, with its origin and how many candidates it gave.
     pub(crate) tried: Vec<(PathBuf, String, usize)>,
     pub(crate) considered: Vec<Considered>,
@@ -72,7 +72,7 @@ impl Plan {
             found: Vec::new(),
             absent: Vec::new(),
             warnings: Vec::new(),
-            trails: BTreeMap::new(),
+            search_logs: BTreeMap::new(),
         }
     }
 
@@ -106,7 +106,7 @@ impl Plan {
         self.target.triple()
     }
 
-    pub(crate) fn absent(&self, library: Library) -> Option<&Absent> {
+    pub(crate) fn absent(&self, library: Library) -> Option<&Missing> {
         self.absent.iter().find(|absent| absent.library == library)
     }
 
@@ -114,8 +114,11 @@ impl Plan {
     pub(crate) fn rejections(&self, library: Library) -> impl Iterator<Item = &Considered> {
         let providers =
             crate::config::BLAS_PROVIDERS.into_iter().filter(move |_| library == Library::BLAS);
-        let trails = providers.chain([library]).filter_map(|library| self.trails.get(&library));
-        trails.flat_map(|trail| &trail.considered).filter(|considered| !considered.chosen)
+        let search_logs =
+            providers.chain([library]).filter_map(|library| self.search_logs.get(&library));
+        search_logs
+            .flat_map(|search_log| &search_log.considered)
+            .filter(|considered| !considered.chosen)
     }
 
     /// `libraries` and all that they need, each after those that it needs.
@@ -138,7 +141,7 @@ impl Plan {
     }
 
     /// docs.rs has none of these libraries, and links nothing.
-    pub(crate) fn complete_unless_docs(self, door: &Door) -> Result<Self, Error> {
-        if door.var("DOCS_RS").is_some() { Ok(self) } else { self.complete() }
+    pub(crate) fn complete_unless_docs(self, host: &Host) -> Result<Self, Error> {
+        if host.var("DOCS_RS").is_some() { Ok(self) } else { self.complete() }
     }
 }

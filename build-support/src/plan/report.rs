@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use crate::text::{list, one_line, show};
 
-use super::{Absent, Considered, Plan};
+use super::{Considered, Missing, Plan};
 use crate::Library;
 use crate::config::BLAS_PROVIDERS;
 
@@ -15,7 +15,7 @@ impl Plan {
             self.absent.iter().filter(|absent| absent.required.is_some()).collect::<Vec<_>>();
         // A library that is missing for want of another tells the story of both.
         let is_told =
-            |absent: &Absent| required.iter().any(|other| other.lacks == Some(absent.library));
+            |absent: &Missing| required.iter().any(|other| other.lacks == Some(absent.library));
         let reports = required
             .iter()
             .filter(|absent| !is_told(absent))
@@ -27,7 +27,7 @@ impl Plan {
     }
 
     /// What was wanted, what was tried, and what to type next.
-    pub(crate) fn report(&self, absent: &Absent) -> String {
+    pub(crate) fn report(&self, absent: &Missing) -> String {
         let (library, reason) = (absent.library, &absent.reason);
         let mut report = match absent.required.as_deref() {
             None => format!("{library} is missing: {reason}"),
@@ -93,7 +93,7 @@ impl Plan {
         };
         let providers = BLAS_PROVIDERS.into_iter().filter(|_| library == Library::BLAS);
         for subject in providers.chain([library]) {
-            self.write_trail(&mut text, subject);
+            self.write_search_log(&mut text, subject);
         }
         let fixes = self.absent(library).into_iter().flat_map(|absent| &absent.help);
         for fix in fixes.filter(|fix| !fix.contains("rigup explain")) {
@@ -102,19 +102,21 @@ impl Plan {
         text
     }
 
-    fn write_trail(&self, text: &mut String, library: Library) {
-        let Some(trail) = self.trails.get(&library).filter(|trail| !trail.tried.is_empty()) else {
+    fn write_search_log(&self, text: &mut String, library: Library) {
+        let Some(search_log) =
+            self.search_logs.get(&library).filter(|search_log| !search_log.tried.is_empty())
+        else {
             return;
         };
         let _ = writeln!(text, "\nplaces searched for {library}, in order:");
-        for (path, origin, count) in &trail.tried {
+        for (path, origin, count) in &search_log.tried {
             let holds = if *count == 0 { "nothing" } else { "a copy" };
             let _ = writeln!(text, "  {holds:<8}  {} ({origin})", show(path));
         }
-        if !trail.considered.is_empty() {
+        if !search_log.considered.is_empty() {
             let _ = writeln!(text, "\ncopies of {library}, best first:");
         }
-        for Considered { path, origin, version, chosen, reason } in &trail.considered {
+        for Considered { path, origin, version, chosen, reason } in &search_log.considered {
             let verdict = if *chosen { "chosen" } else { "rejected" };
             let version = version.map(|version| format!(", {version}")).unwrap_or_default();
             let _ = writeln!(

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use crate::config::setting::Chosen;
-use crate::host::Door;
+use crate::config::setting::Setting;
+use crate::host::Host;
 use crate::text::show;
 
-use super::{Absent, Found, Plan, format};
+use super::{Found, Missing, Plan, format};
 use crate::config::Settings;
 use crate::{Error, Library};
 
@@ -15,15 +15,15 @@ const LARGEST: u64 = 16 << 20;
 /// The plan as a file, with a stamp of each library and header by which to tell that it is stale.
 #[cfg(feature = "probe")]
 pub fn save(plan: &Plan) -> String {
-    let (door, mut plan) = (Door::open(), plan.clone());
+    let (host, mut plan) = (Host::real(), plan.clone());
     for found in &mut plan.found {
         found.stamps = stamped_files(found)
             .into_iter()
-            .filter_map(|file| Some((stamp(&door, &file).ok()?, file)))
+            .filter_map(|file| Some((stamp(&host, &file).ok()?, file)))
             .collect::<Vec<_>>();
     }
     // Warnings and rejections are about the machine that searched.
-    (plan.warnings, plan.trails) = Default::default();
+    (plan.warnings, plan.search_logs) = Default::default();
     format::write(&plan)
 }
 
@@ -42,13 +42,13 @@ fn stamped_files(found: &Found) -> Vec<std::path::PathBuf> {
 
 /// The length, and a digest of the beginning, where a version or a build's identity is. Dates would
 /// differ between two unpackings of one image.
-fn stamp(door: &Door, file: &Path) -> Result<String, String> {
-    let digest = crate::nvcc::files::digest(door.read_text(file, 64 << 10)?);
-    Ok(format!("{}-{:016x}", door.file_len(file)?, digest as u64))
+fn stamp(host: &Host, file: &Path) -> Result<String, String> {
+    let digest = crate::nvcc::files::digest(host.read_text(file, 64 << 10)?);
+    Ok(format!("{}-{:016x}", host.file_len(file)?, digest as u64))
 }
 
 /// The part of the plan in `file` that `settings` asks for.
-pub(crate) fn load(door: &Door, file: &Path, settings: &Settings) -> Result<Plan, Error> {
+pub(crate) fn load(host: &Host, file: &Path, settings: &Settings) -> Result<Plan, Error> {
     let refuse = |reason: String| {
         Error::input(format!(
             "RIGUP_PLAN names {}, which cannot be used: {reason}\n  help: write it again with `rigup --save`, or unset RIGUP_PLAN",
@@ -56,7 +56,7 @@ pub(crate) fn load(door: &Door, file: &Path, settings: &Settings) -> Result<Plan
         ))
     };
     let saved =
-        door.read_text(file, LARGEST).and_then(|text| format::read(&text)).map_err(refuse)?;
+        host.read_text(file, LARGEST).and_then(|text| format::read(&text)).map_err(refuse)?;
     if saved.target != settings.target {
         return Err(refuse(format!(
             "it is for {}, and the target is {}",
@@ -65,9 +65,9 @@ pub(crate) fn load(door: &Door, file: &Path, settings: &Settings) -> Result<Plan
         )));
     }
     let mut asked = settings
-        .wants
+        .requirements
         .iter()
-        .filter(|(_, want)| want.asked)
+        .filter(|(_, requirement)| requirement.asked)
         .map(|(&library, _)| library)
         .collect::<Vec<_>>();
     let mut plan =
@@ -77,18 +77,18 @@ pub(crate) fn load(door: &Door, file: &Path, settings: &Settings) -> Result<Plan
             let help = vec![format!(
                 "save a plan that has it: `rigup --save FILE {library}`, or unset RIGUP_PLAN"
             )];
-            plan.absent.push(Absent {
-                required: settings.wants[&library].required.clone(),
+            plan.absent.push(Missing {
+                required: settings.requirements[&library].required.clone(),
                 reason,
                 help,
-                ..Absent::blank(library)
+                ..Missing::blank(library)
             });
         }
     }
     asked.retain(|&library| plan.absent(library).is_none());
     for found in saved.with_needs(&asked) {
-        check_fresh(door, found).map_err(|reason| refuse(format!("it is stale, as {reason}")))?;
-        if let Some(by) = disagreement(door, settings, found) {
+        check_fresh(host, found).map_err(|reason| refuse(format!("it is stale, as {reason}")))?;
+        if let Some(by) = disagreement(host, settings, found) {
             return Err(refuse(format!("its {} was not saved as {by} asks", found.library)));
         }
         // The request's own record knows more than a name in a file does.
@@ -103,12 +103,12 @@ pub(crate) fn load(door: &Door, file: &Path, settings: &Settings) -> Result<Plan
 }
 
 fn objection(saved: &Plan, settings: &Settings, library: Library) -> Option<String> {
-    let want = settings.wants.get(&library)?;
+    let requirement = settings.requirements.get(&library)?;
     let Some(index) = saved.found.iter().position(|found| found.library == library) else {
-        return want.off.clone().or(Some("the saved plan does not have it".to_owned()));
+        return requirement.off.clone().or(Some("the saved plan does not have it".to_owned()));
     };
     let (found, later) = (&saved.found[index], &saved.found[index..]);
-    let unmet = want
+    let unmet = requirement
         .versions
         .iter()
         .find(|bound| !found.version.is_some_and(|version| bound.value.accepts(version)));
@@ -123,16 +123,16 @@ fn objection(saved: &Plan, settings: &Settings, library: Library) -> Option<Stri
             Some(format!("it needs {need}: {}", objection(saved, settings, need)?))
         })
     };
-    want.off.clone().or(unmet).or_else(need)
+    requirement.off.clone().or(unmet).or_else(need)
 }
 
 /// The setting that `found` goes against. A saved plan is not changed, and no setting is ignored.
-fn disagreement(door: &Door, settings: &Settings, found: &Found) -> Option<String> {
-    fn unless<T>(chosen: Option<&Chosen<T>>, holds: impl Fn(&T) -> bool) -> Option<String> {
+fn disagreement(host: &Host, settings: &Settings, found: &Found) -> Option<String> {
+    fn unless<T>(chosen: Option<&Setting<T>>, holds: impl Fn(&T) -> bool) -> Option<String> {
         chosen.filter(|chosen| !holds(&chosen.value)).map(|chosen| chosen.by.clone())
     }
-    let (cpu, want, record) =
-        (&settings.cpu, settings.wants.get(&found.library), found.library.record());
+    let (cpu, requirement, record) =
+        (&settings.cpu, settings.requirements.get(&found.library), found.library.record());
     let is = |key: &str, value: &str| found.detail(key).is_none_or(|saved| saved == value);
     let has_say = found.is_linked() && !record.never_static && found.library != Library::OPENMP;
     let width = if found.detail("threading").is_some() { &cpu.mkl_ilp64 } else { &cpu.ilp64 };
@@ -140,32 +140,34 @@ fn disagreement(door: &Door, settings: &Settings, found: &Found) -> Option<Strin
         found
             .files
             .iter()
-            .flat_map(|file| door.exports(file))
+            .flat_map(|file| host.exports(file))
             .flatten()
             .any(|export| export.name == **symbol)
     };
-    unless(want.and_then(|want| want.link.as_ref()), |&link| link == found.link || !has_say)
-        .or(unless(cpu.threading.as_ref(), |threading| is("threading", threading.word())))
-        .or(unless(width.as_ref(), |&wide| is("interface", if wide { "ilp64" } else { "lp64" })))
-        .or(unless(cpu.provider.as_ref(), |&provider| {
-            is("provider", if provider == Library::BLAS { "generic" } else { provider.name() })
-        }))
-        .or_else(|| {
-            want?
-                .symbols
-                .iter()
-                .find(|symbol| !exports(symbol))
-                .map(|symbol| format!("the need for {symbol}"))
-        })
+    unless(requirement.and_then(|requirement| requirement.link.as_ref()), |&link| {
+        link == found.link || !has_say
+    })
+    .or(unless(cpu.threading.as_ref(), |threading| is("threading", threading.word())))
+    .or(unless(width.as_ref(), |&wide| is("interface", if wide { "ilp64" } else { "lp64" })))
+    .or(unless(cpu.provider.as_ref(), |&provider| {
+        is("provider", if provider == Library::BLAS { "generic" } else { provider.name() })
+    }))
+    .or_else(|| {
+        requirement?
+            .symbols
+            .iter()
+            .find(|symbol| !exports(symbol))
+            .map(|symbol| format!("the need for {symbol}"))
+    })
 }
 
-fn check_fresh(door: &Door, found: &Found) -> Result<(), String> {
+fn check_fresh(host: &Host, found: &Found) -> Result<(), String> {
     if let Some(gone) =
-        found.files.iter().chain(&found.include_dirs).find(|path| door.entry(path).is_err())
+        found.files.iter().chain(&found.include_dirs).find(|path| host.entry(path).is_err())
     {
         return Err(format!("{} is gone", show(gone)));
     }
-    match found.stamps.iter().find(|(saved, file)| stamp(door, file).as_ref() != Ok(saved)) {
+    match found.stamps.iter().find(|(saved, file)| stamp(host, file).as_ref() != Ok(saved)) {
         Some((_, file)) => Err(format!("{} has changed", show(file))),
         None => Ok(()),
     }

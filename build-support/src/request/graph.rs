@@ -1,7 +1,7 @@
 //! The build script of `rigup-plan`.
 
 use crate::cargo::directives;
-use crate::host::Door;
+use crate::host::Host;
 
 use crate::cargo;
 use crate::{Error, Library, Plan, Request};
@@ -10,16 +10,16 @@ use crate::{Error, Library, Plan, Request};
 ///
 /// A missing library is left for its -sys crate to report, so that Cargo names that crate.
 pub fn resolve_graph() {
-    if let Err(error) = try_resolve(&Door::open()) {
+    if let Err(error) = try_resolve(&Host::real()) {
         error.exit();
     }
 }
 
-fn try_resolve(door: &Door) -> Result<(), Error> {
+fn try_resolve(host: &Host) -> Result<(), Error> {
     let mut request = Request::new();
     for library in Library::all() {
         let has_feature = |prefix: &str| {
-            door.cargo_var(&format!("CARGO_FEATURE_{prefix}{}", library.upper())).is_some()
+            host.cargo_var(&format!("CARGO_FEATURE_{prefix}{}", library.upper())).is_some()
         };
         if has_feature("") {
             request = request.require_for(library, format!("feature `{library}`"));
@@ -29,9 +29,9 @@ fn try_resolve(door: &Door) -> Result<(), Error> {
             request = request.opt_in(library);
         }
     }
-    let plan = request.plan(door)?;
-    directives::write(&directives::out_dir(door)?.join("summary.rs"), summary(&plan))?;
-    cargo::publish(door, &plan)
+    let plan = request.plan(host)?;
+    directives::write(&directives::out_dir(host)?.join("summary.rs"), summary(&plan))?;
+    cargo::publish(host, &plan)
 }
 
 /// The plan as a Rust expression, for a program that wants to say what it was built with.

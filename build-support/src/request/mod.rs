@@ -4,13 +4,13 @@ pub(crate) mod graph;
 
 use std::collections::BTreeMap;
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::host::target::Target;
 
 use crate::catalog::Role;
 use crate::config::Settings;
-use crate::discover::roots::{Ground, Place};
-use crate::discover::{Search, gather, runtime_places};
+use crate::discover::roots::{SearchContext, SearchRoot};
+use crate::discover::{Search, runtime_places, search_library};
 use crate::{Error, Library, Plan, resolve};
 
 /// The libraries that a crate wants. The order of the calls never changes the answer.
@@ -26,7 +26,7 @@ use crate::{Error, Library, Plan, resolve};
 #[derive(Clone, Debug, Default)]
 #[must_use = "a request does nothing until it is run or resolved"]
 pub struct Request {
-    pub(crate) asks: Vec<(Library, Ask)>,
+    pub(crate) levels: Vec<(Library, Level)>,
     pub(crate) versions: Vec<(Library, String)>,
     pub(crate) symbols: Vec<(Library, String)>,
     target: Option<String>,
@@ -34,7 +34,7 @@ pub struct Request {
 
 /// How much a library is wanted. The strongest of several asks counts.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Ask {
+pub(crate) enum Level {
     OptIn,
     Optional,
     /// With who requires it, if that was said.
@@ -49,22 +49,22 @@ impl Request {
 
     /// The build fails without `library`.
     pub fn require(self, library: Library) -> Self {
-        self.ask(library, Ask::Required(None))
+        self.level(library, Level::Required(None))
     }
 
     /// Like [`require`](Self::require), with the reason for error messages: ``"feature `gpu`"``.
     pub fn require_for(self, library: Library, reason: impl Into<String>) -> Self {
-        self.ask(library, Ask::Required(Some(reason.into())))
+        self.level(library, Level::Required(Some(reason.into())))
     }
 
     /// Uses `library` if it is there. `USE_<LIB>=1` makes it required, and `=0` turns it off.
     pub fn optional(self, library: Library) -> Self {
-        self.ask(library, Ask::Optional)
+        self.level(library, Level::Optional)
     }
 
     /// Leaves `library` off unless `USE_<LIB>=1` requires it.
     pub fn opt_in(self, library: Library) -> Self {
-        self.ask(library, Ask::OptIn)
+        self.level(library, Level::OptIn)
     }
 
     /// Accepts only copies of `library` within bounds such as `"12.9"` or `">=12.4, <13"`.
@@ -86,8 +86,8 @@ impl Request {
         self
     }
 
-    fn ask(mut self, library: Library, ask: Ask) -> Self {
-        self.asks.push((library, ask));
+    fn level(mut self, library: Library, level: Level) -> Self {
+        self.levels.push((library, level));
         self
     }
 
@@ -95,10 +95,10 @@ impl Request {
     ///
     /// A missing required library ends the build script with a report, except on docs.rs.
     pub fn run(self) -> Plan {
-        let door = Door::open();
-        let plan = self.plan(&door).and_then(|plan| plan.complete_unless_docs(&door));
-        let plan = plan.and_then(|plan| crate::tools::onednn::build_from_source(&door, plan));
-        plan.and_then(|plan| crate::cargo::everything(&door, &plan).map(|()| plan))
+        let host = Host::real();
+        let plan = self.plan(&host).and_then(|plan| plan.complete_unless_docs(&host));
+        let plan = plan.and_then(|plan| crate::tools::onednn::build_from_source(&host, plan));
+        plan.and_then(|plan| crate::cargo::everything(&host, &plan).map(|()| plan))
             .unwrap_or_else(|error| error.exit())
     }
 
@@ -108,34 +108,39 @@ impl Request {
     ///
     /// A required library is missing, or a variable or an argument makes no sense.
     pub fn resolve(self) -> Result<Plan, Error> {
-        self.plan(&Door::open())?.complete()
+        self.plan(&Host::real())?.complete()
     }
 
     /// The plan, in which required libraries may be missing.
-    pub(crate) fn plan(&self, door: &Door) -> Result<Plan, Error> {
+    pub(crate) fn plan(&self, host: &Host) -> Result<Plan, Error> {
         let target =
-            self.target.as_deref().map_or_else(|| Ok(Target::current(door)), Target::parse)?;
-        let ground = Ground::new(door, target);
-        let settings = Settings::read(&ground, self)?;
-        let mut plan = match door.path_var("RIGUP_PLAN") {
-            Some(file) => crate::plan::saved::load(door, &file, &settings)?,
-            None => resolve::resolve(&settings, &search_all(&ground, &settings)),
+            self.target.as_deref().map_or_else(|| Ok(Target::current(host)), Target::parse)?;
+        let context = SearchContext::new(host, target);
+        let settings = Settings::read(&context, self)?;
+        let mut plan = match host.path_var("RIGUP_PLAN") {
+            Some(file) => crate::plan::saved::load(host, &file, &settings)?,
+            None => resolve::resolve(&settings, &search_all(&context, &settings)),
         };
-        plan.warnings.extend(door.take_troubles());
-        if let Some(conda) = door.path_var("CONDA_PREFIX") {
+        plan.warnings.extend(host.take_warnings());
+        if let Some(conda) = host.path_var("CONDA_PREFIX") {
             // conda installs files with their dates of packaging, which Cargo takes for no change.
-            door.watch(&conda.join("conda-meta/history"));
+            host.watch(&conda.join("conda-meta/history"));
         }
         Ok(plan)
     }
 }
 
 /// Searches for each library alone. OpenMP comes last, to see the runtimes that others brought.
-fn search_all(ground: &Ground, settings: &Settings) -> BTreeMap<Library, Search> {
-    let search =
-        |library, more: &[Place]| gather(ground, library, more, &settings.wants[&library].symbols);
+fn search_all(context: &SearchContext, settings: &Settings) -> BTreeMap<Library, Search> {
+    let search = |library, more: &[SearchRoot]| {
+        search_library(context, library, more, &settings.requirements[&library].symbols)
+    };
     let libraries = || {
-        settings.wants.iter().filter(|(_, want)| want.off.is_none()).map(|(&library, _)| library)
+        settings
+            .requirements
+            .iter()
+            .filter(|(_, requirement)| requirement.off.is_none())
+            .map(|(&library, _)| library)
     };
     let others = libraries().filter(|library| library.record().role != Role::OpenMp);
     let mut searches: BTreeMap<_, _> =

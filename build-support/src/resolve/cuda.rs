@@ -2,21 +2,21 @@
 
 use crate::text::show;
 
-use super::{Decision, Decisions, Field};
+use super::{Decision, Decisions, Resolver};
 use crate::catalog::Role;
 use crate::discover::Candidate;
-use crate::discover::roots::Tier;
+use crate::discover::roots::Priority;
 use crate::{Library, Version};
 
 /// Takes the best-ranked toolkit among those that leave the fewest required libraries missing.
-pub(super) fn decide(field: &Field) -> Decisions {
-    let ranks = field.usable(Library::CUDA).map(|(rank, _)| rank).collect::<Vec<_>>();
+pub(super) fn decide(resolver: &Resolver) -> Decisions {
+    let ranks = resolver.usable(Library::CUDA).map(|(rank, _)| rank).collect::<Vec<_>>();
     let options =
-        ranks.into_iter().map(|rank| (rank, around(field, Some(rank)))).collect::<Vec<_>>();
+        ranks.into_iter().map(|rank| (rank, around(resolver, Some(rank)))).collect::<Vec<_>>();
     let Some((best, decisions)) =
-        options.iter().min_by_key(|(_, decisions)| field.required_missing(decisions))
+        options.iter().min_by_key(|(_, decisions)| resolver.required_missing(decisions))
     else {
-        return around(field, None);
+        return around(resolver, None);
     };
     let mut decisions = decisions.clone();
     for (rank, option) in options.iter().take_while(|(rank, _)| rank != best) {
@@ -26,7 +26,7 @@ pub(super) fn decide(field: &Field) -> Decisions {
             .keys()
             .copied()
             .filter(served)
-            .find(|&library| field.want(library).required.is_some());
+            .find(|&library| resolver.requirement(library).required.is_some());
         if let (Some(library), Some(toolkit)) = (lacking, decisions.get_mut(&Library::CUDA)) {
             toolkit.verdicts[*rank] = Err(format!("no {library} fits it").into());
         }
@@ -35,21 +35,21 @@ pub(super) fn decide(field: &Field) -> Decisions {
 }
 
 /// The decisions that follow from taking the toolkit of this rank, or none.
-fn around(field: &Field, rank: Option<usize>) -> Decisions {
-    let toolkit = rank.map(|rank| &field.candidates(Library::CUDA)[rank]);
+fn around(resolver: &Resolver, rank: Option<usize>) -> Decisions {
+    let toolkit = rank.map(|rank| &resolver.candidates(Library::CUDA)[rank]);
     let mut decisions = Decisions::new();
     for library in
-        field.asked(&[Role::Toolkit, Role::ToolkitPart, Role::AddOn, Role::BesideToolkit])
+        resolver.asked(&[Role::Toolkit, Role::ToolkitPart, Role::AddOn, Role::BesideToolkit])
     {
         let fit = |candidate: &Candidate| {
-            toolkit.map_or(Ok(()), |toolkit| Ok(fits(field, library, candidate, toolkit)?))
+            toolkit.map_or(Ok(()), |toolkit| Ok(fits(resolver, library, candidate, toolkit)?))
         };
-        let mut decision = Decision::first_of(field.judge(library, fit));
+        let mut decision = Decision::first_of(resolver.judge(library, fit));
         let role = library.record().role;
         if role == Role::Toolkit {
             decision.pick = rank;
         } else if let Some(toolkit) = toolkit.filter(|_| role != Role::AddOn) {
-            let candidates = field.candidates(library);
+            let candidates = resolver.candidates(library);
             let fitting = (0..candidates.len()).filter(|&rank| decision.verdicts[rank].is_ok());
             decision.pick = fitting.min_by_key(|&rank| {
                 (candidates[rank].stub, candidates[rank].install != toolkit.install)
@@ -57,15 +57,20 @@ fn around(field: &Field, rank: Option<usize>) -> Decisions {
         }
         decisions.insert(library, decision);
     }
-    if field.settings.wants.get(&Library::CUDA).is_some_and(|want| want.off.is_some()) {
+    if resolver
+        .settings
+        .requirements
+        .get(&Library::CUDA)
+        .is_some_and(|requirement| requirement.off.is_some())
+    {
         decisions.insert(Library::CUDA, Decision::default());
     }
-    field.drop_needy(&mut decisions, false);
+    resolver.drop_unsatisfied(&mut decisions, false);
     decisions
 }
 
 fn fits(
-    field: &Field,
+    resolver: &Resolver,
     library: Library,
     candidate: &Candidate,
     toolkit: &Candidate,
@@ -85,7 +90,7 @@ fn fits(
             )),
         };
     }
-    let toolkits = || field.candidates(Library::CUDA).iter();
+    let toolkits = || resolver.candidates(Library::CUDA).iter();
     let home =
         toolkits().find(|other| other.install == candidate.install && other.version.is_some());
     match candidate.cuda_major.or_else(|| home?.cuda_major) {
@@ -94,14 +99,14 @@ fn fits(
         }
         _ if role == Role::AddOn
             || candidate.install == toolkit.install
-            || candidate.tier == Tier::Pin =>
+            || candidate.priority == Priority::Pin =>
         {
             return Ok(());
         }
         _ => {}
     }
     // What is left is a part from elsewhere. Nix packages each part on its own.
-    match (&field.searches[&Library::CUDA].pin, home) {
+    match (&resolver.searches[&Library::CUDA].pin, home) {
         (Some(pin), _) => Err(format!(
             "it is usable, but {} pins the toolkit to {}",
             pin.variable,

@@ -3,22 +3,24 @@
 use crate::host::target::Os;
 use crate::text::{push_new, show};
 
-use super::{Decisions, Field, Objection, help, mkl, openmp};
-use crate::config::{BLAS_PROVIDERS, Link, Threading};
-use crate::discover::{Candidate, Part};
-use crate::plan::{Absent, Considered, Found, Trail};
+use super::{Decisions, Objection, Resolver, help, mkl, openmp};
+use crate::config::{BLAS_PROVIDERS, LinkMode, Threading};
+use crate::discover::{Candidate, Component};
+use crate::plan::{Considered, Found, Missing, SearchLog};
 use crate::{Library, Plan};
 
-pub(super) fn plan(field: &Field, decisions: &Decisions, provider: Option<Library>) -> Plan {
-    let mut plan = Plan::empty(field.settings.target.clone());
-    plan.warnings = field.settings.warnings.clone();
+pub(super) fn plan(resolver: &Resolver, decisions: &Decisions, provider: Option<Library>) -> Plan {
+    let mut plan = Plan::empty(resolver.settings.target.clone());
+    plan.warnings = resolver.settings.warnings.clone();
 
-    let is_member = |library: Library| field.want(library).asked || Some(library) == provider;
+    let is_member =
+        |library: Library| resolver.requirement(library).asked || Some(library) == provider;
     let mut pending =
         decisions.keys().copied().filter(|&library| is_member(library)).collect::<Vec<_>>();
     while let Some(library) = pending.pop() {
-        if let Some(candidate) = field.chosen(decisions, library).filter(|_| !plan.has(library)) {
-            let found = found(field, decisions, library, candidate, &mut plan.warnings);
+        if let Some(candidate) = resolver.chosen(decisions, library).filter(|_| !plan.has(library))
+        {
+            let found = found(resolver, decisions, library, candidate, &mut plan.warnings);
             pending.extend(&found.needs);
             plan.found.push(found);
         }
@@ -36,18 +38,18 @@ pub(super) fn plan(field: &Field, decisions: &Decisions, provider: Option<Librar
     }
     plan.found.sort_by_key(|found| found.library.position());
 
-    let mut libraries = field.settings.wants.keys().copied().collect::<Vec<_>>();
+    let mut libraries = resolver.settings.requirements.keys().copied().collect::<Vec<_>>();
     libraries.sort_by_key(|library| library.position());
     for &library in &libraries {
-        plan.trails.insert(library, trail(field, decisions, library));
+        plan.search_logs.insert(library, search_log(resolver, decisions, library));
     }
     for library in libraries {
-        let pin = field.searches.get(&library).and_then(|search| search.pin.as_ref());
-        if plan.has(library) || field.want(library).asked {
+        let pin = resolver.searches.get(&library).and_then(|search| search.pin.as_ref());
+        if plan.has(library) || resolver.requirement(library).asked {
             pin.iter().for_each(|pin| plan.warnings.extend(pin.disagreements.clone()));
         }
-        if field.want(library).asked && !plan.has(library) {
-            let absent = absent(field, decisions, &plan, library);
+        if resolver.requirement(library).asked && !plan.has(library) {
+            let absent = absent(resolver, decisions, &plan, library);
             // An optional library is usually just not installed. One that was in reach deserves a word.
             let clash = runtime_clash(decisions, library).map(|objection| &objection.reason);
             if let Some(reason) =
@@ -62,15 +64,15 @@ pub(super) fn plan(field: &Field, decisions: &Decisions, provider: Option<Librar
 }
 
 fn found(
-    field: &Field,
+    resolver: &Resolver,
     decisions: &Decisions,
     library: Library,
     candidate: &Candidate,
     warnings: &mut Vec<String>,
 ) -> Found {
     let record = library.record();
-    let users = openmp::users(field, decisions);
-    let link = link(field, &users, library, candidate);
+    let users = openmp::users(resolver, decisions);
+    let link = link(resolver, &users, library, candidate);
     let mut found = Found {
         version: candidate.version,
         origin: candidate.origin.clone(),
@@ -82,20 +84,22 @@ fn found(
         ..Found::blank(library)
     };
     found.needs.extend(users.contains(&library).then_some(Library::OPENMP));
-    let mut parts = candidate.parts.iter().collect::<Vec<_>>();
+    let mut components = candidate.components.iter().collect::<Vec<_>>();
     if library == Library::MKL {
-        let threading = describe_mkl(field, decisions, candidate, &mut found, warnings);
-        parts = mkl::layers(field, candidate, threading);
+        let threading = describe_mkl(resolver, decisions, candidate, &mut found, warnings);
+        components = mkl::layers(resolver, candidate, threading);
     }
     describe_details(library, candidate, &mut found);
-    list_files(field, &parts, &mut found);
+    list_files(resolver, &components, &mut found);
     if record.program.is_some() {
         found.files.push(candidate.path.clone());
     }
     if found.version.is_none() && record.role == crate::catalog::Role::ToolkitPart {
-        found.version = field.chosen(decisions, Library::CUDA).and_then(|toolkit| toolkit.version);
+        found.version =
+            resolver.chosen(decisions, Library::CUDA).and_then(|toolkit| toolkit.version);
     }
-    let offered = field.chosen(decisions, Library::CUDA).map_or(&[][..], |toolkit| &toolkit.offers);
+    let offered =
+        resolver.chosen(decisions, Library::CUDA).map_or(&[][..], |toolkit| &toolkit.offers);
     for (header, fix) in candidate.lacks.iter().filter(|lack| !offered.contains(&lack.0)) {
         warnings.push(format!("{library}'s header includes {header}, which was not found; {fix}"));
     }
@@ -103,39 +107,44 @@ fn found(
 }
 
 /// The link mode that was asked for, as far as this library allows it.
-fn link(field: &Field, runtime_users: &[Library], library: Library, candidate: &Candidate) -> Link {
+fn link(
+    resolver: &Resolver,
+    runtime_users: &[Library],
+    library: Library,
+    candidate: &Candidate,
+) -> LinkMode {
     let record = library.record();
-    let asked = field.want(library).link();
-    let has_archive = candidate.parts.first().is_some_and(|main| main.archive.is_some());
+    let asked = resolver.requirement(library).link();
+    let has_archive = candidate.components.first().is_some_and(|main| main.archive.is_some());
     // A static runtime beside a library that loads the shared one would make two.
     let is_loaded = library == Library::OPENMP
-        && runtime_users.iter().any(|&user| field.want(user).link() != Link::Static);
+        && runtime_users.iter().any(|&user| resolver.requirement(user).link() != LinkMode::Static);
     match asked {
-        _ if library == Library::CUDA_DRIVER => Link::Shared,
-        Link::Static
+        _ if library == Library::CUDA_DRIVER => LinkMode::Shared,
+        LinkMode::Static
             if candidate.shared().is_none()
                 || has_archive && !record.never_static && !is_loaded =>
         {
-            Link::Static
+            LinkMode::Static
         }
-        _ if field.settings.target.os() != Os::Elf => Link::Shared,
-        Link::Static => Link::Pinned,
+        _ if resolver.settings.target.os() != Os::Elf => LinkMode::Shared,
+        LinkMode::Static => LinkMode::Pinned,
         asked => asked,
     }
 }
 
 fn describe_mkl(
-    field: &Field,
+    resolver: &Resolver,
     decisions: &Decisions,
     mkl: &Candidate,
     found: &mut Found,
     warnings: &mut Vec<String>,
 ) -> Threading {
-    let runtime = field.chosen(decisions, Library::OPENMP);
-    let threading = mkl::threading(field, mkl, runtime).unwrap_or(Threading::Sequential);
-    let openmp_is_off = field.want(Library::OPENMP).off.is_some();
+    let runtime = resolver.chosen(decisions, Library::OPENMP);
+    let threading = mkl::threading(resolver, mkl, runtime).unwrap_or(Threading::Sequential);
+    let openmp_is_off = resolver.requirement(Library::OPENMP).off.is_some();
     if threading == Threading::Sequential
-        && field.settings.cpu.threading.is_none()
+        && resolver.settings.cpu.threading.is_none()
         && !openmp_is_off
     {
         let cause = runtime.map_or("no OpenMP runtime was found".to_owned(), |runtime| {
@@ -149,13 +158,13 @@ fn describe_mkl(
     found.details.insert("threading".into(), threading.word().into());
     found
         .details
-        .insert("interface".into(), if mkl::is_ilp64(field) { "ilp64" } else { "lp64" }.into());
-    found.defines.extend(mkl::is_ilp64(field).then(|| "MKL_ILP64".to_owned()));
+        .insert("interface".into(), if mkl::is_ilp64(resolver) { "ilp64" } else { "lp64" }.into());
+    found.defines.extend(mkl::is_ilp64(resolver).then(|| "MKL_ILP64".to_owned()));
     threading
 }
 
 fn describe_details(library: Library, candidate: &Candidate, found: &mut Found) {
-    let name = candidate.parts.first().map_or("", |main| main.name);
+    let name = candidate.components.first().map_or("", |main| main.name);
     let mut detail = |key: &str, value: &str| found.details.insert(key.into(), value.into());
     if library == Library::OPENMP {
         detail("runtime", name);
@@ -178,32 +187,33 @@ fn describe_details(library: Library, candidate: &Candidate, found: &mut Found) 
     }
 }
 
-fn list_files(field: &Field, parts: &[&Part], found: &mut Found) {
-    if found.link != Link::Static {
-        found.files = parts
+fn list_files(resolver: &Resolver, components: &[&Component], found: &mut Found) {
+    if found.link != LinkMode::Static {
+        found.files = components
             .iter()
-            .filter_map(|part| Some(part.shared.as_ref()?.path.clone()))
+            .filter_map(|component| Some(component.shared.as_ref()?.path.clone()))
             .collect::<Vec<_>>();
         return;
     }
-    found.files = parts.iter().filter_map(|part| part.archive.clone()).collect::<Vec<_>>();
+    found.files =
+        components.iter().filter_map(|component| component.archive.clone()).collect::<Vec<_>>();
     // An archive does not say what it needs, but its shared twin does.
-    let twins = parts.iter().filter_map(|part| part.shared.as_ref());
+    let twins = components.iter().filter_map(|component| component.shared.as_ref());
     let is_runtime = |name: &&String| {
         ["libstdc++", "libgfortran", "libOpenCL"].iter().any(|runtime| name.starts_with(runtime))
     };
     for name in twins.flat_map(|twin| &twin.needed).filter(is_runtime) {
         push_new(&mut found.system_libs, name.clone());
     }
-    if found.library.record().static_needs_cxx && field.settings.target.os() == Os::Elf {
+    if found.library.record().static_needs_cxx && resolver.settings.target.os() == Os::Elf {
         push_new(&mut found.system_libs, "libstdc++.so.6".to_owned());
     }
 }
 
-fn trail(field: &Field, decisions: &Decisions, library: Library) -> Trail {
-    let Some(search) = field.searches.get(&library) else { return Trail::default() };
+fn search_log(resolver: &Resolver, decisions: &Decisions, library: Library) -> SearchLog {
+    let Some(search) = resolver.searches.get(&library) else { return SearchLog::default() };
     let decision = decisions.get(&library);
-    let verdicts = decision.map_or(&field.screened[&library], |decision| &decision.verdicts);
+    let verdicts = decision.map_or(&resolver.screened[&library], |decision| &decision.verdicts);
     let pick = decision.and_then(|decision| decision.pick);
     let consider = |(rank, candidate): (usize, &Candidate)| Considered {
         path: candidate.path.clone(),
@@ -226,7 +236,7 @@ fn trail(field: &Field, decisions: &Decisions, library: Library) -> Trail {
             (_, None, None) => "it is usable, but it was not needed".to_owned(),
         },
     };
-    Trail {
+    SearchLog {
         tried: search.tried.clone(),
         considered: search.candidates.iter().enumerate().map(consider).collect::<Vec<_>>(),
     }
@@ -238,15 +248,15 @@ fn runtime_clash(decisions: &Decisions, library: Library) -> Option<&Objection> 
     objections.into_iter().find(|objection| objection.over_runtime)
 }
 
-fn absent(field: &Field, decisions: &Decisions, plan: &Plan, library: Library) -> Absent {
-    let want = field.want(library);
+fn absent(resolver: &Resolver, decisions: &Decisions, plan: &Plan, library: Library) -> Missing {
+    let requirement = resolver.requirement(library);
     let lacks = decisions.get(&library).and_then(|decision| decision.lacks);
-    let pin = field.searches.get(&library).and_then(|search| search.pin.as_ref());
-    let provider = field.settings.cpu.provider.as_ref().filter(|_| library == Library::BLAS);
+    let pin = resolver.searches.get(&library).and_then(|search| search.pin.as_ref());
+    let provider = resolver.settings.cpu.provider.as_ref().filter(|_| library == Library::BLAS);
     let clashes = runtime_clash(decisions, library).is_some();
-    let reason = match (&want.off, lacks, pin, provider) {
+    let reason = match (&requirement.off, lacks, pin, provider) {
         (Some(off), ..) => off.clone(),
-        (_, Some(need), ..) => match &field.want(need).off {
+        (_, Some(need), ..) => match &resolver.requirement(need).off {
             Some(off) => format!("it needs {need}, but {off}"),
             None => format!("it needs {need}, which is missing"),
         },
@@ -260,10 +270,10 @@ fn absent(field: &Field, decisions: &Decisions, plan: &Plan, library: Library) -
     let toolkit = plan.get(Library::CUDA).and_then(Found::version);
     let is_installed =
         decisions.get(&library).is_some_and(|decision| decision.verdicts.iter().any(Result::is_ok));
-    let help = match (want.off.is_some() || is_installed, clashes) {
+    let help = match (requirement.off.is_some() || is_installed, clashes) {
         (true, _) => Vec::new(),
         (_, true) => vec![help::ONE_RUNTIME.to_owned()],
-        _ => help::fixes(field.settings, library, toolkit, pin),
+        _ => help::fixes(resolver.settings, library, toolkit, pin),
     };
-    Absent { library, required: want.required.clone(), reason, lacks, help }
+    Missing { library, required: requirement.required.clone(), reason, lacks, help }
 }

@@ -3,7 +3,7 @@
 use crate::host::target::Os;
 
 use crate::catalog::Role;
-use crate::config::{Installer, Link, Settings};
+use crate::config::{Installer, LinkMode, Settings};
 use crate::discover::roots::Pin;
 use crate::{Library, Version};
 
@@ -46,7 +46,7 @@ fn install_command(
     let packages = library.record().packages;
     let toolkit = toolkit.map(Version::release).or_else(|| asked_toolkit(settings));
     let major = toolkit.map_or(USUAL_CUDA_MAJOR, Version::major);
-    let is_static = settings.wants[&library].link() == Link::Static;
+    let is_static = settings.requirements[&library].link() == LinkMode::Static;
     let static_mkl = if is_static && library == Library::MKL { " mkl-static" } else { "" };
     // The wheels of CUDA 12 have no nvcc, and those for Windows no import libraries for these parts.
     let wheels_lack_it = match library == Library::NVCC {
@@ -82,8 +82,11 @@ fn install_command(
 
 /// The newest major version that the bounds on `cuda` allow, with a minor one if they need that.
 fn asked_toolkit(settings: &Settings) -> Option<Version> {
-    let bounds =
-        &settings.wants.get(&Library::CUDA).filter(|want| !want.versions.is_empty())?.versions;
+    let bounds = &settings
+        .requirements
+        .get(&Library::CUDA)
+        .filter(|requirement| !requirement.versions.is_empty())?
+        .versions;
     let allows = |major, minor| {
         bounds.iter().all(|bound| bound.value.accepts(Version::new(major, minor, 0)))
     };

@@ -13,8 +13,8 @@ use crate::host::target::is_dll;
 use crate::text::show;
 
 use crate::catalog::Role;
-use crate::config::{Link, Settings, Want};
-use crate::discover::roots::Tier;
+use crate::config::{LinkMode, Requirement, Settings};
+use crate::discover::roots::Priority;
 use crate::discover::{Candidate, Search};
 use crate::{Library, Plan};
 
@@ -64,7 +64,7 @@ impl Decision {
 type Decisions = BTreeMap<Library, Decision>;
 
 /// The inputs of selection, with each candidate already judged on its own.
-struct Field<'a> {
+struct Resolver<'a> {
     settings: &'a Settings,
     searches: &'a BTreeMap<Library, Search>,
     screened: BTreeMap<Library, Verdicts>,
@@ -81,17 +81,17 @@ pub(crate) fn resolve(settings: &Settings, searches: &BTreeMap<Library, Search>)
                 .collect::<Vec<_>>(),
         )
     };
-    let field = Field { settings, searches, screened: searches.iter().map(judge).collect() };
-    let mut decisions = cuda::decide(&field);
-    let (cpu, provider) = blas::decide(&field);
+    let resolver = Resolver { settings, searches, screened: searches.iter().map(judge).collect() };
+    let mut decisions = cuda::decide(&resolver);
+    let (cpu, provider) = blas::decide(&resolver);
     decisions.extend(cpu);
-    field.drop_needy(&mut decisions, true);
-    describe::plan(&field, &decisions, provider)
+    resolver.drop_unsatisfied(&mut decisions, true);
+    describe::plan(&resolver, &decisions, provider)
 }
 
-impl Field<'_> {
-    fn want(&self, library: Library) -> &Want {
-        &self.settings.wants[&library]
+impl Resolver<'_> {
+    fn requirement(&self, library: Library) -> &Requirement {
+        &self.settings.requirements[&library]
     }
 
     fn candidates(&self, library: Library) -> &[Candidate] {
@@ -112,7 +112,7 @@ impl Field<'_> {
         self.searches
             .keys()
             .copied()
-            .filter(|&library| has_role(&library) && self.want(library).asked)
+            .filter(|&library| has_role(&library) && self.requirement(library).asked)
             .collect::<Vec<_>>()
     }
 
@@ -136,7 +136,7 @@ impl Field<'_> {
 
     /// Unpicks each library that needs a missing one. While `decisions` covers only one family,
     /// `whole` is false, and a need from outside it is taken as met.
-    fn drop_needy(&self, decisions: &mut Decisions, whole: bool) {
+    fn drop_unsatisfied(&self, decisions: &mut Decisions, whole: bool) {
         let mut libraries = decisions.keys().copied().collect::<Vec<_>>();
         libraries.sort_by_key(|library| library.position());
         for library in libraries {
@@ -152,7 +152,7 @@ impl Field<'_> {
     /// How many required libraries `decisions` leaves missing.
     fn required_missing(&self, decisions: &Decisions) -> usize {
         let lost = |(library, decision): &(&Library, &Decision)| {
-            decision.pick.is_none() && self.want(**library).required.is_some()
+            decision.pick.is_none() && self.requirement(**library).required.is_some()
         };
         decisions.iter().filter(lost).count()
     }
@@ -165,11 +165,11 @@ fn screen(
     search: &Search,
     candidate: &Candidate,
 ) -> Result<(), String> {
-    let want = &settings.wants[&library];
+    let requirement = &settings.requirements[&library];
     if let Some(fault) = &candidate.fault {
         return Err(fault.clone());
     }
-    for bound in &want.versions {
+    for bound in &requirement.versions {
         if !candidate.version.is_some_and(|version| bound.value.accepts(version)) {
             let version = candidate
                 .version
@@ -177,32 +177,38 @@ fn screen(
             return Err(format!("it is {version}, and {} asks for {}", bound.by, bound.value));
         }
     }
-    screen_link(library, want, candidate)?;
+    screen_link(library, requirement, candidate)?;
     if settings.target.is_msvc() && is_dll(&candidate.path) {
         return Err("no import library with it, so it is loadable but not buildable".to_owned());
     }
     screen_width(settings, library, candidate)?;
     match &search.pin {
-        Some(pin) if candidate.tier != Tier::Pin => {
+        Some(pin) if candidate.priority != Priority::Pin => {
             Err(format!("it is usable, but {} pins {library} to {}", pin.variable, show(&pin.path)))
         }
         _ => Ok(()),
     }
 }
 
-fn screen_link(library: Library, want: &Want, candidate: &Candidate) -> Result<(), String> {
-    let Some(main) = candidate.parts.first() else { return Ok(()) };
+fn screen_link(
+    library: Library,
+    requirement: &Requirement,
+    candidate: &Candidate,
+) -> Result<(), String> {
+    let Some(main) = candidate.components.first() else { return Ok(()) };
     let record = library.record();
     let variable = format!("RIGUP_{}_LINK", library.upper());
     let may_stay_shared = record.never_static || record.role == Role::OpenMp;
-    match &want.link {
-        Some(link) if link.value == Link::Static && main.archive.is_none() && !may_stay_shared => {
+    match &requirement.link {
+        Some(link)
+            if link.value == LinkMode::Static && main.archive.is_none() && !may_stay_shared =>
+        {
             Err(format!(
                 "{} asks for a static archive, and it has none; {variable}=pinned would use it",
                 link.by
             ))
         }
-        _ if want.link() != Link::Static && main.shared.is_none() => {
+        _ if requirement.link() != LinkMode::Static && main.shared.is_none() => {
             Err(format!("it has only a static archive; {variable}=static would use it"))
         }
         _ => Ok(()),

@@ -2,7 +2,7 @@
 
 use crate::text::{list, show};
 
-use super::{Decision, Decisions, Field, Objection, mkl};
+use super::{Decision, Decisions, Objection, Resolver, mkl};
 use crate::Library;
 use crate::config::Threading;
 use crate::discover::Candidate;
@@ -11,40 +11,42 @@ use crate::discover::roots::COMPILER_ORIGIN;
 /// Tries each runtime, and none, for `members`, and keeps the best outcome.
 ///
 /// `firm` is a member that is as good as required: the BLAS that stands for a required `blas`.
-pub(super) fn decide(field: &Field, members: &[Library], firm: Option<Library>) -> Decisions {
-    let runtimes = field.usable(Library::OPENMP).map(|(rank, _)| Some(rank));
-    let options = runtimes.chain([None]).map(|rank| (rank, around(field, members, rank)));
-    let best = options.min_by_key(|(rank, decisions)| cost(field, members, firm, *rank, decisions));
+pub(super) fn decide(resolver: &Resolver, members: &[Library], firm: Option<Library>) -> Decisions {
+    let runtimes = resolver.usable(Library::OPENMP).map(|(rank, _)| Some(rank));
+    let options = runtimes.chain([None]).map(|rank| (rank, around(resolver, members, rank)));
+    let best =
+        options.min_by_key(|(rank, decisions)| cost(resolver, members, firm, *rank, decisions));
     let mut decisions = best.map(|(_, decisions)| decisions).unwrap_or_default();
-    explain_runtime(field, members, &mut decisions);
+    explain_runtime(resolver, members, &mut decisions);
     decisions
 }
 
-fn around(field: &Field, members: &[Library], rank: Option<usize>) -> Decisions {
-    let runtime = rank.map(|rank| &field.candidates(Library::OPENMP)[rank]);
+fn around(resolver: &Resolver, members: &[Library], rank: Option<usize>) -> Decisions {
+    let runtime = rank.map(|rank| &resolver.candidates(Library::OPENMP)[rank]);
     let mut decisions = Decisions::new();
-    if field.settings.wants.contains_key(&Library::TBB) {
-        decisions.insert(Library::TBB, Decision::first_of(field.judge(Library::TBB, |_| Ok(()))));
+    if resolver.settings.requirements.contains_key(&Library::TBB) {
+        decisions
+            .insert(Library::TBB, Decision::first_of(resolver.judge(Library::TBB, |_| Ok(()))));
     }
     for &library in members.iter().filter(|&&library| library != Library::TBB) {
-        let verdicts = field.judge(library, |candidate| match library == Library::MKL {
-            true => mkl::threading(field, candidate, runtime).map(drop),
-            false => runs_on(field, candidate, runtime),
+        let verdicts = resolver.judge(library, |candidate| match library == Library::MKL {
+            true => mkl::threading(resolver, candidate, runtime).map(drop),
+            false => runs_on(resolver, candidate, runtime),
         });
         decisions.insert(library, Decision::first_of(verdicts));
     }
-    if field.settings.wants.contains_key(&Library::OPENMP) {
-        let verdicts = field.judge(Library::OPENMP, |_| Ok(()));
+    if resolver.settings.requirements.contains_key(&Library::OPENMP) {
+        let verdicts = resolver.judge(Library::OPENMP, |_| Ok(()));
         decisions.insert(Library::OPENMP, Decision { pick: rank, verdicts, lacks: None });
     }
-    field.drop_needy(&mut decisions, false);
+    resolver.drop_unsatisfied(&mut decisions, false);
     decisions
 }
 
 /// A library gets `runtime` if it asks for that SONAME, or if its own run path leads to that file.
 /// Names alone would not do: conda's `libgomp.so.1` can be a link to `libomp.so`.
 fn runs_on(
-    field: &Field,
+    resolver: &Resolver,
     candidate: &Candidate,
     runtime: Option<&Candidate>,
 ) -> Result<(), Objection> {
@@ -55,13 +57,17 @@ fn runs_on(
     };
     match runtime {
         Some(runtime) if serves(runtime) => Ok(()),
-        Some(runtime) if field.usable(Library::OPENMP).any(|(_, other)| serves(other)) => {
+        Some(runtime) if resolver.usable(Library::OPENMP).any(|(_, other)| serves(other)) => {
             Err(Objection::other_runtime(&format!("it needs {needed}"), runtime))
         }
         _ => {
-            let off =
-                field.want(Library::OPENMP).off.clone().map(|off| format!("for openmp, {off}"));
-            let pin = field.searches.get(&Library::OPENMP).and_then(|search| search.pin.as_ref());
+            let off = resolver
+                .requirement(Library::OPENMP)
+                .off
+                .clone()
+                .map(|off| format!("for openmp, {off}"));
+            let pin =
+                resolver.searches.get(&Library::OPENMP).and_then(|search| search.pin.as_ref());
             let pinned =
                 pin.map(|pin| format!("{} pins openmp to {}", pin.variable, show(&pin.path)));
             let cause =
@@ -95,34 +101,36 @@ struct Cost {
 }
 
 fn cost(
-    field: &Field,
+    resolver: &Resolver,
     members: &[Library],
     firm: Option<Library>,
     rank: Option<usize>,
     decisions: &Decisions,
 ) -> Cost {
-    let runtime = rank.map(|rank| &field.candidates(Library::OPENMP)[rank]);
-    let name = runtime.and_then(|runtime| runtime.parts.first()).map_or("", |part| part.name);
-    let chosen = || members.iter().filter_map(|&library| field.chosen(decisions, library));
+    let runtime = rank.map(|rank| &resolver.candidates(Library::OPENMP)[rank]);
+    let name = runtime
+        .and_then(|runtime| runtime.components.first())
+        .map_or("", |component| component.name);
+    let chosen = || members.iter().filter_map(|&library| resolver.chosen(decisions, library));
     let prebuilt = || chosen().filter(|candidate| candidate.runtime.needed.is_some());
-    let mkl = field.chosen(decisions, Library::MKL);
+    let mkl = resolver.chosen(decisions, Library::MKL);
     let is_missing =
         |library: &Library| decisions.get(library).is_some_and(|decision| decision.pick.is_none());
     Cost {
-        required_missing: field.required_missing(decisions)
+        required_missing: resolver.required_missing(decisions)
             + firm.iter().filter(|library| is_missing(library)).count(),
-        optional_missing: field
+        optional_missing: resolver
             .settings
-            .wants
+            .requirements
             .iter()
-            .filter(|(library, want)| want.asked && is_missing(library))
+            .filter(|(library, requirement)| requirement.asked && is_missing(library))
             .count(),
         ranks: members
             .iter()
             .map(|library| decisions[library].pick.unwrap_or(usize::MAX))
             .collect::<Vec<_>>(),
         mkl_unthreaded: mkl
-            .is_some_and(|mkl| mkl::threading(field, mkl, runtime) == Ok(Threading::Sequential)),
+            .is_some_and(|mkl| mkl::threading(resolver, mkl, runtime) == Ok(Threading::Sequential)),
         strangers: prebuilt()
             .filter(|library| library.runtime.own.is_some() && !is_own(library, runtime))
             .count(),
@@ -140,12 +148,12 @@ fn cost(
 }
 
 /// The members whose chosen copies run on the OpenMP runtime.
-pub(super) fn users(field: &Field, decisions: &Decisions) -> Vec<Library> {
-    let runtime = field.chosen(decisions, Library::OPENMP);
+pub(super) fn users(resolver: &Resolver, decisions: &Decisions) -> Vec<Library> {
+    let runtime = resolver.chosen(decisions, Library::OPENMP);
     let uses = |&library: &Library| {
-        field.chosen(decisions, library).is_some_and(|candidate| match library == Library::MKL {
+        resolver.chosen(decisions, library).is_some_and(|candidate| match library == Library::MKL {
             true => matches!(
-                mkl::threading(field, candidate, runtime),
+                mkl::threading(resolver, candidate, runtime),
                 Ok(Threading::Gnu | Threading::Intel)
             ),
             false => {
@@ -159,16 +167,17 @@ pub(super) fn users(field: &Field, decisions: &Decisions) -> Vec<Library> {
 }
 
 /// Names, wherever the runtime decided something, the libraries that the runtime was chosen for.
-fn explain_runtime(field: &Field, members: &[Library], decisions: &mut Decisions) {
-    let Some(runtime) = field.chosen(decisions, Library::OPENMP) else { return };
+fn explain_runtime(resolver: &Resolver, members: &[Library], decisions: &mut Decisions) {
+    let Some(runtime) = resolver.chosen(decisions, Library::OPENMP) else { return };
     let claim = |&library: &Library| {
-        let needed = field.chosen(decisions, library).and_then(|copy| copy.runtime.needed.as_ref());
-        let threading = field.settings.cpu.threading.as_ref();
+        let needed =
+            resolver.chosen(decisions, library).and_then(|copy| copy.runtime.needed.as_ref());
+        let threading = resolver.settings.cpu.threading.as_ref();
         needed
             .map(|needed| format!("{library} needs {needed}"))
             .or(threading.map(|asked| format!("{library} has {}", asked.by)))
     };
-    let claims = users(field, decisions).iter().filter_map(claim).collect::<Vec<_>>();
+    let claims = users(resolver, decisions).iter().filter_map(claim).collect::<Vec<_>>();
     let because = if claims.is_empty() { "it suits mkl".to_owned() } else { list(&claims, "and") };
     for library in members {
         let verdicts =

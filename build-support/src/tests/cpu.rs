@@ -238,10 +238,10 @@ fn an_older_cxx_runtime_does_not_shadow_the_systems() {
             .library_with("/env/lib/libstdc++.so.6", |elf| elf.version_count = count)
             .onednn("/env", "libstdc++.so.6")
             .var("CONDA_PREFIX", "/env");
-        let (plan, door) = (machine.plan(&[L::ONEDNN]), Door::to(machine));
+        let (plan, host) = (machine.plan(&[L::ONEDNN]), Host::new(machine));
         let supplied =
-            crate::cargo::loads::Walk::new(&door, &plan).through(&[L::ONEDNN]).unwrap().files.len();
-        (supplied, crate::cargo::rpath::run_path(&door, &[plan]).unwrap())
+            crate::cargo::loads::Walk::new(&host, &plan).through(&[L::ONEDNN]).unwrap().files.len();
+        (supplied, crate::cargo::rpath::run_path(&host, &[plan]).unwrap())
     };
     assert_eq!(with_runtime(20), (1, vec![system.into(), "/env/lib".into()]));
     assert_eq!(with_runtime(40), (2, vec!["/env/lib".into()]));

@@ -12,7 +12,7 @@ use fastrand::Rng;
 use super::*;
 use crate::nvcc::arch;
 use crate::plan::format;
-use crate::version::Requirement;
+use crate::version::VersionBounds;
 use crate::{Arch, Version};
 
 #[expect(clippy::disallowed_methods, reason = "this steers a test, not a plan")]
@@ -63,7 +63,7 @@ fn macros_and_versions() {
         Version::find_in(text).is_some() & text.parse::<Version>().is_ok()
     });
     fuzz_text(">=12.4, <13", 1, |text| {
-        Requirement::parse(text).is_ok_and(|bounds| bounds.accepts(Version::new(12, 9, 0)))
+        VersionBounds::parse(text).is_ok_and(|bounds| bounds.accepts(Version::new(12, 9, 0)))
     });
 }
 
@@ -78,7 +78,7 @@ fn architectures_and_dependency_files() {
 #[test]
 fn saved_plans() {
     let machine = Fake::default().gcc().toolkit("/usr/local/cuda", "13.0").mkl("/usr", 2025);
-    let plan = requiring(&[Library::MKL, Library::CUSPARSELT]).plan(&Door::to(machine)).unwrap();
+    let plan = requiring(&[Library::MKL, Library::CUSPARSELT]).plan(&Host::new(machine)).unwrap();
     fuzz_text(&format::write(&plan), 10, |text| {
         format::read(text).is_ok_and(|plan| plan.failure_report().is_some())
     });

@@ -174,7 +174,7 @@ fn drivers() {
         assert_finds(machine.clone(), L::CUDA_DRIVER, &file);
         // Only where the loader knows no driver is it led to one.
         let plan = machine.plan(&[L::CUDA_DRIVER]);
-        let run_path = crate::cargo::rpath::run_path(&Door::to(machine), &[plan]).unwrap();
+        let run_path = crate::cargo::rpath::run_path(&Host::new(machine), &[plan]).unwrap();
         assert_eq!(run_path.is_empty(), dir.starts_with("/usr"));
     }
     let jetson = "/usr/lib/aarch64-linux-gnu/tegra/libcuda.so.1";
@@ -234,8 +234,8 @@ fn windows() {
 #[test]
 fn the_dll_is_that_of_the_headers() {
     let loads = |machine: &Fake| {
-        let (plan, door) = (machine.plan(&[L::CUDA]), Door::to(machine.clone()));
-        crate::cargo::loads::Walk::new(&door, &plan).through(&[L::CUDA]).unwrap()
+        let (plan, host) = (machine.plan(&[L::CUDA]), Host::new(machine.clone()));
+        crate::cargo::loads::Walk::new(&host, &plan).through(&[L::CUDA]).unwrap()
     };
     let machine = Fake::default()
         .toolkit_in("/t/include", "/linux", "12.9")

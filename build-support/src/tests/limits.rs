@@ -21,9 +21,9 @@ fn look_ups_grow_no_faster_than_the_environment() {
         let machine = (0..100 * scale).fold(machine, |machine, index| {
             machine.dir(&format!("/venv/lib/python3.12/site-packages/p{index}"))
         });
-        let door = Door::to(dirs.iter().fold(machine, |machine, dir| machine.dir(dir)));
-        Library::all().fold(Request::new(), Request::optional).plan(&door).unwrap();
-        door.lookups().absent.len()
+        let host = Host::new(dirs.iter().fold(machine, |machine, dir| machine.dir(dir)));
+        Library::all().fold(Request::new(), Request::optional).plan(&host).unwrap();
+        host.lookups().absent.len()
     };
     assert!(look_ups(10) < 10 * look_ups(1));
 }

@@ -11,7 +11,7 @@ mod variables;
 
 use std::path::Path;
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::{Error, Library, Plan, Request};
 pub(crate) use fake::Fake;
 
@@ -108,7 +108,7 @@ impl Fake {
     }
 
     fn resolve_request(&self, request: Request) -> Result<Plan, Error> {
-        request.plan(&Door::to(self.clone()))?.complete()
+        request.plan(&Host::new(self.clone()))?.complete()
     }
 
     pub(crate) fn plan(&self, libraries: &[Library]) -> Plan {

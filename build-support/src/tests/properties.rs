@@ -67,7 +67,7 @@ fn random_plans(seed: u64) -> [Plan; 2] {
             1 => request.optional(library),
             _ => request.opt_in(library),
         };
-        asks.iter().fold(Request::new(), ask).plan(&Door::to(machine.clone())).unwrap()
+        asks.iter().fold(Request::new(), ask).plan(&Host::new(machine.clone())).unwrap()
     })
 }
 

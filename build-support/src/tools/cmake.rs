@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::text::{file_name, push_new};
 
-use crate::config::{BLAS_PROVIDERS, Link};
+use crate::config::{BLAS_PROVIDERS, LinkMode};
 use crate::{Library, Plan};
 
 #[cfg(feature = "cmake")]
@@ -85,7 +85,7 @@ impl Plan {
                     .flat_map(|found| &found.files),
             );
             let files = match self.target.os() {
-                crate::host::target::Os::Elf if blas.link == Link::Static => {
+                crate::host::target::Os::Elf if blas.link == LinkMode::Static => {
                     format!("-Wl,--start-group;{files};-Wl,--end-group;m;dl;pthread")
                 }
                 crate::host::target::Os::Elf => format!("{files};m"),

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::host::target::Os;
 
 use crate::cargo::loads::Walk;
 use crate::cargo::rpath::run_path;
-use crate::config::Link;
-use crate::discover::roots::Ground;
+use crate::config::LinkMode;
+use crate::discover::roots::SearchContext;
 use crate::{Error, Library, Plan};
 
 /// What another build tool needs in order to use a plan.
@@ -29,16 +29,16 @@ pub struct Flags {
 ///
 /// A file of the plan can no longer be read.
 pub fn flags(plan: &Plan, libraries: &[Library]) -> Result<Flags, Error> {
-    let (door, text) = (Door::open(), |path: &Path| path.to_string_lossy().into_owned());
+    let (host, text) = (Host::real(), |path: &Path| path.to_string_lossy().into_owned());
     let mut plan =
         Plan { found: plan.with_needs(libraries).into_iter().cloned().collect(), ..plan.clone() };
     // Import stubs are Cargo's way. Here a run path does the same job.
     plan.found
         .iter_mut()
-        .filter(|found| found.link == Link::Pinned)
-        .for_each(|found| found.link = Link::Shared);
+        .filter(|found| found.link == LinkMode::Pinned)
+        .for_each(|found| found.link = LinkMode::Shared);
 
-    let include_path = plan.include_path(&Ground::new(&door, plan.target.clone()));
+    let include_path = plan.include_path(&SearchContext::new(&host, plan.target.clone()));
     let mut compile: Vec<String> =
         include_path.iter().map(|dir| format!("-I{}", text(dir))).collect();
     compile.extend(plan.defines().map(|define| format!("-D{define}")));
@@ -47,14 +47,14 @@ pub fn flags(plan: &Plan, libraries: &[Library]) -> Result<Flags, Error> {
     }
 
     let linked = || plan.found.iter().rev().filter(|found| found.is_linked());
-    let run_path = run_path(&door, std::slice::from_ref(&plan))?;
+    let run_path = run_path(&host, std::slice::from_ref(&plan))?;
     let mut link: Vec<String> = Vec::new();
     if plan.target.os() != Os::Elf {
         link.extend(linked().flat_map(|found| &found.files).map(|file| text(file)));
     } else if linked().next().is_some() {
-        let loads = Walk::new(&door, &plan).through(libraries)?;
+        let loads = Walk::new(&host, &plan).through(libraries)?;
         let archives: Vec<String> = linked()
-            .filter(|found| found.link == Link::Static)
+            .filter(|found| found.link == LinkMode::Static)
             .flat_map(|found| &found.files)
             .map(|file| text(file))
             .collect();

@@ -8,11 +8,11 @@ pub(crate) mod onednn;
 
 use std::path::PathBuf;
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::host::target::Os;
 use crate::text::push_new;
 
-use crate::discover::roots::Ground;
+use crate::discover::roots::SearchContext;
 use crate::{Library, Plan};
 
 impl Plan {
@@ -22,9 +22,9 @@ impl Plan {
     /// compiled for OpenMP, and runs on that runtime.
     #[must_use]
     pub fn cc(&self) -> cc::Build {
-        let door = Door::open();
+        let host = Host::real();
         let mut build = cc::Build::new();
-        build.includes(self.include_path(&Ground::new(&door, self.target.clone())));
+        build.includes(self.include_path(&SearchContext::new(&host, self.target.clone())));
         for define in self.defines() {
             build.define(define, None);
         }
@@ -54,8 +54,8 @@ impl Plan {
 
     /// The include folders, the toolkit's first, so that no other folder's `cuda.h` can win.
     /// Those that the compiler has anyway are left out: naming them breaks `#include_next`.
-    pub(crate) fn include_path(&self, ground: &Ground) -> Vec<PathBuf> {
-        let compilers_own = ground.compiler_dirs().and_then(|own| own.include.as_deref());
+    pub(crate) fn include_path(&self, context: &SearchContext) -> Vec<PathBuf> {
+        let compilers_own = context.compiler_dirs().and_then(|own| own.include.as_deref());
         let is_built_in = |dir: &&PathBuf| {
             dir.as_os_str() == "/usr/include" || Some(dir.as_path()) == compilers_own
         };

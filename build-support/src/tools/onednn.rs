@@ -1,41 +1,41 @@
 //! `RIGUP_ONEDNN_SOURCE`: builds oneDNN from a source tree, on the plan's OpenMP runtime.
 
-use crate::host::Door;
+use crate::host::Host;
 
 use crate::{Error, Library, Plan};
 
 /// The plan with a built oneDNN in place of a source tree, if it has one.
-pub(crate) fn build_from_source(door: &Door, mut plan: Plan) -> Result<Plan, Error> {
+pub(crate) fn build_from_source(host: &Host, mut plan: Plan) -> Result<Plan, Error> {
     let is_source = |found: &crate::Found| {
         found.library == Library::ONEDNN
             && found.detail("source").is_some()
             && found.files.is_empty()
     };
     if let Some(index) = plan.found.iter().position(is_source) {
-        plan.found[index] = build(door, &plan, plan.found[index].clone())?;
+        plan.found[index] = build(host, &plan, plan.found[index].clone())?;
     }
     Ok(plan)
 }
 
 #[cfg(not(feature = "cmake"))]
-fn build(_: &Door, _: &Plan, _: crate::Found) -> Result<crate::Found, Error> {
+fn build(_: &Host, _: &Plan, _: crate::Found) -> Result<crate::Found, Error> {
     Err(Error::input(
         "RIGUP_ONEDNN_SOURCE is set, and building oneDNN needs rigup's `cmake` feature; turn that on, or unset it",
     ))
 }
 
 #[cfg(feature = "cmake")]
-fn build(door: &Door, plan: &Plan, source: crate::Found) -> Result<crate::Found, Error> {
+fn build(host: &Host, plan: &Plan, source: crate::Found) -> Result<crate::Found, Error> {
     use crate::text::show;
 
-    if door.var("CMAKE").is_none() && door.which("cmake").is_none() {
+    if host.var("CMAKE").is_none() && host.which("cmake").is_none() {
         return Err(Error::missing(
             "building oneDNN needs cmake, which is not on PATH\n  help: pip install cmake"
                 .to_owned(),
             None,
         ));
     }
-    let out_dir = crate::cargo::directives::out_dir(door)?.join("onednn");
+    let out_dir = crate::cargo::directives::out_dir(host)?.join("onednn");
     // Only the runtime is passed on: the prefixes of other libraries could bring in their headers.
     let runtime = Plan {
         found: plan.with_needs(&source.needs).into_iter().cloned().collect(),
@@ -54,7 +54,7 @@ fn build(door: &Door, plan: &Plan, source: crate::Found) -> Result<crate::Found,
     ] {
         config.define(format!("DNNL_{name}"), value);
     }
-    let primitives = door
+    let primitives = host
         .text_var("RIGUP_ONEDNN_PRIMITIVES")
         .map(|list| list.to_ascii_uppercase().replace([',', ' '], ";"));
     config.define("DNNL_ENABLE_PRIMITIVE", primitives.as_deref().unwrap_or("ALL"));
@@ -72,8 +72,8 @@ fn build(door: &Door, plan: &Plan, source: crate::Found) -> Result<crate::Found,
         ))
     })?;
 
-    door.watch(&source.root.join("src"));
-    door.watch(&source.root.join("include"));
+    host.watch(&source.root.join("src"));
+    host.watch(&source.root.join("include"));
     let archive = if plan.target.is_msvc() { "lib/dnnl.lib" } else { "lib/libdnnl.a" };
     let system_libs = (plan.target.os() == crate::host::target::Os::Elf)
         .then(|| "libstdc++.so.6".to_owned())
@@ -84,7 +84,7 @@ fn build(door: &Door, plan: &Plan, source: crate::Found) -> Result<crate::Found,
         include_dirs,
         files,
         system_libs,
-        link: crate::config::Link::Static,
+        link: crate::config::LinkMode::Static,
         ..source
     })
 }

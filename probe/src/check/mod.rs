@@ -136,7 +136,7 @@ fn check_nvcc(
         format!("#include <{header}>\n__global__ void kernel(float *x) {{ *x = expf(*x); }}\n");
     std::fs::write(dir.join("kernel.cu"), source).map_err(|error| error.to_string())?;
     let mut trial = nvcc_trial(plan, dir).map_err(|error| error.to_string())?;
-    notes.append(&mut trial.notes);
+    notes.append(&mut trial.warnings);
     output_of(&mut trial.command, TIME_LIMIT).map(|_| trial.summary)
 }
 

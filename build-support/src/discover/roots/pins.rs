@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::text::{file_name, show};
 
-use super::{Ground, Place, Shape, Tier};
+use super::{Priority, RootKind, SearchContext, SearchRoot};
 use crate::Library;
 use crate::catalog::{Record, Role};
 
@@ -18,14 +18,14 @@ pub(crate) struct Pin {
     pub(crate) disagreements: Vec<String>,
 }
 
-pub(super) fn places(ground: &Ground, library: Library) -> (Vec<Place>, Option<Pin>) {
+pub(super) fn places(context: &SearchContext, library: Library) -> (Vec<SearchRoot>, Option<Pin>) {
     let record = library.record();
-    let mut places = naming_variables(ground, library);
+    let mut places = naming_variables(context, library);
     let pin = places.split_first_mut().map(|(first, others)| {
-        first.tier = Tier::Pin;
-        let home = |place: &Place| ground.door.real_path(&home_of(ground, place));
-        let differs = |other: &&Place| home(other) != home(first);
-        let warn = |other: &Place| {
+        first.priority = Priority::Pin;
+        let home = |place: &SearchRoot| context.host.real_path(&home_of(context, place));
+        let differs = |other: &&SearchRoot| home(other) != home(first);
+        let warn = |other: &SearchRoot| {
             format!(
                 "{} ({}) and {} ({}) name different places for {library}; using {0}",
                 first.origin,
@@ -40,16 +40,16 @@ pub(super) fn places(ground: &Ground, library: Library) -> (Vec<Place>, Option<P
             disagreements: others.iter().filter(differs).map(warn).collect::<Vec<_>>(),
         }
     });
-    places.extend(hints(ground, record));
+    places.extend(hints(context, record));
     if record.role.is_cuda() {
         if record.role != Role::Toolkit {
-            places.extend(naming_variables(ground, Library::CUDA));
-            places.extend(hints(ground, Library::CUDA.record()));
+            places.extend(naming_variables(context, Library::CUDA));
+            places.extend(hints(context, Library::CUDA.record()));
         }
-        for named in naming_variables(ground, Library::NVCC) {
-            if let Shape::File { file, .. } = &named.shape {
-                let shapes = ground.around_nvcc(library, file).into_iter();
-                places.extend(shapes.map(|shape| Place { shape, ..named.clone() }));
+        for named in naming_variables(context, Library::NVCC) {
+            if let RootKind::File { file, .. } = &named.kind {
+                let kinds = context.around_nvcc(library, file).into_iter();
+                places.extend(kinds.map(|kind| SearchRoot { kind, ..named.clone() }));
             } else {
                 places.push(named);
             }
@@ -58,87 +58,95 @@ pub(super) fn places(ground: &Ground, library: Library) -> (Vec<Place>, Option<P
     (places, pin)
 }
 
-fn home_of(ground: &Ground, place: &Place) -> PathBuf {
-    match &place.shape {
-        Shape::File { file, .. } => ground.root_of(file.parent().unwrap_or(file)),
-        _ => ground.root_of(place.path()),
+fn home_of(context: &SearchContext, place: &SearchRoot) -> PathBuf {
+    match &place.kind {
+        RootKind::File { file, .. } => context.root_of(file.parent().unwrap_or(file)),
+        _ => context.root_of(place.path()),
     }
 }
 
 /// A place for each variable that names this library's own, strongest first.
-fn naming_variables(ground: &Ground, library: Library) -> Vec<Place> {
-    let (door, record) = (ground.door, library.record());
+fn naming_variables(context: &SearchContext, library: Library) -> Vec<SearchRoot> {
+    let (host, record) = (context.host, library.record());
     let place = |name: &str, path: PathBuf| {
-        let shape = if door.is_file(&path) {
-            let file = if record.program.is_some() { ground.working_nvcc(&path) } else { path };
-            Shape::File { file, include: None }
+        let kind = if host.is_file(&path) {
+            let file = if record.program.is_some() { context.working_nvcc(&path) } else { path };
+            RootKind::File { file, include: None }
         } else {
-            Shape::Prefix(ground.root_of(&path))
+            RootKind::Prefix(context.root_of(&path))
         };
-        Place::new(Tier::Variable, name, shape)
+        SearchRoot::new(Priority::Variable, name, kind)
     };
-    let own = ground.target.spellings(&format!("RIGUP_{}_ROOT", library.upper()));
-    let own = own.iter().find_map(|name| Some(place(name, door.path_var(name)?)));
+    let own = context.target.spellings(&format!("RIGUP_{}_ROOT", library.upper()));
+    let own = own.iter().find_map(|name| Some(place(name, host.path_var(name)?)));
     let vendor = record.pins.iter().filter_map(|&name| match record.program {
-        Some(_) => Some(place(name, nvcc_words(door, name)?.1)),
+        Some(_) => Some(place(name, nvcc_words(host, name)?.1)),
         // Nix fills `CUDAToolkit_ROOT` with a CMake list of every package. That names no one place.
-        None => door
+        None => host
             .path_var(name)
-            .filter(|path| !path.to_string_lossy().contains(";/") || door.is_taken(path))
+            .filter(|path| !path.to_string_lossy().contains(";/") || host.exists(path))
             .map(|path| place(name, path)),
     });
     let mut vendor = vendor.collect::<Vec<_>>();
-    if let Some(parts) = named_parts(ground, record, vendor.first()) {
+    if let Some(components) = named_parts(context, record, vendor.first()) {
         // The root, if one is named, has gone into it.
-        vendor = vec![parts];
+        vendor = vec![components];
     }
     own.into_iter().chain(vendor).collect::<Vec<_>>()
 }
 
 /// The place given by variables such as `CUSPARSELT_INCLUDE_DIR` and `CUSPARSELT_LIBRARY`. Where
 /// only one is set, the other half comes from `root`, or from the prefix of the one that is.
-fn named_parts(ground: &Ground, record: &Record, root: Option<&Place>) -> Option<Place> {
-    let door = ground.door;
+fn named_parts(
+    context: &SearchContext,
+    record: &Record,
+    root: Option<&SearchRoot>,
+) -> Option<SearchRoot> {
+    let host = context.host;
     let first =
-        |names: &[&'static str]| names.iter().find_map(|&name| Some((name, door.path_var(name)?)));
+        |names: &[&'static str]| names.iter().find_map(|&name| Some((name, host.path_var(name)?)));
     let (include, library) = (first(record.include_pins), first(record.library_pins));
     let names = include.iter().chain(&library).map(|named| named.0).collect::<Vec<_>>();
     let (include, library) = (include.map(|named| named.1), library.map(|named| named.1));
     let given = library.as_ref().or(include.as_ref())?;
-    let given_dir = if door.is_file(given) { given.parent().unwrap_or(given) } else { given };
-    let root = root.map_or_else(|| ground.root_of(given_dir), |root| root.path().to_owned());
+    let given_dir = if host.is_file(given) { given.parent().unwrap_or(given) } else { given };
+    let root = root.map_or_else(|| context.root_of(given_dir), |root| root.path().to_owned());
     let include = include.unwrap_or_else(|| root.join("include"));
-    let shape = match library {
-        Some(file) if door.is_file(&file) => Shape::File { file, include: Some(include) },
+    let kind = match library {
+        Some(file) if host.is_file(&file) => RootKind::File { file, include: Some(include) },
         library => {
-            let lib = library
-                .map_or_else(|| crate::discover::layouts::lib_dirs(ground, &root), |dir| vec![dir]);
-            Shape::Folders { include: vec![include], lib, names: None }
+            let lib = library.map_or_else(
+                || crate::discover::layouts::lib_dirs(context, &root),
+                |dir| vec![dir],
+            );
+            RootKind::Folders { include: vec![include], lib, names: None }
         }
     };
-    Some(Place::new(Tier::Variable, &names.join(" and "), shape))
+    Some(SearchRoot::new(Priority::Variable, &names.join(" and "), kind))
 }
 
-fn hints(ground: &Ground, record: &Record) -> Vec<Place> {
+fn hints(context: &SearchContext, record: &Record) -> Vec<SearchRoot> {
     let mut places = Vec::new();
     for &(name, patterns) in record.hints {
-        let Some(base) = ground.door.path_var(name) else { continue };
-        let roots = patterns.iter().flat_map(|pattern| ground.expand(&base, pattern));
-        places.extend(roots.map(|root| Place::new(Tier::Variable, name, Shape::Prefix(root))));
+        let Some(base) = context.host.path_var(name) else { continue };
+        let roots = patterns.iter().flat_map(|pattern| context.expand(&base, pattern));
+        places.extend(
+            roots.map(|root| SearchRoot::new(Priority::Variable, name, RootKind::Prefix(root))),
+        );
     }
     places
 }
 
 /// Splits `NVCC` or `CUDACXX` into a launcher's words, nvcc's path, and the flags after it.
-pub(crate) fn nvcc_words(door: &Door, name: &str) -> Option<(Vec<String>, PathBuf, Vec<String>)> {
-    let whole = door.path_var(name)?;
-    if door.entry(&whole).is_ok() {
+pub(crate) fn nvcc_words(host: &Host, name: &str) -> Option<(Vec<String>, PathBuf, Vec<String>)> {
+    let whole = host.path_var(name)?;
+    if host.entry(&whole).is_ok() {
         return Some((vec![], whole, vec![]));
     }
-    let mut launcher = shlex::split(&door.text_var(name)?).filter(|words| !words.is_empty())?;
+    let mut launcher = shlex::split(&host.text_var(name)?).filter(|words| !words.is_empty())?;
     let is_nvcc = |word: &String| file_name(Path::new(word)).starts_with("nvcc");
     let mut rest = launcher.split_off(launcher.iter().position(is_nvcc).unwrap_or(0));
     let word = rest.remove(0);
-    let nvcc = door.which(&word).or_else(|| door.typed_path(word.into()))?;
+    let nvcc = host.which(&word).or_else(|| host.typed_path(word.into()))?;
     Some((launcher, nvcc, rest))
 }

@@ -14,10 +14,10 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::inputs::Receipt;
+use super::inputs::Fingerprint;
 use crate::Error;
 use crate::config::setting::{SWITCH, choice, size};
-use crate::host::Door;
+use crate::host::Host;
 use crate::nvcc::files::{Digest, digest};
 
 /// Entries of another layout go in another folder.
@@ -39,14 +39,14 @@ pub(super) struct Claim {
 
 impl Cache {
     /// `None` if it is turned off, or has no place.
-    pub(super) fn open(door: &Door) -> Result<Option<Self>, Error> {
-        let limit = size(door, "RIGUP_CACHE_SIZE")?.unwrap_or(DEFAULT_LIMIT);
+    pub(super) fn open(host: &Host) -> Result<Option<Self>, Error> {
+        let limit = size(host, "RIGUP_CACHE_SIZE")?.unwrap_or(DEFAULT_LIMIT);
         let is_on =
-            choice(door, "RIGUP_CACHE", SWITCH)?.is_none_or(|switch| switch.value) && limit > 0;
-        let said_off = door
+            choice(host, "RIGUP_CACHE", SWITCH)?.is_none_or(|switch| switch.value) && limit > 0;
+        let said_off = host
             .text_var("RIGUP_CACHE_DIR")
             .is_some_and(|dir| ["off", "0", "none"].contains(&&*dir.to_ascii_lowercase()));
-        Ok(door
+        Ok(host
             .cache_dir()
             .filter(|_| is_on && !said_off)
             .map(|dir| Self { dir: dir.join(FOLDER), limit }))
@@ -64,18 +64,19 @@ impl Cache {
     pub(super) fn fetch(
         &self,
         key: Digest,
-        is_current: impl Fn(&Receipt) -> bool,
-    ) -> Option<(Receipt, Vec<u8>)> {
+        is_current: impl Fn(&Fingerprint) -> bool,
+    ) -> Option<(Fingerprint, Vec<u8>)> {
         let entries = fs::read_dir(self.key_dir(key)).ok()?.flatten().map(|entry| entry.path());
         entries.filter(|path| path.extension().is_none() && path.is_file()).find_map(|path| {
             let mut reader = BufReader::new(File::open(&path).ok()?);
-            let receipt = read_receipt(&mut reader).filter(|receipt| receipt.key == key);
-            if receipt.as_ref().is_some_and(|receipt| !is_current(receipt)) {
+            let fingerprint =
+                read_fingerprint(&mut reader).filter(|fingerprint| fingerprint.key == key);
+            if fingerprint.as_ref().is_some_and(|fingerprint| !is_current(fingerprint)) {
                 return None;
             }
             let mut output = Vec::new();
-            let whole = receipt.filter(|receipt| {
-                reader.read_to_end(&mut output).is_ok() && digest(&output) == receipt.output
+            let whole = fingerprint.filter(|fingerprint| {
+                reader.read_to_end(&mut output).is_ok() && digest(&output) == fingerprint.output
             });
             // In a cache that cannot be written, a damaged entry stays and a used one keeps its date.
             let _ = if whole.is_some() {
@@ -87,10 +88,12 @@ impl Cache {
         })
     }
 
-    pub(super) fn store(&self, receipt: &Receipt, output: &[u8]) -> io::Result<()> {
-        let (dir, text) = (self.key_dir(receipt.key), receipt.write());
-        let path =
-            dir.join(format!("{:032x}", digest(format!("{:?}{}", receipt.files, receipt.rivals))));
+    pub(super) fn store(&self, fingerprint: &Fingerprint, output: &[u8]) -> io::Result<()> {
+        let (dir, text) = (self.key_dir(fingerprint.key), fingerprint.write());
+        let path = dir.join(format!(
+            "{:032x}",
+            digest(format!("{:?}{}", fingerprint.files, fingerprint.rivals))
+        ));
         // Containers that share a cache can share a process number too.
         let nonce = digest(format!("{:?}{}", SystemTime::now(), std::process::id()));
         let partial = dir.join(format!("{nonce:032x}.{PARTIAL}"));
@@ -146,21 +149,21 @@ impl Cache {
     }
 }
 
-fn read_receipt(reader: &mut impl BufRead) -> Option<Receipt> {
+fn read_fingerprint(reader: &mut impl BufRead) -> Option<Fingerprint> {
     const LONGEST: u64 = 16 << 20;
     let (mut reader, mut text) = (reader.take(LONGEST), String::new());
     while !text.ends_with("\n\n") {
         reader.read_line(&mut text).ok().filter(|&count| count > 0)?;
     }
-    Receipt::read(&text)
+    Fingerprint::read(&text)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn entry(key: Digest, output: &[u8]) -> Receipt {
-        Receipt { key, rivals: 0, output: digest(output), files: vec![("a b.h".to_owned(), 7)] }
+    fn entry(key: Digest, output: &[u8]) -> Fingerprint {
+        Fingerprint { key, rivals: 0, output: digest(output), files: vec![("a b.h".to_owned(), 7)] }
     }
 
     fn only_file(cache: &Cache, key: Digest) -> PathBuf {
@@ -170,10 +173,10 @@ mod tests {
     #[test]
     fn damage_anywhere_in_an_entry_is_a_miss() {
         let dir = tempfile::tempdir().unwrap();
-        let (cache, receipt) =
+        let (cache, fingerprint) =
             (Cache { dir: dir.path().to_owned(), limit: DEFAULT_LIMIT }, entry(1, b"object"));
-        cache.store(&receipt, b"object").unwrap();
-        assert_eq!(cache.fetch(1, |_| true), Some((receipt, b"object".to_vec())));
+        cache.store(&fingerprint, b"object").unwrap();
+        assert_eq!(cache.fetch(1, |_| true), Some((fingerprint, b"object".to_vec())));
         assert_eq!(cache.fetch(1, |_| false), None);
         let path = only_file(&cache, 1);
         let whole = fs::read(&path).unwrap();

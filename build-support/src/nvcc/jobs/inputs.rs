@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::host::Door;
+use crate::host::Host;
 use crate::nvcc::files::{Digest, digest};
 
 /// Stands for `OUT_DIR` in what is stored, which differs between profiles and checkouts.
@@ -14,7 +14,7 @@ const OUT_DIR: &str = "<OUT_DIR>";
 
 /// The inputs of one compilation, and its result.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Receipt {
+pub(super) struct Fingerprint {
     pub(super) key: Digest,
     /// The files that could have been included in place of another. See [`Inputs::rivals`].
     pub(super) rivals: Digest,
@@ -22,7 +22,7 @@ pub(super) struct Receipt {
     pub(super) files: Vec<(String, Digest)>,
 }
 
-impl Receipt {
+impl Fingerprint {
     /// Lines of text, the last of which is a checksum of the others, and then an empty line.
     pub(super) fn write(&self) -> String {
         let mut text = format!("{:032x} {:032x} {:032x}\n", self.key, self.rivals, self.output);
@@ -53,15 +53,15 @@ impl Receipt {
 
 /// The content of files, each read once however many sources include it.
 pub(super) struct Inputs<'a> {
-    door: &'a Door,
+    host: &'a Host,
     crate_dir: &'a Path,
     out_dir: &'a str,
     known: RefCell<BTreeMap<PathBuf, (SystemTime, Digest)>>,
 }
 
 impl<'a> Inputs<'a> {
-    pub(super) fn new(door: &'a Door, crate_dir: &'a Path, out_dir: &'a str) -> Self {
-        Self { door, crate_dir, out_dir, known: RefCell::default() }
+    pub(super) fn new(host: &'a Host, crate_dir: &'a Path, out_dir: &'a str) -> Self {
+        Self { host, crate_dir, out_dir, known: RefCell::default() }
     }
 
     /// `text` as it would be in any other build folder.
@@ -86,25 +86,25 @@ impl<'a> Inputs<'a> {
         Some(content)
     }
 
-    /// Whether compiling now would read exactly what `receipt` lists.
-    pub(super) fn are_as_in(&self, receipt: &Receipt, include_dirs: &[PathBuf]) -> bool {
+    /// Whether compiling now would read exactly what `fingerprint` lists.
+    pub(super) fn are_as_in(&self, fingerprint: &Fingerprint, include_dirs: &[PathBuf]) -> bool {
         let is_same = |(name, digest): &(String, Digest)| {
             self.content(name).is_some_and(|content| content.1 == *digest)
         };
-        receipt.files.iter().all(is_same)
-            && self.rivals(&receipt.files, include_dirs) == receipt.rivals
+        fingerprint.files.iter().all(is_same)
+            && self.rivals(&fingerprint.files, include_dirs) == fingerprint.rivals
     }
 
     /// The receipt for a compilation that began at `start` and read `names`. `None` if one of them
     /// has been written since: then nobody knows which content was compiled.
-    pub(super) fn receipt(
+    pub(super) fn fingerprint(
         &self,
         key: Digest,
         output: Digest,
         names: &[String],
         include_dirs: &[PathBuf],
         start: SystemTime,
-    ) -> Option<Receipt> {
+    ) -> Option<Fingerprint> {
         let names: BTreeSet<String> =
             names.iter().map(|name| self.portable(self.in_crate(name))).collect();
         let file = |name: String| {
@@ -112,7 +112,7 @@ impl<'a> Inputs<'a> {
             (modified <= start || modified > SystemTime::now()).then_some((name, digest))
         };
         let files: Vec<_> = names.into_iter().map(file).collect::<Option<_>>()?;
-        Some(Receipt { key, rivals: self.rivals(&files, include_dirs), output, files })
+        Some(Fingerprint { key, rivals: self.rivals(&files, include_dirs), output, files })
     }
 
     /// Some compilers report absolute paths for files that they were given relative ones for.
@@ -143,11 +143,11 @@ impl<'a> Inputs<'a> {
         let mut found = BTreeSet::new();
         for dir in self.own_dirs(files, include_dirs) {
             let full = self.locate(&dir);
-            let listed = self.door.list(&full);
+            let listed = self.host.list(&full);
             for tail in files.iter().flat_map(|file| tails(&file.0)) {
                 let first = tail.split('/').next().unwrap_or(tail);
                 if listed.binary_search_by(|name| name.as_str().cmp(first)).is_ok()
-                    && self.door.is_file(&full.join(tail))
+                    && self.host.is_file(&full.join(tail))
                 {
                     found.insert(format!("{dir}/{tail}\n"));
                 }
@@ -163,7 +163,7 @@ impl<'a> Inputs<'a> {
             .map(|name| (self.portable(self.in_crate(name)), 0))
             .filter(|file| !file.0.starts_with(OUT_DIR))
             .collect::<Vec<_>>();
-        files.iter().for_each(|file| self.door.watch(&self.locate(&file.0)));
+        files.iter().for_each(|file| self.host.watch(&self.locate(&file.0)));
         let is_own = |name: &&String| {
             Path::new(name).is_relative()
                 || include_dirs.iter().any(|dir| Path::new(name).starts_with(dir))
@@ -179,7 +179,7 @@ impl<'a> Inputs<'a> {
             {
                 tails(name)
                     .take(2)
-                    .for_each(|tail| drop(self.door.entry(&self.locate(dir).join(tail))));
+                    .for_each(|tail| drop(self.host.entry(&self.locate(dir).join(tail))));
             }
         }
     }

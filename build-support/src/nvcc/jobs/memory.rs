@@ -3,17 +3,17 @@
 use std::path::Path;
 
 use crate::Error;
-use crate::host::Door;
+use crate::host::Host;
 
 /// Template-heavy kernels peak at about this much; simple ones need a tenth of it.
 const DEFAULT_JOB_MEMORY: u64 = 2 << 30;
 
 /// At least one, and no limit where the free memory is not known.
-pub(crate) fn job_limit(door: &Door) -> Result<usize, Error> {
-    let each = crate::config::setting::size(door, "RIGUP_JOB_MEMORY")?
+pub(crate) fn job_limit(host: &Host) -> Result<usize, Error> {
+    let each = crate::config::setting::size(host, "RIGUP_JOB_MEMORY")?
         .unwrap_or(DEFAULT_JOB_MEMORY)
         .max(1);
-    let free = system(door).into_iter().chain(cgroups(door)).min();
+    let free = system(host).into_iter().chain(cgroups(host)).min();
     Ok(free.map_or(usize::MAX, |free| usize::try_from(free / each).unwrap_or(usize::MAX).max(1)))
 }
 
@@ -22,15 +22,15 @@ fn field(text: &str, label: &str) -> Option<u64> {
     text.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse().ok())
 }
 
-fn system(door: &Door) -> Option<u64> {
-    field(&door.read_state(Path::new("/proc/meminfo"))?, "MemAvailable:")
+fn system(host: &Host) -> Option<u64> {
+    field(&host.read_state(Path::new("/proc/meminfo"))?, "MemAvailable:")
         .map(|kib| kib.saturating_mul(1024))
 }
 
 /// The room left under the limit of this process's cgroup, and of each one above it.
-fn cgroups(door: &Door) -> Vec<u64> {
+fn cgroups(host: &Host) -> Vec<u64> {
     let mut rooms = Vec::new();
-    for line in door.read_state(Path::new("/proc/self/cgroup")).unwrap_or_default().lines() {
+    for line in host.read_state(Path::new("/proc/self/cgroup")).unwrap_or_default().lines() {
         let (mount, [limit, used, cached]) = match line.split(':').nth(1) {
             Some("") => ("/sys/fs/cgroup", ["memory.max", "memory.current", "inactive_file "]),
             Some("memory") => (
@@ -41,7 +41,7 @@ fn cgroups(door: &Door) -> Vec<u64> {
         };
         let own = line.splitn(3, ':').nth(2).unwrap_or_default().trim_start_matches('/');
         for dir in Path::new(own).ancestors().map(|group| Path::new(mount).join(group)) {
-            let read = |file: &str, label: &str| field(&door.read_state(&dir.join(file))?, label);
+            let read = |file: &str, label: &str| field(&host.read_state(&dir.join(file))?, label);
             // The page cache counts as used, but gives way.
             let in_use = read(used, "")
                 .unwrap_or(0)

@@ -10,7 +10,7 @@ use std::time::Duration;
 use jobserver::{Acquired, Client, HelperThread};
 
 use crate::Error;
-use crate::host::Door;
+use crate::host::Host;
 
 enum Event<T> {
     Token(io::Result<Acquired>),
@@ -33,9 +33,9 @@ pub(super) struct Pool<T> {
 }
 
 impl<T: Send + 'static> Pool<T> {
-    pub(super) fn new(door: &Door) -> Result<Self, Error> {
-        let jobs = door.cargo_var("NUM_JOBS").and_then(|jobs| jobs.parse().ok()).unwrap_or(1);
-        let limit = super::memory::job_limit(door)?.min(jobs).max(1);
+    pub(super) fn new(host: &Host) -> Result<Self, Error> {
+        let jobs = host.cargo_var("NUM_JOBS").and_then(|jobs| jobs.parse().ok()).unwrap_or(1);
+        let limit = super::memory::job_limit(host)?.min(jobs).max(1);
         let (sender, events) = mpsc::channel();
         let token_sender = sender.clone();
         let helper = |client: Client| {

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
 use super::cache::{Cache, Claim};
-use super::inputs::{Inputs, Receipt};
+use super::inputs::{Fingerprint, Inputs};
 use super::schedule::Pool;
 use super::{Nvcc, depfile, diagnose, quote};
 use crate::Error;
 use crate::cargo::directives;
-use crate::host::Door;
+use crate::host::Host;
 use crate::nvcc::files::{Digest, digest};
 use crate::text::show;
 
@@ -43,7 +43,7 @@ struct Ticket {
 }
 
 pub(crate) struct Work<'a> {
-    door: &'a Door,
+    host: &'a Host,
     crate_dir: &'a Path,
     inputs: Inputs<'a>,
     cache: Option<Cache>,
@@ -56,13 +56,13 @@ pub(crate) struct Work<'a> {
 
 impl<'a> Work<'a> {
     pub(crate) fn new(
-        door: &'a Door,
+        host: &'a Host,
         crate_dir: &'a Path,
         out_dir: &'a str,
         scratch: &'a Path,
         jobs: &'a [Job<'a>],
     ) -> Result<Self, Error> {
-        let inputs = Inputs::new(door, crate_dir, out_dir);
+        let inputs = Inputs::new(host, crate_dir, out_dir);
         let key = |job: &Job| {
             let command = inputs.portable(&format!("{}\0{}", job.args.join("\0"), job.source));
             // Debug information holds absolute paths, so such objects belong to one checkout.
@@ -84,7 +84,7 @@ impl<'a> Work<'a> {
             digest(format!("{command}\0{content:?}\0{place:?}\0{}", job.nvcc.identity))
         };
         let keys = jobs.iter().map(key).collect::<Vec<_>>();
-        Ok(Self { door, crate_dir, inputs, cache: Cache::open(door)?, scratch, jobs, keys })
+        Ok(Self { host, crate_dir, inputs, cache: Cache::open(host)?, scratch, jobs, keys })
     }
 
     pub(crate) fn run(&self) -> Result<(), Error> {
@@ -104,49 +104,53 @@ impl<'a> Work<'a> {
         outcome
     }
 
-    fn receipt_path(&self, index: usize) -> PathBuf {
+    fn fingerprint_path(&self, index: usize) -> PathBuf {
         self.jobs[index].output.with_extension("receipt")
     }
 
-    fn is_current(&self, index: usize, receipt: &Receipt) -> bool {
-        receipt.key == self.keys[index]
-            && self.inputs.are_as_in(receipt, &self.jobs[index].include_dirs)
+    fn is_current(&self, index: usize, fingerprint: &Fingerprint) -> bool {
+        fingerprint.key == self.keys[index]
+            && self.inputs.are_as_in(fingerprint, &self.jobs[index].include_dirs)
     }
 
-    fn watch(&self, index: usize, receipt: &Receipt) {
+    fn watch(&self, index: usize, fingerprint: &Fingerprint) {
         self.inputs.watch(
-            receipt.files.iter().map(|file| file.0.as_str()),
+            fingerprint.files.iter().map(|file| file.0.as_str()),
             &self.jobs[index].include_dirs,
         );
     }
 
     /// Whether the last build left this output, from the same inputs.
     fn is_fresh(&self, index: usize) -> bool {
-        let receipt =
-            fs::read_to_string(self.receipt_path(index)).ok().and_then(|text| Receipt::read(&text));
-        let is_whole = |receipt: &Receipt| {
-            fs::read(&self.jobs[index].output).is_ok_and(|bytes| digest(bytes) == receipt.output)
+        let fingerprint = fs::read_to_string(self.fingerprint_path(index))
+            .ok()
+            .and_then(|text| Fingerprint::read(&text));
+        let is_whole = |fingerprint: &Fingerprint| {
+            fs::read(&self.jobs[index].output)
+                .is_ok_and(|bytes| digest(bytes) == fingerprint.output)
         };
-        receipt
-            .filter(|receipt| self.is_current(index, receipt) && is_whole(receipt))
-            .inspect(|receipt| self.watch(index, receipt))
+        fingerprint
+            .filter(|fingerprint| self.is_current(index, fingerprint) && is_whole(fingerprint))
+            .inspect(|fingerprint| self.watch(index, fingerprint))
             .is_some()
     }
 
     fn restore(&self, index: usize) -> Result<bool, Error> {
         let fetch = |cache: &Cache| {
-            cache.fetch(self.keys[index], |receipt| self.is_current(index, receipt))
+            cache.fetch(self.keys[index], |fingerprint| self.is_current(index, fingerprint))
         };
-        let Some((receipt, bytes)) = self.cache.as_ref().and_then(fetch) else { return Ok(false) };
+        let Some((fingerprint, bytes)) = self.cache.as_ref().and_then(fetch) else {
+            return Ok(false);
+        };
         directives::write(&self.jobs[index].output, bytes)?;
-        directives::write(&self.receipt_path(index), receipt.write())?;
-        self.watch(index, &receipt);
+        directives::write(&self.fingerprint_path(index), fingerprint.write())?;
+        self.watch(index, &fingerprint);
         Ok(true)
     }
 
     /// After a failure no job starts, and those that are running finish and are kept.
     fn compile(&self, mut waiting: VecDeque<usize>) -> Result<(), Error> {
-        let mut pool = Pool::new(self.door)?;
+        let mut pool = Pool::new(self.host)?;
         let (mut failure, mut last_news) = (None, Instant::now());
         while !pool.is_idle() || !waiting.is_empty() {
             let mut elsewhere = Vec::new();
@@ -225,12 +229,16 @@ impl<'a> Work<'a> {
         names.push(job.source.clone());
         self.inputs.watch(names.iter().map(String::as_str), &job.include_dirs);
         // With no receipt, this output serves once, and the edit that spoilt it reruns the script.
-        if let Some(receipt) =
-            self.inputs.receipt(self.keys[index], digest(&bytes), &names, &job.include_dirs, start)
-        {
-            directives::write(&self.receipt_path(index), receipt.write())?;
+        if let Some(fingerprint) = self.inputs.fingerprint(
+            self.keys[index],
+            digest(&bytes),
+            &names,
+            &job.include_dirs,
+            start,
+        ) {
+            directives::write(&self.fingerprint_path(index), fingerprint.write())?;
             if let Some((cache, Err(error))) =
-                self.cache.as_ref().map(|cache| (cache, cache.store(&receipt, &bytes)))
+                self.cache.as_ref().map(|cache| (cache, cache.store(&fingerprint, &bytes)))
             {
                 directives::warn(&format!(
                     "kernels are not cached, because {} cannot be written: {}; set RIGUP_CACHE_DIR, or RIGUP_CACHE=0",
