@@ -1,19 +1,26 @@
-//! The one error type.
+//! The crate's one error type.
 
-use std::fmt;
-use std::io;
+use std::any::Any;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::Path;
+use std::sync::Arc;
+use std::{fmt, io};
 
 use crate::text::show;
 
-use crate::Plan;
-
-/// Why rigup could not do what was asked. `Display` gives the cause and the fix.
+/// Why rigup could not do what was asked.
+///
+/// `Display` gives the whole report, with the cause and the fix. Where the operating system or
+/// another library reported the failure first, [`source`](std::error::Error::source) returns
+/// that original error.
 #[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
-    plan: Option<Box<Plan>>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    /// What was worked out before the failure. It is untyped, because its type, `Plan`, is
+    /// defined in a module that depends on this one.
+    partial_result: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 /// The broad cause of an [`Error`].
@@ -34,29 +41,51 @@ impl Error {
         self.kind
     }
 
-    /// For [`ErrorKind::Missing`], everything that was decided about the rest of the request.
-    pub fn plan(&self) -> Option<&Plan> {
-        self.plan.as_deref()
+    fn new(kind: ErrorKind, message: String) -> Self {
+        Self { kind, message, source: None, partial_result: None }
     }
 
-    pub(crate) fn missing(message: String, plan: Option<Plan>) -> Self {
-        Self { kind: ErrorKind::Missing, message, plan: plan.map(Box::new) }
+    pub(crate) fn missing(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Missing, message.into())
     }
 
     pub(crate) fn input(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Input, message: message.into(), plan: None }
+        Self::new(ErrorKind::Input, message.into())
     }
 
     pub(crate) fn build(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Build, message: message.into(), plan: None }
+        Self::new(ErrorKind::Build, message.into())
+    }
+
+    /// An error of kind `Build` that reads "CONTEXT: SOURCE".
+    pub(crate) fn caused_by(
+        context: impl fmt::Display,
+        source: impl std::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        Self::build(format!("{context}: {source}")).with_source(source)
     }
 
     /// For `map_err`: `fs::write(path, text).map_err(Error::io("write", path))`.
     pub(crate) fn io(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |error| Self::build(format!("cannot {verb} {}: {error}", show(path)))
+        move |error| Self::caused_by(format_args!("cannot {verb} {}", show(path)), error)
     }
 
-    /// Ends a build script with this report and no backtrace.
+    pub(crate) fn with_source(
+        self,
+        source: impl std::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        Self { source: Some(Arc::new(source)), ..self }
+    }
+
+    pub(crate) fn with_partial_result(self, result: impl Any + Send + Sync) -> Self {
+        Self { partial_result: Some(Arc::new(result)), ..self }
+    }
+
+    pub(crate) fn partial_result<T: Any>(&self) -> Option<&T> {
+        self.partial_result.as_deref()?.downcast_ref()
+    }
+
+    /// Ends the build script with this report and no backtrace.
     pub(crate) fn exit(&self) -> ! {
         eprintln!("error: {self}");
         std::process::exit(1)
@@ -76,11 +105,22 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.source.as_deref()?)
+    }
+}
+
+// An error never changes after it is made, so a panic cannot leave it half updated.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
 
 #[cfg(test)]
 mod tests {
-    use crate::{Error, Library};
+    use std::error::Error as _;
+
+    use super::*;
+    use crate::Library;
 
     /// This stops compiling if `Error` gets a second `From`.
     #[test]
@@ -90,5 +130,14 @@ mod tests {
             Ok(())
         })?;
         Ok(())
+    }
+
+    #[test]
+    fn the_systems_error_is_the_source() {
+        let error = Error::io("write", Path::new("/a"))(io::ErrorKind::StorageFull.into());
+        let source = error.source().unwrap().downcast_ref::<io::Error>().unwrap();
+        assert_eq!(source.kind(), io::ErrorKind::StorageFull);
+        assert_eq!(error.to_string(), format!("cannot write /a: {source}"));
+        assert!(Error::input("no cause").source().is_none());
     }
 }

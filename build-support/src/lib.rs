@@ -24,6 +24,7 @@ mod bindings;
 mod cargo;
 mod catalog;
 mod config;
+mod digest;
 mod discover;
 mod error;
 mod host;

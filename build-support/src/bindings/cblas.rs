@@ -21,9 +21,8 @@ pub fn bind_cblas(plan: &Plan, library: Library, builder: Builder) -> Result<Bui
     let host = Host::real();
     let mut headers = dirs.iter().flat_map(|dir| names.iter().map(|name| dir.join(name)));
     let header = headers.find(|header| host.is_file(header));
-    let header = header.ok_or_else(|| {
-        Error::missing(format!("{library} was installed without {}", names[0]), None)
-    })?;
+    let header = header
+        .ok_or_else(|| Error::missing(format!("{library} was installed without {}", names[0])))?;
 
     let integer = if detail("interface") == "ilp64" { "i64" } else { "i32" };
     let (prefix, suffix) = (detail("symbol_prefix"), detail("symbol_suffix"));

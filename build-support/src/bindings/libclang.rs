@@ -52,11 +52,8 @@ fn missing(reason: &str) -> Error {
     let help = format!(
         "apt install {apt}, pip install {pip} or conda install -c conda-forge {conda}, or set {VARIABLE}"
     );
-    Error::missing(
-        format!(
-            "libclang is needed to generate bindings, and {}\n  help: {help}",
-            one_line(reason)
-        ),
-        None,
-    )
+    Error::missing(format!(
+        "libclang is needed to generate bindings, and {}\n  help: {help}",
+        one_line(reason)
+    ))
 }

@@ -59,7 +59,7 @@ fn try_build(host: &Host, spec: &Spec) -> Result<(), Error> {
                 || format!("{library} is missing: no feature asks for it"),
                 |absent| plan.report(absent),
             );
-            Err(Error::missing(report, None))
+            Err(Error::missing(report))
         }
         None => generate(&plan, spec),
     };

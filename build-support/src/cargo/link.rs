@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use crate::cargo::{directives, symbols};
 use crate::host::Host;
 use crate::host::target::Os;
+use crate::loader::is_stub;
 use crate::text::{file_name, list, show};
 
 use super::loads::{Load, Loads, Walk};
@@ -160,7 +161,7 @@ impl Folder<'_> {
     fn add_shared(&self, load: &Load) -> Result<String, Error> {
         // The loader knows best which of several drivers to take: WSL's, or a `compat` folder's.
         let is_system_driver = load.is_system && load.owner == Some(Library::CUDA_DRIVER);
-        if is_system_driver || self.host.is_stub(&load.path) {
+        if is_system_driver || is_stub(self.host, &load.path) {
             // One folder down, the linker can be led to it and the loader cannot.
             let name = format!("link-only/{}", file_name(&load.path));
             fs::create_dir_all(self.dir.join("link-only"))

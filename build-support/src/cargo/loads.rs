@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::host::Host;
 use crate::host::target::{Os, Target};
+use crate::loader::elf;
 use crate::text::{file_name, push_new, show};
 
 use crate::config::LinkMode;
@@ -98,7 +99,8 @@ impl<'a> Walk<'a> {
 
     /// Whether `file` defines more symbol versions than the system's library of its name.
     pub(crate) fn compare_with_system(&self, file: &Path) -> Option<std::cmp::Ordering> {
-        let count = |file: &Path| self.context.host.elf(file).ok().map(|elf| elf.version_count);
+        let count =
+            |file: &Path| elf::read(self.context.host, file).ok().map(|elf| elf.version_count);
         Some(count(file)?.cmp(&count(&self.in_loader_dirs(file_name(file))?)?))
     }
 
@@ -119,8 +121,7 @@ impl<'a> Walk<'a> {
         }
         self.entered.push(real.clone());
         let elf = match self.context.target.os() {
-            Os::Elf => host
-                .elf(file)
+            Os::Elf => elf::read(host, file)
                 .map_err(|reason| Error::build(format!("cannot read {}: {reason}", show(file))))?,
             _ => Default::default(),
         };

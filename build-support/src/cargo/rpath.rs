@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::cargo::directives;
 use crate::host::Host;
 use crate::host::target::{Os, Target};
+use crate::loader::is_stub;
 use crate::text::{push_new, show};
 
 use super::loads::{Load, Walk};
@@ -89,7 +90,7 @@ pub(crate) fn run_path(host: &Host, plans: &[Plan]) -> Result<Vec<PathBuf>, Erro
     loads.retain(|load| {
         !load.is_system
             && !load.pinned
-            && !host.is_stub(&load.path)
+            && !is_stub(host, &load.path)
             && load.owner != Some(Library::ACCELERATE)
     });
     let mut dirs = Vec::new();

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use crate::Error;
 use crate::host::Host;
-use crate::loader::elf::Export;
+use crate::loader::elf::{self, Export};
 use crate::text::show;
 
 /// A short name for `value`, to tell generated files apart.
@@ -22,8 +22,7 @@ pub(crate) fn is_plain_symbol(name: &str) -> bool {
 
 /// Those of a library's symbols whose names can stand in source text.
 pub(crate) fn exports(host: &Host, library: &Path) -> Result<Vec<Export>, Error> {
-    let mut exports = host
-        .exports(library)
+    let mut exports = elf::exports(host, library)
         .map_err(|reason| Error::build(format!("cannot read {}: {reason}", show(library))))?;
     exports.retain(|export| {
         is_plain_symbol(&export.name) && !["_init", "_fini"].contains(&export.name.as_str())

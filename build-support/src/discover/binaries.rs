@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::host::Host;
 use crate::host::target::{Os, is_dll};
-use crate::loader::elf::Elf;
+use crate::loader::elf::{self, Elf};
+use crate::loader::is_stub;
 use crate::text::{self, file_name};
 
 use crate::catalog::Record;
@@ -107,10 +108,10 @@ fn in_dir(
             .target
             .archive_names(name)
             .iter()
-            .for_each(|name| drop(context.host.entry(&dir.join(name))));
+            .for_each(|name| context.host.watch_for(&dir.join(name)));
     }
     for file in files {
-        let opened = match !is_driver && context.host.is_stub(&file) {
+        let opened = match !is_driver && is_stub(context.host, &file) {
             true => Err("it is a stub, which links and does not run".to_owned()),
             false => open(context, &file, name, major),
         };
@@ -171,15 +172,15 @@ fn archive(
             .into_iter()
             .find(|name| listed.binary_search(name).is_ok())?,
     );
-    let verdict = context.host.archive_machine(&file).and_then(|machine| {
-        match (machine, context.target.os()) {
+    let verdict = elf::archive_machine(context.host, &file)
+        .map_err(|error| error.to_string())
+        .and_then(|machine| match (machine, context.target.os()) {
             (Some(machine), Os::Elf) => context.target.check_machine(machine),
             (Some(_), _) => {
                 Err(format!("it holds ELF objects; the target is {}", context.target.triple()))
             }
             (None, _) => Ok(()),
-        }
-    });
+        });
     Some((file, verdict))
 }
 
@@ -198,10 +199,10 @@ fn open(
         return Err("it is a link to nothing".to_owned());
     }
     let elf = match context.target.os() {
-        Os::Elf => host
-            .elf(file)
+        Os::Elf => elf::read(host, file)
+            .map_err(|error| error.to_string())
             .and_then(|elf| context.target.check_machine(elf.machine).map(|()| elf))?,
-        _ => host.file_len(file).map(|_| Elf::default())?,
+        _ => host.file_len(file).map(|_| Elf::default()).map_err(|error| error.to_string())?,
     };
     let soname = elf.soname.clone().unwrap_or_else(|| file_name(file).to_owned());
     if soname.contains(|c: char| !c.is_ascii_alphanumeric() && !"+-._".contains(c)) {
@@ -222,7 +223,8 @@ fn open(
         by_soname.into_iter().find(|path| host.is_file(path) && host.real_path(path) == real);
     // Wheels cannot hold links, so their `libdnnl.so` and `libdnnl.so.3` are copies of each other.
     let twin = || {
-        Some(file.with_file_name(&soname)).filter(|twin| host.file_len(twin) == host.file_len(file))
+        Some(file.with_file_name(&soname))
+            .filter(|twin| host.file_len(twin).ok() == host.file_len(file).ok())
     };
     let path = path.or_else(twin).unwrap_or_else(|| file.to_owned());
     Ok(Shared { real: host.real_path(&path), path, soname, needed: elf.needed.clone(), elf })
@@ -266,7 +268,8 @@ pub(super) fn check_symbols(
     let mut absent = symbols.iter().map(String::as_str).collect::<Vec<_>>();
     for shared in components.iter().filter_map(|component| component.shared.as_ref()) {
         if !absent.is_empty() {
-            let exports = context.host.exports(&shared.path)?;
+            let exports =
+                elf::exports(context.host, &shared.path).map_err(|error| error.to_string())?;
             absent.retain(|&symbol| !exports.iter().any(|export| export.name == symbol));
         }
     }

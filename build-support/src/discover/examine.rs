@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::discover::macros;
+use crate::loader::is_stub;
 use crate::text::{self, digits, file_name, plain, show};
 
 use super::binaries::{self, Component, Seen};
@@ -91,7 +92,10 @@ fn program(
     if !host.exists(&path) {
         return None;
     }
-    let answer = host.file_len(&path).and_then(|_| host.run(&path, &["--version"]));
+    let answer = host
+        .file_len(&path)
+        .map_err(|error| error.to_string())
+        .and_then(|_| host.run(&path, &["--version"]).map_err(|error| error.to_string()));
     let version = answer.and_then(|answer| {
         // "Cuda compilation tools, release 13.0, V13.0.88"
         let release =
@@ -164,7 +168,7 @@ fn await_library(
     let Some(plain) = usual_file(context, names) else { return };
     let numbered = major.into_iter().chain(0..4).map(|number| format!("{plain}.{number}"));
     for name in numbered.chain([plain.clone()]) {
-        layout.lib.iter().for_each(|dir| drop(context.host.entry(&dir.join(&name))));
+        layout.lib.iter().for_each(|dir| context.host.watch_for(&dir.join(&name)));
     }
 }
 
@@ -202,7 +206,7 @@ fn describe(
     candidate: &mut Candidate,
 ) {
     let dir = main.path().parent().unwrap_or(main.path()).to_owned();
-    candidate.stub = context.host.is_stub(main.path());
+    candidate.stub = is_stub(context.host, main.path());
     let in_name = main.shared.as_ref().and_then(|shared| version_in_name(&shared.real));
     let from_name = record.version.iter().any(|source| matches!(source, VersionIn::FileName));
     // GCC's runtime has no version in its header, so a header that gives one is another runtime's.

@@ -86,9 +86,11 @@ fn read(host: &Host, record: &Record, header: &mut Header) -> Result<(), String>
 }
 
 fn head(host: &Host, path: &Path, limit: u64) -> Result<String, String> {
-    let text = host.file_len(path).and_then(|len| match len > LARGEST {
-        true => Err(format!("it has {} MiB, too many for a header", len >> 20)),
-        false => host.read_text(path, limit),
+    let text = host.file_len(path).map_err(|error| error.to_string()).and_then(|len| {
+        match len > LARGEST {
+            true => Err(format!("it has {} MiB, too many for a header", len >> 20)),
+            false => host.read_text(path, limit).map_err(|error| error.to_string()),
+        }
     });
     text.map_err(|reason| format!("cannot read its {}: {reason}", file_name(path)))
 }

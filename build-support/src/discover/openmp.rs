@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::loader::elf;
 use crate::text::file_name;
 
 use super::{Search, Shared, resolve_needed};
@@ -55,7 +56,7 @@ pub(super) fn needed_by(context: &SearchContext, shared: &Shared) -> Runtime {
             .filter_map(|name| resolve_needed(host, &path, &elf, name))
         {
             if !files.iter().any(|known| known.0 == file) {
-                files.extend(host.elf(&file).ok().map(|elf| (file, elf)));
+                files.extend(elf::read(host, &file).ok().map(|elf| (file, elf)));
             }
         }
         next += 1;

@@ -21,9 +21,7 @@ pub(crate) fn named_tool(
     target: &Target,
     variable: &str,
 ) -> Option<(String, Vec<String>)> {
-    let side = if *target == Target::host(host) { "HOST" } else { "TARGET" };
-    let [hyphens, underscores, plain] = target.spellings(variable);
-    [hyphens, underscores, format!("{side}_{variable}"), plain].into_iter().find_map(|name| {
+    target.tool_spellings(host, variable).into_iter().find_map(|name| {
         let text = host.text_var(&name)?;
         let is_path = host.is_file(&host.absolute(Path::new(&text)));
         let mut words = if is_path { vec![text] } else { shlex::split(&text)? };
@@ -39,11 +37,7 @@ pub(crate) fn named_tool(
 /// The words that run the C compiler for `target`. There is at least one.
 pub(crate) fn words(host: &Host, target: &Target) -> Vec<String> {
     let default = || {
-        if *target == Target::host(host) {
-            "cc".to_owned()
-        } else {
-            format!("{}-gcc", target.multiarch())
-        }
+        if target.is_native(host) { "cc".to_owned() } else { format!("{}-gcc", target.multiarch()) }
     };
     named_tool(host, target, "CC").map_or_else(|| vec![default()], |named| named.1)
 }

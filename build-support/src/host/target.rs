@@ -72,6 +72,11 @@ impl Target {
         Self { triple: host.cargo_var("HOST").unwrap_or_else(|| format!("{arch}-{system}")) }
     }
 
+    /// Whether programs for this target run on the build machine.
+    pub(crate) fn is_native(&self, host: &Host) -> bool {
+        *self == Self::host(host)
+    }
+
     pub(crate) fn triple(&self) -> &str {
         &self.triple
     }
@@ -195,7 +200,8 @@ impl Target {
         if self.os() == Os::Windows { format!("{name}.exe") } else { name.to_owned() }
     }
 
-    /// `NAME` with this target's suffixes as the `cc` crate has them, most specific first.
+    /// The names under which a variable can be set for this target, most specific first:
+    /// `NAME_x86_64-unknown-linux-gnu`, `NAME_x86_64_unknown_linux_gnu` and `NAME`.
     pub(crate) fn spellings(&self, variable: &str) -> [String; 3] {
         let underscored = self.triple.replace(['-', '.'], "_");
         [
@@ -203,6 +209,14 @@ impl Target {
             format!("{variable}_{underscored}"),
             variable.into(),
         ]
+    }
+
+    /// Like [`spellings`](Self::spellings), with the `HOST_NAME` or `TARGET_NAME` that the `cc`
+    /// and `pkg-config` crates also read.
+    pub(crate) fn tool_spellings(&self, host: &Host, variable: &str) -> [String; 4] {
+        let side = if self.is_native(host) { "HOST" } else { "TARGET" };
+        let [hyphens, underscores, plain] = self.spellings(variable);
+        [hyphens, underscores, format!("{side}_{variable}"), plain]
     }
 }
 

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::host::Host;
 use crate::host::target::Target;
-use crate::loader::elf::Elf;
+use crate::loader::elf::{self, Elf};
+use crate::loader::is_stub;
 use crate::text::{file_name, list, one_line, push_new, show};
 
 use crate::Error;
@@ -58,8 +59,7 @@ pub fn inspect(program: &Path) -> Result<Inspection, Error> {
 
 pub(crate) fn inspect_through(host: &Host, program: &Path) -> Result<Inspection, Error> {
     let path = host.real_path(&host.absolute(program));
-    let mut elf = host
-        .elf(&path)
+    let mut elf = elf::read(host, &path)
         .map_err(|reason| Error::input(format!("cannot inspect {}: {reason}", show(program))))?;
     let ldconfig = ["/sbin/ldconfig", "/usr/sbin/ldconfig"]
         .into_iter()
@@ -159,7 +159,7 @@ impl Loader<'_> {
         how: &'static str,
     ) -> Option<(PathBuf, Elf, &'static str)> {
         let open = |file: PathBuf| {
-            let elf = self.host.elf(&file).inspect_err(|reason| {
+            let elf = elf::read(self.host, &file).inspect_err(|reason| {
                 if self.host.is_file(&file) {
                     let problem = format!(
                         "the loader would stop at {}: {reason}; install it again, or remove it",
@@ -181,7 +181,7 @@ impl Loader<'_> {
         let mut runtimes = Vec::new();
         for Object { path, elf, .. } in &objects[1..] {
             let soname = elf.soname.as_deref().unwrap_or(file_name(path));
-            if self.host.is_stub(path) {
+            if is_stub(self.host, path) {
                 problems.push(format!("{} is a stub, which links and does not run; take its folder off the loader's path", show(path)));
             }
             let system =

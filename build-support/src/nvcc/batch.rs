@@ -233,7 +233,8 @@ fn text_size(
 ) -> u64 {
     let path = crate_dir.join(file);
     // Nothing here is watched: the dependency files say what counts.
-    let Some(text) = seen.insert(host.real_path(&path)).then(|| host.read_state(&path)).flatten()
+    let Some(text) =
+        seen.insert(host.real_path(&path)).then(|| host.read_unwatched(&path)).flatten()
     else {
         return 0;
     };

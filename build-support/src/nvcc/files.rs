@@ -9,13 +9,6 @@ use crate::Error;
 use crate::host::Host;
 use crate::text::{file_name, show};
 
-pub(crate) type Digest = u128;
-
-/// Saved plans and the cache hold these, so the function must stay the same.
-pub(crate) fn digest(bytes: impl AsRef<[u8]>) -> Digest {
-    xxhash_rust::xxh3::xxh3_128(bytes.as_ref())
-}
-
 const MATCH: MatchOptions = MatchOptions {
     case_sensitive: true,
     require_literal_separator: true,

@@ -190,7 +190,7 @@ impl CompilerSearch<'_> {
             return Ok(HostCompiler { path: Some(path), pass: true, env: Vec::new() });
         }
         let tool = cc::windows_registry::find_tool(self.target.triple(), "cl.exe").ok_or_else(|| {
-            Error::missing("nvcc needs cl.exe, and none was found\n  help: install Visual Studio's C++ build tools, or set CUDAHOSTCXX".to_owned(), None)
+            Error::missing("nvcc needs cl.exe, and none was found\n  help: install Visual Studio's C++ build tools, or set CUDAHOSTCXX".to_owned())
         })?;
         Ok(HostCompiler {
             path: Some(tool.path().to_owned()),
@@ -219,6 +219,6 @@ impl CompilerSearch<'_> {
         report += &format!(
             "\n  help: apt install g++{apt} or conda install -c conda-forge gxx{conda}, or set CUDAHOSTCXX to one"
         );
-        Error::missing(report, None)
+        Error::missing(report)
     }
 }

@@ -149,7 +149,7 @@ fn device_runtime(built: &Built) -> Result<PathBuf, Error> {
         .and_then(|toolkit| toolkit.files.first())
         .map(|runtime| runtime.with_file_name(name));
     beside.filter(|file| built.recipe.host.is_file(file)).ok_or_else(|| {
-        Error::missing(format!("device linking needs {name}, which is not beside the CUDA runtime; install the toolkit's static libraries"), None)
+        Error::missing(format!("device linking needs {name}, which is not beside the CUDA runtime; install the toolkit's static libraries"))
     })
 }
 

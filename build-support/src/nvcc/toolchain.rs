@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::cargo::directives;
-use crate::host::Host;
+use crate::host::{Host, ToolError};
 use crate::nvcc::jobs::{Nvcc, quote};
 use crate::text::{one_line, show};
 
@@ -200,8 +200,8 @@ fn trial<'a>(
     flags.for_each(|flag| words.push(flag));
     match host.run(nvcc, &words) {
         // A busy machine is no fault of the compiler's. A real fault shows at the first source.
-        Err(reason) if !crate::host::is_timeout(&reason) => Err(format!("with nvcc, {reason}")),
-        _ => Ok(()),
+        Ok(_) | Err(ToolError::TimedOut(_)) => Ok(()),
+        Err(error) => Err(format!("with nvcc, {error}")),
     }
 }
 

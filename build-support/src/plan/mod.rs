@@ -65,6 +65,14 @@ pub(crate) struct Considered {
     pub(crate) reason: String,
 }
 
+impl Error {
+    /// For [`ErrorKind::Missing`](crate::ErrorKind::Missing), everything that was decided about
+    /// the rest of the request.
+    pub fn plan(&self) -> Option<&Plan> {
+        self.partial_result()
+    }
+}
+
 impl Plan {
     pub(crate) fn empty(target: Target) -> Self {
         Self {
@@ -135,7 +143,7 @@ impl Plan {
     /// The plan, or the report on each required library that it lacks.
     pub(crate) fn complete(self) -> Result<Self, Error> {
         match self.failure_report() {
-            Some(report) => Err(Error::missing(report, Some(self))),
+            Some(report) => Err(Error::missing(report).with_partial_result(self)),
             None => Ok(self),
         }
     }

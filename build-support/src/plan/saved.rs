@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use crate::config::setting::Setting;
-use crate::host::Host;
+use crate::host::{FileError, Host};
+use crate::loader::elf;
 use crate::text::show;
 
 use super::{Found, Missing, Plan, format};
@@ -42,8 +43,8 @@ fn stamped_files(found: &Found) -> Vec<std::path::PathBuf> {
 
 /// The length, and a digest of the beginning, where a version or a build's identity is. Dates would
 /// differ between two unpackings of one image.
-fn stamp(host: &Host, file: &Path) -> Result<String, String> {
-    let digest = crate::nvcc::files::digest(host.read_text(file, 64 << 10)?);
+fn stamp(host: &Host, file: &Path) -> Result<String, FileError> {
+    let digest = crate::digest::digest(host.read_text(file, 64 << 10)?);
     Ok(format!("{}-{:016x}", host.file_len(file)?, digest as u64))
 }
 
@@ -55,8 +56,11 @@ pub(crate) fn load(host: &Host, file: &Path, settings: &Settings) -> Result<Plan
             show(file)
         ))
     };
-    let saved =
-        host.read_text(file, LARGEST).and_then(|text| format::read(&text)).map_err(refuse)?;
+    let saved = host
+        .read_text(file, LARGEST)
+        .map_err(|error| error.to_string())
+        .and_then(|text| format::read(&text))
+        .map_err(refuse)?;
     if saved.target != settings.target {
         return Err(refuse(format!(
             "it is for {}, and the target is {}",
@@ -140,7 +144,7 @@ fn disagreement(host: &Host, settings: &Settings, found: &Found) -> Option<Strin
         found
             .files
             .iter()
-            .flat_map(|file| host.exports(file))
+            .flat_map(|file| elf::exports(host, file))
             .flatten()
             .any(|export| export.name == **symbol)
     };
@@ -167,7 +171,7 @@ fn check_fresh(host: &Host, found: &Found) -> Result<(), String> {
     {
         return Err(format!("{} is gone", show(gone)));
     }
-    match found.stamps.iter().find(|(saved, file)| stamp(host, file).as_ref() != Ok(saved)) {
+    match found.stamps.iter().find(|(saved, file)| stamp(host, file).ok().as_ref() != Some(saved)) {
         Some((_, file)) => Err(format!("{} has changed", show(file))),
         None => Ok(()),
     }

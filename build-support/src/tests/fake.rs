@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::{self, ErrorKind};
+use std::io::{self, Cursor, ErrorKind};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Component, Path, PathBuf};
+use std::process::{Command, ExitStatus};
 
-use crate::host::{Entry, PackageDirs, System};
-use crate::loader::elf::{Elf, Export};
+use super::fake_elf;
+use crate::host::{Entry, ReadSeek, System, ToolError, ToolOutput};
+use crate::loader::elf::Elf;
 
 #[derive(Clone)]
 enum Node {
@@ -14,6 +17,7 @@ enum Node {
     /// A folder that can be entered and not listed.
     Unreadable,
     Text(String),
+    Bytes(Vec<u8>),
     Library(Elf, Vec<String>),
     Link(PathBuf),
     /// What the program prints when one of its arguments is the key.
@@ -26,7 +30,6 @@ const SCRIPT: &str = "#!";
 pub(crate) struct Fake {
     vars: BTreeMap<String, String>,
     nodes: BTreeMap<PathBuf, Node>,
-    packages: BTreeMap<String, PackageDirs>,
     /// Decides the order in which folders are listed.
     pub(crate) seed: u64,
 }
@@ -103,12 +106,13 @@ impl Fake {
         self.program(path, SCRIPT, Ok(text))
     }
 
-    pub(crate) fn package(mut self, name: &str, include: &str, lib: &str) -> Self {
-        self.packages.insert(
-            name.to_owned(),
-            PackageDirs { include: vec![include.into()], lib: vec![lib.into()] },
-        );
-        self
+    /// Installs a pkg-config that knows this package.
+    pub(crate) fn package(self, name: &str, include: &str, lib: &str) -> Self {
+        self.program("/usr/bin/pkg-config", name, Ok(&format!("-I{include} -L{lib} -l{name}\n")))
+    }
+
+    pub(crate) fn bytes(self, path: &str, bytes: &[u8]) -> Self {
+        self.put(path, Node::Bytes(bytes.to_vec()))
     }
 
     fn resolve(&self, path: &Path, depth: u32) -> io::Result<PathBuf> {
@@ -185,41 +189,28 @@ impl System for Fake {
         self.resolve(path, 0)
     }
 
-    fn read(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-        match self.node(path)? {
-            Node::Text(text) => Ok(text.bytes().take(limit as usize).collect()),
-            _ => Ok(self.run(path, &[SCRIPT]).unwrap_or_default().into_bytes()),
-        }
+    fn open(&self, path: &Path) -> io::Result<Box<dyn ReadSeek>> {
+        let is_archive = path.extension().is_some_and(|extension| extension == "a");
+        Ok(Box::new(Cursor::new(match self.node(path)? {
+            Node::Text(text) if is_archive => fake_elf::archive(text.as_bytes()),
+            Node::Text(text) => text.clone().into_bytes(),
+            Node::Bytes(bytes) => bytes.clone(),
+            Node::Library(elf, _) if is_archive => {
+                fake_elf::archive(&fake_elf::shared_library(elf, &[]))
+            }
+            Node::Library(elf, functions) => fake_elf::shared_library(elf, functions),
+            _ => self.run(Command::new(path).arg(SCRIPT)).unwrap_or_default().stdout.into_bytes(),
+        })))
     }
 
-    fn elf(&self, path: &Path) -> Result<Elf, String> {
-        match self.node(path) {
-            Ok(Node::Library(elf, _)) => Ok(elf.clone()),
-            _ => Err("it is not an ELF file".to_owned()),
-        }
-    }
-
-    fn exports(&self, path: &Path) -> Result<Vec<Export>, String> {
-        let Ok(Node::Library(_, names)) = self.node(path) else { return Ok(Vec::new()) };
-        Ok(names
-            .iter()
-            .map(|name| Export { name: name.clone(), size: None, version: None })
-            .collect())
-    }
-
-    fn archive_machine(&self, path: &Path) -> Result<Option<u16>, String> {
-        Ok(self.elf(path).ok().map(|elf| elf.machine))
-    }
-
-    fn run(&self, program: &Path, args: &[&str]) -> Result<String, String> {
-        let Ok(Node::Program(answers)) = self.node(program) else {
-            return Err("it cannot be run".to_owned());
+    fn run(&self, command: &mut Command) -> Result<ToolOutput, ToolError> {
+        let Ok(Node::Program(answers)) = self.node(Path::new(command.get_program())) else {
+            return Err(ToolError::NotStarted(io::Error::from(ErrorKind::NotFound).into()));
         };
-        let answer = answers.iter().find(|(key, _)| args.contains(&key.as_str()));
-        answer.map_or(Err("it failed".to_owned()), |(_, answer)| answer.clone())
-    }
-
-    fn pkg_config(&self, package: &str) -> Result<Option<PackageDirs>, String> {
-        Ok(self.packages.get(package).cloned())
+        let answer = answers.iter().find(|(key, _)| command.get_args().any(|arg| arg == &**key));
+        match answer.map_or(Err(String::new()), |(_, answer)| answer.clone()) {
+            Ok(stdout) => Ok(ToolOutput { stdout, ..ToolOutput::default() }),
+            Err(output) => Err(ToolError::Failed { status: ExitStatus::from_raw(1 << 8), output }),
+        }
     }
 }

@@ -2,8 +2,6 @@
 //!
 //! `FUZZ_ROUNDS=5000000 cargo test --release fuzz` runs it for longer.
 
-use std::io::Cursor;
-
 use crate::discover::macros;
 use crate::loader::elf;
 use crate::nvcc::jobs::depfile;
@@ -98,9 +96,10 @@ fn elf_files() {
         assert!(cc.arg("-Wl,-z,noseparate-code,-z,norelro").status().unwrap().success());
         let seed = std::fs::read(dir.path().join("a.out")).unwrap();
         fuzz(&seed, 2, |bytes| {
+            let (host, file) = (Host::new(Fake::default().bytes("/a", bytes)), Path::new("/a"));
             let has_version = |all: Vec<elf::Export>| all.iter().any(|it| it.version.is_some());
-            elf::read(&mut Cursor::new(bytes)).is_ok_and(|elf| elf.soname.is_some())
-                & elf::exports(&mut Cursor::new(bytes)).is_ok_and(has_version)
+            elf::read(&host, file).is_ok_and(|elf| elf.soname.is_some())
+                & elf::exports(&host, file).is_ok_and(has_version)
         });
     }
 }

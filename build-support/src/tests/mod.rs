@@ -3,6 +3,7 @@
 mod cpu;
 mod cuda;
 mod fake;
+mod fake_elf;
 mod fuzz;
 mod layouts;
 mod limits;

@@ -32,7 +32,6 @@ fn build(host: &Host, plan: &Plan, source: crate::Found) -> Result<crate::Found,
         return Err(Error::missing(
             "building oneDNN needs cmake, which is not on PATH\n  help: pip install cmake"
                 .to_owned(),
-            None,
         ));
     }
     let out_dir = crate::cargo::directives::out_dir(host)?.join("onednn");

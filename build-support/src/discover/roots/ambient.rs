@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::host::pkg_config;
 use crate::host::target::Os;
 
 use super::{Priority, RootKind, SearchContext, SearchRoot};
@@ -125,7 +126,7 @@ fn search_paths(context: &SearchContext, record: &Record) -> Vec<SearchRoot> {
         .iter()
         .any(|name| host.var(name).is_some());
     if let Some(package) = record.pkg_config.filter(|_| steered || context.sysroot.is_none())
-        && let Some(dirs) = host.pkg_config(package)
+        && let Some(dirs) = pkg_config::package_dirs(host, package)
     {
         let is_system = dirs.include.iter().chain(&dirs.lib).all(|dir| is_standard(dir));
         let tidy =

@@ -17,8 +17,8 @@ use std::time::{Duration, SystemTime};
 use super::inputs::Fingerprint;
 use crate::Error;
 use crate::config::setting::{SWITCH, choice, size};
+use crate::digest::{Digest, digest};
 use crate::host::Host;
-use crate::nvcc::files::{Digest, digest};
 
 /// Entries of another layout go in another folder.
 const FOLDER: &str = "kernels-1";

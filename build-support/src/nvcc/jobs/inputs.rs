@@ -6,8 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use crate::digest::{Digest, digest};
 use crate::host::Host;
-use crate::nvcc::files::{Digest, digest};
 
 /// Stands for `OUT_DIR` in what is stored, which differs between profiles and checkouts.
 const OUT_DIR: &str = "<OUT_DIR>";

@@ -23,14 +23,14 @@ fn field(text: &str, label: &str) -> Option<u64> {
 }
 
 fn system(host: &Host) -> Option<u64> {
-    field(&host.read_state(Path::new("/proc/meminfo"))?, "MemAvailable:")
+    field(&host.read_unwatched(Path::new("/proc/meminfo"))?, "MemAvailable:")
         .map(|kib| kib.saturating_mul(1024))
 }
 
 /// The room left under the limit of this process's cgroup, and of each one above it.
 fn cgroups(host: &Host) -> Vec<u64> {
     let mut rooms = Vec::new();
-    for line in host.read_state(Path::new("/proc/self/cgroup")).unwrap_or_default().lines() {
+    for line in host.read_unwatched(Path::new("/proc/self/cgroup")).unwrap_or_default().lines() {
         let (mount, [limit, used, cached]) = match line.split(':').nth(1) {
             Some("") => ("/sys/fs/cgroup", ["memory.max", "memory.current", "inactive_file "]),
             Some("memory") => (
@@ -41,7 +41,8 @@ fn cgroups(host: &Host) -> Vec<u64> {
         };
         let own = line.splitn(3, ':').nth(2).unwrap_or_default().trim_start_matches('/');
         for dir in Path::new(own).ancestors().map(|group| Path::new(mount).join(group)) {
-            let read = |file: &str, label: &str| field(&host.read_state(&dir.join(file))?, label);
+            let read =
+                |file: &str, label: &str| field(&host.read_unwatched(&dir.join(file))?, label);
             // The page cache counts as used, but gives way.
             let in_use = read(used, "")
                 .unwrap_or(0)

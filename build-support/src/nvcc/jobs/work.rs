@@ -12,8 +12,8 @@ use super::schedule::Pool;
 use super::{Nvcc, depfile, diagnose, quote};
 use crate::Error;
 use crate::cargo::directives;
+use crate::digest::{Digest, digest};
 use crate::host::Host;
-use crate::nvcc::files::{Digest, digest};
 use crate::text::show;
 
 /// How often to look whether another build has finished a source that this one wants too.
