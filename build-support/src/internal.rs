@@ -12,14 +12,16 @@ pub use probe::*;
 mod probe {
     use std::path::PathBuf;
 
+    use crate::catalog::Library;
+    use crate::config;
+    use crate::discover::libclang;
     use crate::host::Host;
-    use crate::host::target::Target;
     pub use crate::loader::inspect::{Inspection, Needed, inspect};
     pub use crate::nvcc::trial::{NvccTrial, nvcc_trial};
+    use crate::plan::Plan;
     pub use crate::plan::saved::save;
     pub use crate::text::closest;
     pub use crate::tools::flags::{Flags, flags};
-    use crate::{Library, Plan, config};
 
     /// The name of every variable that says which libraries to use, or how.
     pub fn variables() -> Vec<String> {
@@ -60,15 +62,15 @@ mod probe {
         if let Some(program) = host.which(&words[0]) {
             words[0] = program.to_string_lossy().into_owned();
         }
-        (words, plan.target == Target::host(&host))
+        (words, plan.target.is_native(&host))
     }
 
     /// Whether there is a libclang for the -sys crates to generate their bindings with.
     pub fn has_libclang() -> bool {
         let host = Host::real();
-        match host.path_var("LIBCLANG_PATH") {
-            Some(path) => host.is_file(&path) || !host.list_from(&path, "libclang").is_empty(),
-            None => !crate::discover::libclang::copies(&host).is_empty(),
+        match host.path_var(libclang::VARIABLE) {
+            Some(path) => libclang::is_at(&host, &path),
+            None => !libclang::copies(&host).is_empty(),
         }
     }
 

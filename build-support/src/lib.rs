@@ -30,6 +30,7 @@ mod error;
 mod host;
 #[doc(hidden)]
 pub mod internal;
+mod layout;
 mod loader;
 mod nvcc;
 mod plan;
@@ -51,10 +52,10 @@ pub use cc;
 #[cfg(feature = "cmake")]
 pub use cmake;
 
-pub use cargo::rpath::rpath;
-pub use catalog::{Library, Record};
+pub use catalog::{Interface, Library, Record, Threading};
+pub use config::{LinkMode, Request};
 pub use error::{Error, ErrorKind};
 pub use nvcc::{Arch, Batch, Kernels, Source};
 pub use plan::{Found, Plan};
-pub use request::Request;
+pub use request::rpath;
 pub use version::Version;

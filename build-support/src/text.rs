@@ -37,7 +37,7 @@ pub(crate) fn list<T: AsRef<str>>(words: &[T], conjunction: &str) -> String {
     }
 }
 
-/// The known word that `typed` is most likely a slip of.
+/// The known word that `typed` is most likely a misspelling of.
 pub fn closest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_ascii_lowercase();
     known
@@ -63,6 +63,16 @@ fn distance(a: &[u8], b: &[u8]) -> usize {
 /// Parses a number made of digits alone: `u32::from_str` would also take a sign.
 pub(crate) fn digits(text: &str) -> Option<u32> {
     text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok()).flatten()
+}
+
+/// The first word in `table` that stands for `value`.
+pub(crate) fn word_for<T: PartialEq>(table: &[(&'static str, T)], value: T) -> &'static str {
+    table.iter().find(|entry| entry.1 == value).map_or("", |entry| entry.0)
+}
+
+/// The value that `word` stands for in `table`, in any letter case.
+pub(crate) fn value_for<T: Copy>(table: &[(&str, T)], word: &str) -> Option<T> {
+    table.iter().find(|entry| entry.0.eq_ignore_ascii_case(word)).map(|entry| entry.1)
 }
 
 /// Appends `item` unless it is there already.

@@ -5,9 +5,8 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
+use crate::error::Error;
 use crate::text::digits;
-
-use crate::Error;
 
 const MAX_PARTS: usize = 4;
 

@@ -46,6 +46,7 @@ fn resolve(query: &Query) -> Result<(Plan, Flags), Failure> {
     let plan = query.request().resolve()?;
     anstream::eprint!("{}", crate::report::warnings(&plan));
     let flags = flags(&plan, &Vec::from_iter(plan.found().map(rigup::Found::library)))?;
+    flags.warning.iter().for_each(|warning| anstream::eprintln!("warning: {warning}"));
     Ok((plan, flags))
 }
 

@@ -1,23 +1,24 @@
 //! Configures bindgen from a plan.
 
 pub(crate) mod cblas;
-mod libclang;
+pub(crate) mod libclang;
 pub(crate) mod sys;
 mod table;
 
 use crate::cargo::{directives, watch};
+use crate::error::Error;
 use crate::host::Host;
-
-use crate::discover::roots::SearchContext;
-use crate::{Error, Plan};
+use crate::plan::Plan;
 
 impl Plan {
     /// A builder that knows the plan's include folders and macros, and has a working libclang.
     ///
     /// libclang may come from `LIBCLANG_PATH`, a wheel, conda or the system. If it has no
     /// `stddef.h` of its own, it gets the C compiler's. Each header that is read becomes a rerun
-    /// trigger. Call this before the build script starts threads that run C code, because
-    /// bindgen can only be told where libclang is through the process's environment.
+    /// trigger.
+    ///
+    /// You can call this on any thread, provided that the script got its first plan before it
+    /// started other threads. rigup can point bindgen at a libclang only while there is one thread.
     ///
     /// # Errors
     ///
@@ -25,20 +26,18 @@ impl Plan {
     pub fn bindgen(&self) -> Result<bindgen::Builder, Error> {
         let host = Host::real();
         let loaded = libclang::load(&host);
-        let context = SearchContext::new(&host, self.target.clone());
-        let compiler = context.compiler_dirs();
         watch::watch(&host)?;
         loaded?;
 
-        let mut args: Vec<String> = self.defines().map(|define| format!("-D{define}")).collect();
-        for dir in self.include_path(&context) {
+        let mut args: Vec<String> =
+            self.defines().iter().map(|define| format!("-D{define}")).collect();
+        for dir in self.include_path() {
             args.extend(["-I".to_owned(), directives::path_text(&dir)?.to_owned()]);
         }
-        // Last on the path, these serve only where libclang has no headers of its own, or does
-        // not know the cross compiler's C library.
-        let cross_libc = context.root().join("usr").join(self.target.multiarch()).join("include");
-        for dir in compiler.and_then(|own| own.include.clone()).into_iter().chain([cross_libc]) {
-            args.extend(["-idirafter".to_owned(), directives::path_text(&dir)?.to_owned()]);
+        // These come last on the path. They matter only if libclang has no headers of its own, or
+        // does not know the cross compiler's C library.
+        for dir in self.system_headers.compiler.iter().chain(&self.system_headers.target) {
+            args.extend(["-idirafter".to_owned(), directives::path_text(dir)?.to_owned()]);
         }
         // GCC's `omp.h` gives this attribute an argument, which clang refuses.
         args.push("-D__malloc__(...)=__malloc__".to_owned());
@@ -49,8 +48,8 @@ impl Plan {
     }
 }
 
-/// Like bindgen's `CargoCallbacks`, but passes over a header that is given as text, which Cargo
-/// would look for in vain, and so rerun the script on every build.
+/// Prints rerun triggers as bindgen's `CargoCallbacks` does, but skips a header that was given as
+/// text. Cargo would not find such a file, and would rerun the script on every build.
 #[derive(Debug)]
 struct Triggers;
 

@@ -7,11 +7,14 @@ use crate::cargo::directives;
 use crate::host::Host;
 use bindgen::callbacks::{ItemInfo, ParseCallbacks, Token, TokenKind};
 
-use super::table::{Bindings, Reach};
-use crate::cargo::{self, link, loads::Walk};
+use super::table::{Access, Bindings};
+use crate::cargo::{link, metadata};
+use crate::catalog::Library;
+use crate::catalog::Role;
 use crate::config::LinkMode;
+use crate::error::Error;
 use crate::plan::Found;
-use crate::{Error, Library, Plan};
+use crate::plan::Plan;
 
 /// What differs between the -sys crates.
 pub struct Spec {
@@ -36,28 +39,28 @@ pub fn build_sys_crate(spec: &Spec) {
 }
 
 fn try_build(host: &Host, spec: &Spec) -> Result<(), Error> {
-    let mut plan = Plan::inherited()?;
-    if spec.library == Library::ONEDNN {
+    let mut plan = metadata::inherited(host)?;
+    if spec.library.record().source_tree.is_some() {
         plan = crate::tools::onednn::build_from_source(host, plan)?;
     }
-    let on_docs_rs = host.var("DOCS_RS").is_some();
+    let on_docs_rs = host.is_docs_rs();
     let has_feature = |name: &str| host.cargo_var(&format!("CARGO_FEATURE_{name}")).is_some();
     directives::emit("rustc-check-cfg", "cfg(bound, has_table, opens_library)")?;
     let has_table = ["LOAD", "IF_FOUND", "OPT_IN"].into_iter().any(has_feature);
     if has_table {
         directives::emit("rustc-cfg", "has_table")?;
     }
-    cargo::pass_on(&plan)?;
+    metadata::pass_on(&plan)?;
 
     let mut is_required = has_feature("LINK") || has_feature("LOAD");
     let libraries = [&[spec.library], spec.with].concat();
     let bindings = match libraries.iter().find(|&&library| !plan.has(library)) {
         Some(&library) => {
-            let absent = plan.absent(library);
-            is_required |= absent.is_some_and(|absent| absent.required.is_some());
-            let report = absent.map_or_else(
+            let missing = plan.why_missing(library);
+            is_required |= missing.is_some_and(|missing| missing.required.is_some());
+            let report = missing.map_or_else(
                 || format!("{library} is missing: no feature asks for it"),
-                |absent| plan.report(absent),
+                |missing| plan.report(missing),
             );
             Err(Error::missing(report))
         }
@@ -87,11 +90,10 @@ fn try_build(host: &Host, spec: &Spec) -> Result<(), Error> {
 }
 
 fn generate(plan: &Plan, spec: &Spec) -> Result<Bindings, Error> {
-    let found = plan.get(spec.library);
-    let affix = |key| found.and_then(|found| found.detail(key)).unwrap_or_default().to_owned();
+    let details = plan.get(spec.library).map(|found| found.details.clone()).unwrap_or_default();
     let names = Names {
-        prefix: affix("symbol_prefix"),
-        suffix: affix("symbol_suffix"),
+        prefix: details.symbol_prefix.unwrap_or_default(),
+        suffix: details.symbol_suffix.unwrap_or_default(),
         aliases: Arc::default(),
     };
     let aliases = names.aliases.clone();
@@ -100,7 +102,7 @@ fn generate(plan: &Plan, spec: &Spec) -> Result<Bindings, Error> {
         .parse_callbacks(Box::new(names))
         .newtype_global_enum(spec.statuses)
         .prepend_enum_name(false)
-        // Unoptimised, as build scripts are, the time goes with the number of tokens.
+        // A short prefix means fewer tokens, and in an unoptimised build script each token is slow.
         .ctypes_prefix("ctypes")
         .raw_line("use ::std::ffi as ctypes;")
         .derive_default(true)
@@ -110,7 +112,7 @@ fn generate(plan: &Plan, spec: &Spec) -> Result<Bindings, Error> {
         .formatter(bindgen::Formatter::None);
     let generated = (spec.configure)(plan, builder)?.generate();
     let source = generated.map_err(|error| {
-        Error::build(format!("cannot read the headers of {}: {error}", spec.library))
+        Error::caused_by(format!("cannot read the headers of {}", spec.library), error)
     })?;
     let aliases = aliases.lock().map(|aliases| aliases.clone()).unwrap_or_default();
     Bindings::parse(&source.to_string(), aliases)
@@ -135,17 +137,18 @@ fn bind(
         link::link(host, plan, libraries)?;
         source += &format!("mod linked {{ use super::*;\n{}}}\n", bindings.externs());
         source += if link_feature { "pub use linked::*;\n" } else { "" };
-        bindings.table(&Reach::Linked)
+        bindings.table(&Access::Linked)
     } else if !has_table {
         String::new()
     } else {
         directives::emit("rustc-cfg", "opens_library")?;
-        let mut files = Walk::new(host, plan).through(libraries)?.files;
-        // The CUDA libraries have the runtime built in, and need only its headers.
-        files
-            .retain(|load| load.owner != Some(Library::CUDA) || libraries.contains(&Library::CUDA));
+        let mut files = plan.run_time_files(libraries)?.objects;
+        // CUDA's libraries have its runtime built in, and need the toolkit only for its headers.
+        let is_needless =
+            |owner: Library| owner.record().role == Role::Toolkit && !libraries.contains(&owner);
+        files.retain(|object| !object.owner.is_some_and(is_needless));
         let layered = all.iter().any(|found| !found.library.record().layers.is_empty());
-        bindings.table(&Reach::Loaded { name: libraries[0].name(), files: &files, layered })
+        bindings.table(&Access::Loaded { name: libraries[0].name(), files: &files, layered })
     };
     if has_table {
         source += &table_module(&table);
@@ -163,7 +166,7 @@ fn table_module(body: &str) -> String {
 }
 
 fn describe(found: &Found, with_needs: &[&Found]) -> Result<(), Error> {
-    let version = found.version.unwrap_or(crate::Version::new(0, 0, 0));
+    let version = found.version.unwrap_or(crate::version::Version::new(0, 0, 0));
     let dirs = with_needs.iter().rev().flat_map(|found| &found.include_dirs);
     let include = std::env::join_paths(dirs).map_err(|error| {
         Error::input(format!("cannot list the include folders of {}: {error}", found.library))

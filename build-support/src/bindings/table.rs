@@ -6,8 +6,8 @@ use std::fmt::Write;
 use quote::{ToTokens, quote};
 use syn::{FnArg, ForeignItem, ForeignItemFn, Item, ReturnType};
 
-use crate::Error;
-use crate::cargo::loads::Load;
+use crate::discover::run_time::SharedObject;
+use crate::error::Error;
 
 pub(super) struct Bindings {
     types: Vec<Item>,
@@ -17,11 +17,11 @@ pub(super) struct Bindings {
 }
 
 /// How the `load` module reaches the functions.
-pub(super) enum Reach<'a> {
+pub(super) enum Access<'a> {
     /// They are linked into the program anyway.
     Linked,
     /// Through these files. The layers of a `layered` library find each other's symbols globally.
-    Loaded { name: &'a str, files: &'a [Load], layered: bool },
+    Loaded { name: &'a str, files: &'a [SharedObject], layered: bool },
 }
 
 impl Bindings {
@@ -31,7 +31,7 @@ impl Bindings {
         mut aliases: BTreeMap<String, String>,
     ) -> Result<Self, Error> {
         let file = syn::parse_file(source)
-            .map_err(|error| Error::build(format!("bindgen wrote invalid Rust: {error}")))?;
+            .map_err(|error| Error::caused_by("bindgen wrote invalid Rust", error))?;
         let (mut types, mut functions) = (Vec::new(), Vec::new());
         for item in file.items {
             match item {
@@ -68,20 +68,20 @@ impl Bindings {
     }
 
     /// The body of the `load` module: each function again, returning a `Result`.
-    pub(super) fn table(&self, reach: &Reach) -> String {
+    pub(super) fn table(&self, access: &Access) -> String {
         let mut text = String::new();
         // Rust cannot forward a variable number of arguments.
         let functions: Vec<_> =
             self.functions.iter().filter(|function| function.sig.variadic.is_none()).collect();
-        match reach {
-            Reach::Linked => {
+        match access {
+            Access::Linked => {
                 text.push_str("pub(crate) fn open() -> Result<(), Error> { Ok(()) }\n")
             }
-            Reach::Loaded { name, files, layered } => {
+            Access::Loaded { name, files, layered } => {
                 let entries: String = files
                     .iter()
                     .enumerate()
-                    .map(|(index, load)| entry(load, *layered && index + 1 < files.len()))
+                    .map(|(index, object)| entry(object, *layered && index + 1 < files.len()))
                     .collect();
                 let _ = writeln!(
                     text,
@@ -92,7 +92,7 @@ impl Bindings {
             }
         }
         for (slot, function) in functions.iter().enumerate() {
-            let _ = writeln!(text, "{}", wrapper(function, slot, reach));
+            let _ = writeln!(text, "{}", wrapper(function, slot, access));
         }
         let names: BTreeSet<String> =
             functions.iter().map(|function| function.sig.ident.to_string()).collect();
@@ -104,12 +104,13 @@ fn lines(items: &[impl ToTokens]) -> String {
     items.iter().map(|item| format!("{}\n", item.to_token_stream())).collect()
 }
 
-fn entry(load: &Load, global: bool) -> String {
-    let (path, soname, own) = (load.path.to_string_lossy(), &load.soname, load.owner.is_some());
+fn entry(object: &SharedObject, global: bool) -> String {
+    let (path, soname, own) =
+        (object.path.to_string_lossy(), &object.soname, object.owner.is_some());
     format!("File {{ path: {path:?}, soname: {soname:?}, planned: {own}, global: {global} }},")
 }
 
-fn wrapper(function: &ForeignItemFn, slot: usize, reach: &Reach) -> impl std::fmt::Display {
+fn wrapper(function: &ForeignItemFn, slot: usize, access: &Access) -> impl std::fmt::Display {
     let (name, inputs) = (&function.sig.ident, &function.sig.inputs);
     let typed = || {
         inputs
@@ -123,9 +124,9 @@ fn wrapper(function: &ForeignItemFn, slot: usize, reach: &Reach) -> impl std::fm
         }
         _ => quote!(()),
     };
-    let callee = match reach {
-        Reach::Linked => quote!(super::linked::#name),
-        Reach::Loaded { .. } => {
+    let callee = match access {
+        Access::Linked => quote!(super::linked::#name),
+        Access::Loaded { .. } => {
             let symbol = symbol(function);
             quote!(LOADER.function::<unsafe extern "C" fn(#(#types),*) -> #output>(#slot, #symbol)?)
         }

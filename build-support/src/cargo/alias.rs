@@ -4,25 +4,24 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use crate::cargo::{directives, symbols};
+use super::{directives, symbols};
+use crate::discover::run_time::SharedObject;
+use crate::error::Error;
 use crate::host::Host;
+use crate::plan::Plan;
 
-use super::loads::Load;
-use crate::{Error, Plan};
-
-/// Builds in `dir` an archive of jumps from each standard name, and returns the archive's name.
+/// If `object` needs it, this builds in `dir` an archive that jumps from each standard name to the
+/// prefixed one, and returns the archive's file name.
 pub(super) fn standard_names(
     host: &Host,
     plan: &Plan,
     dir: &Path,
-    load: &Load,
+    object: &SharedObject,
 ) -> Result<Option<String>, Error> {
-    // With a suffix the integers are wider, and callers of the standard names would not know.
-    let found = load
-        .owner
-        .and_then(|owner| plan.get(owner))
-        .filter(|found| found.detail("symbol_suffix").is_none());
-    let Some(prefix) = found.and_then(|found| found.detail("symbol_prefix")) else {
+    let details = object.owner.and_then(|owner| plan.get(owner)).map(|found| &found.details);
+    // A suffix means 64-bit integers, which callers of the standard names would not expect.
+    let details = details.filter(|details| details.symbol_suffix.is_none());
+    let Some(prefix) = details.and_then(|details| details.symbol_prefix.as_deref()) else {
         return Ok(None);
     };
     let (jump, through) = match plan.target.arch() {
@@ -31,10 +30,9 @@ pub(super) fn standard_names(
         _ => return Ok(None),
     };
     let mut assembly = String::from(".section .note.GNU-stack,\"\",%progbits\n");
-    for export in symbols::exports(host, &load.path)?.iter().filter(|export| export.size.is_none())
-    {
+    for function in symbols::functions(host, &object.path)? {
         if let Some(name) =
-            export.name.strip_prefix(prefix).filter(|name| symbols::is_plain_symbol(name))
+            function.strip_prefix(prefix).filter(|name| symbols::is_plain_symbol(name))
         {
             let _ = writeln!(
                 assembly,
@@ -42,12 +40,12 @@ pub(super) fn standard_names(
             );
         }
     }
-    let name = format!("rigup_names_{}", symbols::tag(&load.path));
+    let name = format!("rigup_names_{}", symbols::tag(&object.path));
     let source = dir.join(format!("{name}.s"));
     directives::write(&source, assembly)?;
     let compiled = super::quiet_cc(dir).file(source).debug(false).try_compile(&name);
     compiled.map_err(|error| {
-        Error::build(format!("a C compiler is needed to link {}: {error}", load.soname))
+        Error::caused_by(format!("a C compiler is needed to link {}", object.soname), error)
     })?;
     Ok(Some(format!("lib{name}.a")))
 }

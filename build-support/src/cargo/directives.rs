@@ -1,27 +1,28 @@
-//! The only place that prints to Cargo, and what one run of a build script has done so far.
+//! Prints directives to Cargo. No other module does, so no unchecked text can reach Cargo.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::Error;
+use crate::error::Error;
 use crate::host::Host;
 use crate::text::{one_line, plain, show};
 
-/// A script may run several requests and builders. They share one folder and one set of lines.
+/// What this run of the build script has done so far. All its requests and builders share it.
 struct Script {
-    said: BTreeSet<String>,
+    printed: BTreeSet<String>,
     folder_is_fresh: bool,
 }
 
 fn script() -> MutexGuard<'static, Script> {
     static SCRIPT: Mutex<Script> =
-        Mutex::new(Script { said: BTreeSet::new(), folder_is_fresh: false });
+        Mutex::new(Script { printed: BTreeSet::new(), folder_is_fresh: false });
     SCRIPT.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Prints a directive, once: rustc refuses a library with modifiers that is named twice.
+/// Prints a directive unless it has been printed before. rustc refuses a library with modifiers
+/// that is named twice.
 pub(crate) fn emit(key: &str, value: &str) -> Result<(), Error> {
     if value.contains(char::is_control) {
         return Err(Error::input(format!(
@@ -54,9 +55,9 @@ pub(crate) fn warn(text: &str) {
     let _ = emit("warning", &one_line(text));
 }
 
-/// True the first time that this run of the script gives `token`.
+/// Whether this is the first call with `token` in this run of the script.
 pub(crate) fn is_first_use(token: &str) -> bool {
-    script().said.insert(token.to_owned())
+    script().printed.insert(token.to_owned())
 }
 
 pub(crate) fn out_dir(host: &Host) -> Result<PathBuf, Error> {
@@ -66,7 +67,7 @@ pub(crate) fn out_dir(host: &Host) -> Result<PathBuf, Error> {
     })
 }
 
-/// `OUT_DIR/rigup/NAME`. What an earlier run of the script left under `rigup` is gone.
+/// Creates `OUT_DIR/rigup/NAME`. The first call clears what earlier runs left in `OUT_DIR/rigup`.
 pub(crate) fn folder(host: &Host, name: &str) -> Result<PathBuf, Error> {
     let base = out_dir(host)?.join("rigup");
     let mut script = script();
@@ -83,8 +84,8 @@ pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error
     fs::write(path, contents).map_err(Error::io("write", path))
 }
 
-/// Prints directives that only make sense together, so that none of them may be dropped as a repeat.
-/// The values must have been through [`path_text`].
+/// Prints directives that only make sense together. They are left out only if the whole group is
+/// a repeat. The caller must have checked the values with [`path_text`].
 pub(crate) fn emit_group(key: &str, values: &[&str]) {
     let lines: String = values.iter().map(|value| format!("cargo::{key}={value}\n")).collect();
     if is_first_use(&lines) {

@@ -1,39 +1,69 @@
 //! Keeps shared libraries in a program that does not call them itself.
 //!
-//! rustc links with `--as-needed`, and MKL's layers name neither each other nor their OpenMP
-//! runtime, so the linker drops them and the program dies at its first call. A linker argument
-//! cannot help, because one from a dependency never reaches the binary. A live reference can.
+//! rustc links with `--as-needed`. MKL's layers name neither each other nor their OpenMP runtime,
+//! so the linker would drop them, and the program would die at its first call. A linker argument
+//! cannot prevent that, because one that a dependency prints never reaches the binary. A
+//! reference to a function of each library can.
 
+use std::collections::BTreeSet;
+use std::fmt::Write;
 use std::path::Path;
 
-use crate::cargo::{directives, symbols};
+use super::{directives, symbols};
+use crate::discover::run_time::SharedObject;
+use crate::error::Error;
 use crate::host::Host;
 
-use super::loads::Load;
-use crate::Error;
-
-/// Functions that stay when a library is updated under the same SONAME. One for each MKL layer.
-const LASTING: &[&str] = &[
-    "omp_get_max_threads",
-    "MKL_Get_Version",
-    "mkl_blas_sgemm",
-    "mkl_blas_xsgemm",
-    "openblas_get_config",
-];
-
-/// Compiles into `dir`, and links, an object that refers to a function of each of `loads`.
-pub(super) fn force_link(host: &Host, dir: &Path, loads: &[&Load]) -> Result<(), Error> {
-    let libraries = loads.iter().map(|load| load.path.as_path()).collect::<Vec<_>>();
-    let kept = symbols::one_each(host, &libraries, LASTING)?;
-    if kept.is_empty() {
+/// Compiles into `dir`, and links, an object that refers to each of `objects` that has to stay.
+pub(super) fn force_link(host: &Host, dir: &Path, objects: &[SharedObject]) -> Result<(), Error> {
+    let must_stay = |object: &&SharedObject| {
+        object.is_pinned || object.record().is_some_and(|record| record.force_link)
+    };
+    let objects: Vec<&SharedObject> = objects.iter().filter(must_stay).collect();
+    let functions = one_function_each(host, &objects)?;
+    if functions.is_empty() {
         return Ok(());
     }
-    let name = format!("rigup_keep_{}", symbols::tag(&(dir, &kept)));
+    let name = format!("rigup_keep_{}", symbols::tag(&(dir, &functions)));
     let file = dir.join(format!("{name}.c"));
-    directives::write(&file, symbols::references(&kept))?;
+    directives::write(&file, references(&functions))?;
     let compiled = super::quiet_cc(dir).file(file).flag("-fno-lto").try_compile(&name);
     compiled.map_err(|error| {
-        Error::build(format!("a C compiler is needed to link {}: {error}", loads[0].soname))
+        Error::caused_by(format!("a C compiler is needed to link {}", objects[0].soname), error)
     })?;
     directives::emit("rustc-link-lib", &format!("static:+whole-archive={name}"))
+}
+
+/// For each object, a function that no object before it on the link line has too. The link line
+/// has `objects` in reverse.
+fn one_function_each(host: &Host, objects: &[&SharedObject]) -> Result<BTreeSet<String>, Error> {
+    const MOST_TRIED: usize = 500;
+    let tables = objects.iter().map(|object| symbols::functions(host, &object.path));
+    let tables: Vec<Vec<String>> = tables.collect::<Result<_, _>>()?;
+    let stable: Vec<&str> = objects
+        .iter()
+        .flat_map(|object| object.record())
+        .flat_map(|record| record.stable_symbols)
+        .copied()
+        .collect();
+    let choose = |(index, table): (usize, &Vec<String>)| {
+        let is_unique =
+            |name: &&String| !tables[index + 1..].iter().any(|earlier| earlier.contains(name));
+        let preferred = table.iter().filter(|name| stable.contains(&name.as_str()));
+        preferred.chain(table.iter().take(MOST_TRIED)).find(is_unique).cloned()
+    };
+    Ok(tables.iter().enumerate().filter_map(choose).collect())
+}
+
+/// C source that refers to each of `functions`.
+fn references(functions: &BTreeSet<String>) -> String {
+    let (mut source, mut uses) = (String::new(), String::new());
+    for (index, function) in functions.iter().enumerate() {
+        let _ = writeln!(source, "extern void kept{index}(void) __asm__(\"{function}\");");
+        let _ = write!(uses, " sink = kept{index};");
+    }
+    // A constructor survives `--gc-sections` and link-time optimisation.
+    let _ = writeln!(source, "static void (*volatile sink)(void);");
+    let _ = writeln!(source, "__attribute__((constructor)) static void keep(void) {{{uses} }}");
+    source
 }

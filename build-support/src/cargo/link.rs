@@ -1,193 +1,106 @@
-//! Link lines, and the folder of links that makes `cargo run` work.
+//! Prints the link lines for a plan.
 //!
-//! No install's own folder goes on the linker's path, where it could supply some other library.
-//! Each chosen file gets a link in `OUT_DIR` instead, which Cargo also puts on the loader's path.
-//! Windows, where a link may have to be a copy, does that for DLLs alone.
+//! The libraries are linked through a tree of links in `OUT_DIR`. Cargo puts that folder on the
+//! loader's path too, which is what makes `cargo run` work.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use crate::cargo::{directives, symbols};
+use super::{alias, directives, force_link, import_stub, symbols};
+use crate::catalog::{Library, blas};
+use crate::config::LinkMode;
+use crate::discover::run_time::RunTimeFiles;
+use crate::error::Error;
 use crate::host::Host;
 use crate::host::target::Os;
-use crate::loader::is_stub;
-use crate::text::{file_name, list, show};
-
-use super::loads::{Load, Loads, Walk};
-use super::{alias, force_link, import_stub};
-use crate::config::{BLAS_PROVIDERS, LinkMode};
-use crate::plan::Found;
-use crate::{Error, Library, Plan};
+use crate::layout;
+use crate::plan::{Found, Plan};
+use crate::text::{file_name, list};
 
 /// Links `libraries` and all that they need.
 pub(crate) fn link(host: &Host, plan: &Plan, libraries: &[Library]) -> Result<(), Error> {
-    let mut linked = plan.with_needs(libraries);
-    linked.retain(|found| found.is_linked());
-    // A linker wants each library before those that it needs.
-    linked.reverse();
+    let linked = plan.link_order(libraries);
     if linked.is_empty() {
         return Ok(());
     }
-    let blases = linked
-        .iter()
-        .filter(|found| BLAS_PROVIDERS.contains(&found.library))
-        .map(|found| found.library.name())
-        .collect::<Vec<_>>();
-    if blases.len() > 1 {
-        directives::warn(&format!(
-            "{} are linked together; the names they share all go to {}",
-            list(&blases, "and"),
-            blases[0]
-        ));
-    }
-    let folder = Folder { host, dir: directives::folder(host, "lib")? };
-    directives::emit_path("rustc-link-search", "native=", &folder.dir)?;
-    let loads = Walk::new(host, plan).through(libraries)?;
-    loads.warnings.iter().for_each(|warning| directives::warn(warning));
+    warn_of_several_blases(&linked);
+    let run_time = plan.run_time_files(libraries)?;
+    run_time.warnings.iter().for_each(|warning| directives::warn(warning));
+
+    let dir = directives::folder(host, "lib")?;
+    layout::create(host, &dir, &layout::link_tree(plan, libraries)?)?;
+    directives::emit_path("rustc-link-search", "native=", &dir)?;
     match plan.target.os() {
-        Os::Elf => link_elf(&folder, plan, &linked, &loads),
-        Os::Apple => link_apple(&folder, &linked, &loads),
-        Os::Windows => link_windows(&folder, &linked, &loads),
+        Os::Elf => link_elf(host, plan, &dir, &linked, &run_time),
+        Os::Apple => linked.iter().copied().try_for_each(link_apple),
+        Os::Windows => linked.iter().flat_map(|found| &found.files).try_for_each(|file| {
+            directives::emit_path("rustc-link-search", "native=", file.parent().unwrap_or(file))?;
+            link_file(file_name(file))
+        }),
     }
 }
 
-fn link_elf(folder: &Folder, plan: &Plan, linked: &[&Found], loads: &Loads) -> Result<(), Error> {
-    let is_kept =
-        |load: &&Load| load.pinned || load.owner.is_some_and(|owner| owner.record().force_link);
-    force_link::force_link(
-        folder.host,
-        &folder.dir,
-        &loads.files.iter().filter(is_kept).collect::<Vec<_>>(),
-    )?;
+fn warn_of_several_blases(linked: &[&Found]) {
+    let providers = linked.iter().filter(|found| blas::PROVIDERS.contains(&found.library));
+    let names: Vec<&str> = providers.map(|found| found.library.name()).collect();
+    if let [first, _, ..] = names[..] {
+        directives::warn(&format!(
+            "{} are linked together; the names they share all go to {first}",
+            list(&names, "and")
+        ));
+    }
+}
 
-    let archives = linked
-        .iter()
-        .filter(|found| found.link == LinkMode::Static)
+fn link_elf(
+    host: &Host,
+    plan: &Plan,
+    dir: &Path,
+    linked: &[&Found],
+    run_time: &RunTimeFiles,
+) -> Result<(), Error> {
+    force_link::force_link(host, dir, &run_time.objects)?;
+
+    let statics = linked.iter().filter(|found| found.link == LinkMode::Static);
+    let archives: String = statics
         .flat_map(|found| &found.files)
-        .collect::<Vec<_>>();
+        .map(|file| format!("-l:{} ", file_name(file)))
+        .collect();
     if !archives.is_empty() {
-        verbatim(&folder.add_group(&archives)?)?;
+        // Archives such as MKL's call each other in a circle. A group makes the linker search them repeatedly.
+        let script = format!("rigup-group-{}.ld", symbols::tag(&archives));
+        directives::write(&dir.join(&script), format!("GROUP ( {archives})\n"))?;
+        link_file(&script)?;
     }
-    for load in loads.files.iter().rev() {
-        alias::standard_names(folder.host, plan, &folder.dir, load)?
-            .iter()
-            .try_for_each(|name| verbatim(name))?;
-        verbatim(&folder.add_shared(load)?)?;
+    for object in run_time.objects.iter().rev() {
+        if let Some(archive) = alias::standard_names(host, plan, dir, object)? {
+            link_file(&archive)?;
+        }
+        link_file(&if object.is_pinned {
+            import_stub::build(host, dir, object)?
+        } else {
+            layout::linker_name(object)
+        })?;
     }
-    loads.plugins.iter().try_for_each(|plugin| folder.add(file_name(plugin), plugin))?;
-    loads.system_libs.iter().try_for_each(|name| verbatim(name))?;
-    // MKL's layers do not name the parts of the C library that they use.
+    run_time.system_libs.iter().try_for_each(|name| link_file(name))?;
+    // Some libraries, such as MKL's layers, do not name the parts of the C library that they use.
     ["m", "dl", "rt", "pthread"]
         .iter()
         .try_for_each(|name| directives::emit("rustc-link-lib", &format!("dylib={name}")))
 }
 
-fn link_apple(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(), Error> {
-    for (found, file) in
-        linked.iter().flat_map(|found| found.files.iter().map(move |file| (found, file)))
-    {
-        let name = file_name(file);
-        let stem = name.split('.').next().unwrap_or(name);
-        if found.library.record().framework {
-            directives::emit("rustc-link-lib", &format!("framework={stem}"))?;
-            continue;
-        }
-        // Apple's linker has no `-l:FILE`, so the file gets the name that `-l` looks for too.
-        let (kind, suffix) = if found.link == LinkMode::Static {
-            ("static:-bundle", "a")
-        } else {
-            ("dylib", "dylib")
+fn link_apple(found: &Found) -> Result<(), Error> {
+    found.files.iter().map(|file| layout::stem(file)).try_for_each(|stem| {
+        let name = stem.strip_prefix("lib").unwrap_or(stem);
+        let library = match found.link {
+            _ if found.library.record().framework => format!("framework={stem}"),
+            LinkMode::Static => format!("static:-bundle={name}"),
+            _ => format!("dylib={name}"),
         };
-        folder.add(name, file)?;
-        folder.add(&format!("{stem}.{suffix}"), file)?;
-        directives::emit(
-            "rustc-link-lib",
-            &format!("{kind}={}", stem.strip_prefix("lib").unwrap_or(stem)),
-        )?;
-    }
-    loads.plugins.iter().try_for_each(|plugin| folder.add(file_name(plugin), plugin))
+        directives::emit("rustc-link-lib", &library)
+    })
 }
 
-fn link_windows(folder: &Folder, linked: &[&Found], loads: &Loads) -> Result<(), Error> {
-    let path = folder.host.paths_var("PATH");
-    for dll in loads.files.iter().map(|load| &load.path).chain(&loads.plugins) {
-        // These may have to be copied, so those that Windows finds anyway are left where they are.
-        let mut on_path = path.iter().map(|dir| dir.join(file_name(dll)));
-        if on_path.find(|file| folder.host.is_file(file)).as_ref() != Some(dll) {
-            folder.add(file_name(dll), dll)?;
-        }
-    }
-    for file in linked.iter().flat_map(|found| &found.files) {
-        directives::emit_path("rustc-link-search", "native=", file.parent().unwrap_or(file))?;
-        verbatim(file_name(file))?;
-    }
-    Ok(())
-}
-
-/// Always `dylib`, which puts the file at the end of the link line, after every crate that uses it.
-fn verbatim(name: &str) -> Result<(), Error> {
+/// Links a file by its exact name. The kind is always `dylib`, which puts the file at the end of
+/// the link line, after every crate that uses it.
+fn link_file(name: &str) -> Result<(), Error> {
     directives::emit("rustc-link-lib", &format!("dylib:+verbatim={name}"))
-}
-
-struct Folder<'a> {
-    host: &'a Host,
-    dir: PathBuf,
-}
-
-impl Folder<'_> {
-    fn add(&self, name: &str, file: &Path) -> Result<(), Error> {
-        let link = self.dir.join(name);
-        if let Ok(earlier) = fs::read_link(&link) {
-            return match self.host.real_path(&earlier) == self.host.real_path(file) {
-                true => Ok(()),
-                false => Err(Error::input(format!(
-                    "this build script links both {} and {}; ask for all its libraries in one request, so that they are chosen together",
-                    show(&earlier),
-                    show(file)
-                ))),
-            };
-        }
-        #[cfg(unix)]
-        let made = std::os::unix::fs::symlink(file, &link);
-        #[cfg(not(unix))]
-        let made = match fs::symlink_metadata(&link).is_ok() {
-            true => Ok(()),
-            false => fs::hard_link(file, &link).or_else(|_| fs::copy(file, &link).map(drop)),
-        };
-        made.map_err(Error::io("create", &link))
-    }
-
-    /// Adds a shared library, and returns the name to link it by.
-    fn add_shared(&self, load: &Load) -> Result<String, Error> {
-        // The loader knows best which of several drivers to take: WSL's, or a `compat` folder's.
-        let is_system_driver = load.is_system && load.owner == Some(Library::CUDA_DRIVER);
-        if is_system_driver || is_stub(self.host, &load.path) {
-            // One folder down, the linker can be led to it and the loader cannot.
-            let name = format!("link-only/{}", file_name(&load.path));
-            fs::create_dir_all(self.dir.join("link-only"))
-                .map_err(Error::io("create", &self.dir))?;
-            return self.add(&name, &load.path).map(|()| name);
-        }
-        load.aliases
-            .iter()
-            .chain([&load.soname])
-            .try_for_each(|name| self.add(name, &load.path))?;
-        if load.pinned {
-            import_stub::build(self.host, &self.dir, load)
-        } else {
-            Ok(load.soname.clone())
-        }
-    }
-
-    /// Adds archives, and a linker script that searches them in a loop, as MKL's need.
-    fn add_group(&self, archives: &[&PathBuf]) -> Result<String, Error> {
-        let mut members = String::new();
-        for archive in archives {
-            self.add(file_name(archive), archive)?;
-            members.push_str(&format!("-l:{} ", file_name(archive)));
-        }
-        let name = format!("rigup-group-{}.ld", symbols::tag(&members));
-        directives::write(&self.dir.join(&name), format!("GROUP ( {members})\n"))?;
-        Ok(name)
-    }
 }

@@ -1,9 +1,9 @@
-//! Turns the door's record into rerun triggers.
+//! Turns the look-ups that a [`Host`] has recorded into Cargo's rerun triggers.
 
 use std::path::Path;
 
-use crate::Error;
 use crate::cargo::directives;
+use crate::error::Error;
 use crate::host::Host;
 use crate::text::plain;
 
@@ -12,7 +12,7 @@ pub(crate) fn watch(host: &Host) -> Result<(), Error> {
     for name in lookups.vars.iter() {
         directives::emit("rerun-if-env-changed", name)?;
     }
-    // A path that Cargo cannot be told is one that no plan uses.
+    // A path that cannot be printed is rejected during discovery, so no plan depends on it.
     for path in lookups.present.iter().filter_map(|path| plain(path)) {
         directives::emit("rerun-if-changed", path)?;
     }
@@ -25,9 +25,9 @@ pub(crate) fn watch(host: &Host) -> Result<(), Error> {
 
 /// Reruns the script when one of `paths` comes to exist, and not before.
 ///
-/// Naming a missing path to Cargo reruns the script on every build. But Cargo passes over a
-/// dangling link in a watched folder, and takes the link's own date once it leads somewhere. So a
-/// folder of dangling links notices an install, even of files with old dates.
+/// If Cargo is told to watch a missing path, it reruns the script on every build. But it ignores a
+/// dangling link inside a watched folder, and uses the link's own date once the link leads
+/// somewhere. So a folder of dangling links notices an install, even one of files with old dates.
 #[cfg(unix)]
 fn watch_absent<'a>(host: &Host, paths: impl Iterator<Item = &'a Path>) -> Result<(), Error> {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};

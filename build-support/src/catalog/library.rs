@@ -1,14 +1,13 @@
-//! `Library`: the name by which a record of the catalogue is asked for.
+//! `Library`: the name by which a record of the catalog is asked for.
 
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
+use super::{Record, blas, cuda, mkl, onednn, openmp, rocm};
+use crate::error::Error;
 use crate::text;
-
-use crate::Error;
-use crate::catalog::{Record, cpu, gpu};
 
 /// A library that rigup can find.
 ///
@@ -26,7 +25,7 @@ macro_rules! catalog {
         impl Library {
             $($(#[$doc])* pub const $name: Self = Self(&$module::$name);)*
 
-            /// Every library of the catalogue, each after those that it needs.
+            /// Every library of the catalog, each after those that it needs.
             pub fn all() -> impl Iterator<Item = Self> {
                 const ALL: &[Library] = &[$(Library::$name),*];
                 ALL.iter().copied()
@@ -37,55 +36,55 @@ macro_rules! catalog {
 
 catalog! {
     /// `cuda`: the toolkit's runtime library and headers.
-    CUDA in gpu;
+    CUDA in cuda;
     /// `nvcc`: the toolkit's compiler.
-    NVCC in gpu;
+    NVCC in cuda;
     /// `cuda-driver`: `libcuda`, or the toolkit's stub of it where no driver is installed.
-    CUDA_DRIVER in gpu;
+    CUDA_DRIVER in cuda;
     /// `nvrtc`: the run-time compiler.
-    NVRTC in gpu;
+    NVRTC in cuda;
     /// `cublas`
-    CUBLAS in gpu;
+    CUBLAS in cuda;
     /// `cublaslt`
-    CUBLASLT in gpu;
+    CUBLASLT in cuda;
     /// `cusparse`
-    CUSPARSE in gpu;
+    CUSPARSE in cuda;
     /// `cusparselt`
-    CUSPARSELT in gpu;
+    CUSPARSELT in cuda;
     /// `cusolver`
-    CUSOLVER in gpu;
+    CUSOLVER in cuda;
     /// `curand`
-    CURAND in gpu;
+    CURAND in cuda;
     /// `cufft`
-    CUFFT in gpu;
+    CUFFT in cuda;
     /// `cudnn`
-    CUDNN in gpu;
+    CUDNN in cuda;
     /// `nccl`
-    NCCL in gpu;
+    NCCL in cuda;
     /// `nvtx`: version 3, which is headers alone.
-    NVTX in gpu;
+    NVTX in cuda;
     /// `cutlass`: headers alone.
-    CUTLASS in gpu;
+    CUTLASS in cuda;
     /// `hip`: AMD's runtime, `libamdhip64`.
-    HIP in gpu;
+    HIP in rocm;
     /// `hipblas`
-    HIPBLAS in gpu;
+    HIPBLAS in rocm;
     /// `openmp`: the one OpenMP runtime of the process.
-    OPENMP in cpu;
+    OPENMP in openmp;
     /// `tbb`
-    TBB in cpu;
+    TBB in openmp;
     /// `mkl`
-    MKL in cpu;
+    MKL in mkl;
     /// `openblas`
-    OPENBLAS in cpu;
+    OPENBLAS in blas;
     /// `blis`
-    BLIS in cpu;
+    BLIS in blas;
     /// `accelerate`: Apple's framework.
-    ACCELERATE in cpu;
+    ACCELERATE in blas;
     /// `blas`: the best of MKL, OpenBLAS, BLIS and Accelerate, else a generic CBLAS.
-    BLAS in cpu;
+    BLAS in blas;
     /// `onednn`
-    ONEDNN in cpu;
+    ONEDNN in onednn;
 }
 
 impl Library {
@@ -94,16 +93,21 @@ impl Library {
         self.0.name
     }
 
+    /// The library of the catalog that has exactly this name.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::all().find(|library| library.name() == name)
+    }
+
     pub(crate) fn record(self) -> &'static Record {
         self.0
     }
 
-    /// The name as it stands in a variable: `CUDA_DRIVER`.
+    /// The name as it is written in a variable, such as `CUDA_DRIVER`.
     pub(crate) fn upper(self) -> String {
         self.name().to_ascii_uppercase().replace('-', "_")
     }
 
-    /// The same for its name and each alias.
+    /// Its name and each of its aliases, as they are written in a variable.
     pub(crate) fn spellings(self) -> impl Iterator<Item = String> {
         std::iter::once(self.upper())
             .chain(self.0.aliases.iter().map(|alias| alias.to_ascii_uppercase()))
@@ -114,7 +118,8 @@ impl Library {
         format!("rigup_{}", self.name().replace('-', "_"))
     }
 
-    /// Sorts as the catalogue does, with users' records after it, each after those it needs.
+    /// A key that sorts each library after those that it needs: first the catalog in its own
+    /// order, and then users' records.
     pub(crate) fn position(self) -> (usize, &'static str) {
         let after_needs = || self.0.needs.iter().map(|need| need.position().0 + 1).max();
         let listed = Self::all().position(|library| library == self);
@@ -191,7 +196,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn names_round_trip_and_slips_get_a_suggestion() {
+    fn names_round_trip_and_typos_get_a_suggestion() {
         for library in Library::all() {
             assert_eq!(library.upper().parse::<Library>().unwrap(), library);
             assert_eq!(library.record().check(), Ok(()));

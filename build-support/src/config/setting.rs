@@ -1,14 +1,20 @@
 //! Variables that take a word or a size.
 
-use crate::Error;
+use crate::error::Error;
 use crate::host::Host;
 use crate::text::{self, one_line};
 
-/// A value, and the words that chose it, such as `RIGUP_LINK=static`.
+/// A value, with the words that say where it came from, such as `RIGUP_LINK=static`.
 #[derive(Clone, Debug)]
 pub(crate) struct Setting<T> {
     pub(crate) value: T,
-    pub(crate) by: String,
+    pub(crate) source: String,
+}
+
+impl<T> Setting<T> {
+    pub(super) fn from_variable(value: T, name: &str, text: &str) -> Self {
+        Self { value, source: format!("{name}={}", one_line(text)) }
+    }
 }
 
 /// The ways in which people write on and off.
@@ -25,35 +31,25 @@ pub(crate) const SWITCH: &[(&str, bool)] = &[
     ("n", false),
 ];
 
-/// A variable that takes one of `words`, in any case.
+/// Reads a variable that takes one of `words`, in any letter case.
 pub(crate) fn choice<T: Copy + PartialEq>(
     host: &Host,
     name: &str,
-    words: &[(&str, T)],
+    words: &[(&'static str, T)],
 ) -> Result<Option<Setting<T>>, Error> {
     let Some(typed) = host.text_var(name) else { return Ok(None) };
-    let by = format!("{name}={}", one_line(&typed));
-    match words.iter().find(|word| word.0.eq_ignore_ascii_case(&typed)) {
-        Some(&(_, value)) => Ok(Some(Setting { value, by })),
-        None => {
-            let is_first = |(index, word): &(usize, &(&str, T))| {
-                !words[..*index].iter().any(|other| other.1 == word.1)
-            };
-            let known = words
-                .iter()
-                .enumerate()
-                .filter(is_first)
-                .map(|(_, word)| word.0)
-                .collect::<Vec<_>>();
-            Err(Error::input(format!(
-                "{by} is not understood; set it to {}",
-                text::list(&known, "or")
-            )))
-        }
+    if let Some(value) = text::value_for(words, &typed) {
+        return Ok(Some(Setting::from_variable(value, name, &typed)));
     }
+    let mut usual_words = Vec::new();
+    for &(_, value) in words {
+        text::push_new(&mut usual_words, text::word_for(words, value));
+    }
+    let (typed, known) = (one_line(&typed), text::list(&usual_words, "or"));
+    Err(Error::input(format!("{name}={typed} is not understood; set it to {known}")))
 }
 
-/// A variable that gives a number of bytes: `500M`, `2G`, `1.5 GiB`.
+/// Reads a variable that gives a number of bytes, such as `500M`, `2G`, `1.5 GiB`.
 pub(crate) fn size(host: &Host, name: &str) -> Result<Option<u64>, Error> {
     let Some(typed) = host.text_var(name) else { return Ok(None) };
     let text = typed.to_ascii_uppercase();

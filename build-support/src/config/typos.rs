@@ -1,11 +1,10 @@
-//! The names of the variables, and a warning for one that is nearly among them.
+//! The names of the variables, and warnings for misspellings of them.
 
 use std::collections::BTreeSet;
 
+use crate::catalog::Library;
 use crate::host::Host;
 use crate::text::{closest, one_line};
-
-use crate::Library;
 
 /// rigup's variables that belong to no one library.
 const GENERAL: &[&str] = &[
@@ -27,7 +26,7 @@ const GENERAL: &[&str] = &[
     "RIGUP_MATRIX_FEATURES",
 ];
 
-/// Other tools' variables that rigup obeys, apart from those in the catalogue.
+/// Other tools' variables that rigup obeys, apart from those in the catalog.
 #[cfg(feature = "probe")]
 pub(crate) const VENDOR_VARIABLES: &[&str] = &[
     "MKL_THREADING_LAYER",
@@ -56,6 +55,7 @@ pub(crate) fn own_variables(libraries: impl Iterator<Item = Library>) -> BTreeSe
     names
 }
 
+/// A warning for each `RIGUP_` variable that is set, is not read, and is close to one that is.
 pub(super) fn typo_warnings(host: &Host, wanted: impl Iterator<Item = Library>) -> Vec<String> {
     const PREFIX: &str = "RIGUP_";
     let mut set = host.var_names();
@@ -72,7 +72,7 @@ pub(super) fn typo_warnings(host: &Host, wanted: impl Iterator<Item = Library>) 
         known.iter().any(|known| known == name || Some(&**known) == suffixed)
     };
     let suggest = |name: &String| {
-        // So that correcting it clears the warning.
+        // Reading the variable makes it a rerun trigger, so correcting it clears the warning.
         host.var(name)?;
         let meant = ["_HOME", "_DIR", "_PATH"]
             .iter()

@@ -1,280 +1,219 @@
-//! Finds a library's shared object and static archive in a site, and checks that they can be linked.
+//! Finds a library's shared objects and static archives, and checks that they can be linked.
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use crate::host::Host;
+use super::candidate::{Component, SharedLibrary};
+use super::layouts::InstallLayout;
+use super::{Defect, SearchContext};
+use crate::catalog::Record;
 use crate::host::target::{Os, is_dll};
 use crate::loader::elf::{self, Elf};
 use crate::loader::is_stub;
-use crate::text::{self, file_name};
+use crate::text::file_name;
+use crate::version::Version;
 
-use crate::catalog::Record;
-use crate::discover::layouts::InstallLayout;
-use crate::discover::roots::SearchContext;
-use crate::{Library, Version};
-
-/// One library, in the forms in which it is installed. It has at least one.
-#[derive(Clone, Debug)]
-pub(crate) struct Component {
-    /// As `-l` takes it.
-    pub(crate) name: &'static str,
-    pub(crate) shared: Option<Shared>,
-    pub(crate) archive: Option<PathBuf>,
+/// A file that has the right name, and cannot be used.
+pub(super) struct Unusable {
+    pub(super) path: PathBuf,
+    pub(super) defect: Defect,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Shared {
-    /// The file under the name that the loader asks for, where that name exists.
-    pub(crate) path: PathBuf,
-    pub(crate) real: PathBuf,
-    pub(crate) soname: String,
-    pub(crate) needed: Vec<String>,
-    pub(crate) elf: Elf,
+/// `None` means that no file has the right name.
+pub(super) type Lookup = Option<Result<Component, Unusable>>;
+
+/// Looks for the files of one record.
+#[derive(Clone, Copy)]
+pub(super) struct Finder<'a> {
+    pub(super) context: &'a SearchContext<'a>,
+    pub(super) record: &'a Record,
 }
 
-impl Component {
-    pub(crate) fn path(&self) -> &Path {
-        let shared = self.shared.as_ref().map(|shared| shared.path.as_path());
-        shared.or(self.archive.as_deref()).unwrap_or(Path::new(""))
-    }
-}
-
-#[allow(clippy::large_enum_variant, reason = "a few are made, and none is kept")]
-pub(super) enum Seen {
-    Usable(Component),
-    Unusable(PathBuf, String),
-    Nothing,
-}
-
-/// The first usable library of one of `names`. With `major`, its SONAME must carry that number.
-pub(super) fn find(
-    context: &SearchContext,
-    record: &Record,
-    layout: &InstallLayout,
-    names: &[&'static str],
-    major: Option<u32>,
-) -> Seen {
-    let mut first_fault = Seen::Nothing;
-    let mut archive_only = None;
-    for dir in &layout.lib {
-        for &name in names {
-            match in_dir(context, record, layout, dir, name, major) {
-                Seen::Usable(component) if component.shared.is_some() => {
-                    return Seen::Usable(component);
+impl Finder<'_> {
+    /// The first usable shared library that has one of `names`; or else the first unusable file;
+    /// or else the first archive. If there is a `major`, the SONAME must carry that number.
+    pub(super) fn main(
+        self,
+        layout: &InstallLayout,
+        names: &[&'static str],
+        major: Option<u32>,
+    ) -> Lookup {
+        let (mut unusable, mut archive_only) = (None, None);
+        for dir in &layout.lib {
+            for &name in names {
+                match self.in_dir(layout, dir, name, major) {
+                    Some(Ok(component)) if component.shared.is_some() => {
+                        return Some(Ok(component));
+                    }
+                    Some(Ok(component)) => archive_only = archive_only.or(Some(component)),
+                    Some(Err(file)) => unusable = unusable.or(Some(file)),
+                    None => {}
                 }
-                Seen::Usable(component) => archive_only = archive_only.or(Some(component)),
-                fault @ Seen::Unusable(..) if matches!(first_fault, Seen::Nothing) => {
-                    first_fault = fault
-                }
-                _ => {}
             }
         }
+        unusable.map(Err).or(archive_only.map(Ok))
     }
-    match (first_fault, archive_only) {
-        (Seen::Nothing, Some(component)) => Seen::Usable(component),
-        (fault, _) => fault,
-    }
-}
 
-fn in_dir(
-    context: &SearchContext,
-    record: &Record,
-    layout: &InstallLayout,
-    dir: &Path,
-    name: &'static str,
-    major: Option<u32>,
-) -> Seen {
-    let (archive, mut fault) = match archive(context, dir, name) {
-        Some((file, Ok(()))) => (Some(file), None),
-        Some((file, Err(reason))) => (None, Some(Seen::Unusable(file, reason))),
-        None => (None, None),
-    };
-    let files = match &layout.file {
-        _ if record.framework => Vec::from_iter(
-            Some(dir.join(format!("{name}.tbd"))).filter(|file| context.host.is_file(file)),
-        ),
-        Some(file) if Some(file) == archive.as_ref() => Vec::new(),
-        Some(file) => Vec::from_iter(
-            file_name(file).trim_start_matches("lib").starts_with(name).then(|| file.clone()),
-        ),
-        None => shared_files(context, dir, name),
-    };
-    let is_driver = record.name == Library::CUDA_DRIVER.name();
-    if !files.is_empty() {
-        fault = None;
-        // A listing leaves no trace of what it lacked, and archives come in packages of their own.
-        context
-            .target
-            .archive_names(name)
-            .iter()
-            .for_each(|name| context.host.watch_for(&dir.join(name)));
-    }
-    for file in files {
-        let opened = match !is_driver && is_stub(context.host, &file) {
-            true => Err("it is a stub, which links and does not run".to_owned()),
-            false => open(context, &file, name, major),
+    fn in_dir(
+        self,
+        layout: &InstallLayout,
+        dir: &Path,
+        name: &'static str,
+        major: Option<u32>,
+    ) -> Lookup {
+        let host = self.context.host;
+        let archive = self.archive(dir, name);
+        let usable_archive = archive.as_ref().and_then(|archive| archive.as_ref().ok()).cloned();
+        let files = match &layout.file {
+            _ if self.record.framework => Vec::from_iter(
+                Some(dir.join(format!("{name}.tbd"))).filter(|file| host.is_file(file)),
+            ),
+            Some(file) if Some(file) == usable_archive.as_ref() => Vec::new(),
+            Some(file) if file_name(file).trim_start_matches("lib").starts_with(name) => {
+                vec![file.clone()]
+            }
+            Some(_) => Vec::new(),
+            None => self.shared_files(dir, name),
         };
-        match opened {
-            Ok(shared) => return Seen::Usable(Component { name, shared: Some(shared), archive }),
-            Err(reason) => fault = fault.or(Some(Seen::Unusable(file, reason))),
+        if files.is_empty() {
+            return Some(archive?.map(|file| Component {
+                name,
+                shared: None,
+                archive: Some(file),
+            }));
         }
-    }
-    fault.unwrap_or(match archive {
-        Some(_) => Seen::Usable(Component { name, shared: None, archive }),
-        None => Seen::Nothing,
-    })
-}
-
-/// A companion or layer in the folder of `main`. A layer must carry the same SONAME number.
-pub(super) fn beside(
-    context: &SearchContext,
-    dir: &Path,
-    name: &'static str,
-    main: &Component,
-    is_layer: bool,
-) -> Option<Component> {
-    let number = |shared: &Shared| soname_major(context, &shared.soname, main.name);
-    let major = main.shared.as_ref().and_then(number).filter(|_| is_layer);
-    let shared = shared_files(context, dir, name)
-        .iter()
-        .find_map(|file| open(context, file, name, major).ok());
-    let archive =
-        archive(context, dir, name).and_then(|(file, verdict)| verdict.ok().map(|()| file));
-    (shared.is_some() || archive.is_some()).then_some(Component { name, shared, archive })
-}
-
-/// The files of the shared library `name`: the unversioned link or the import library, then the
-/// newest first.
-pub(crate) fn shared_files(context: &SearchContext, dir: &Path, name: &str) -> Vec<PathBuf> {
-    let mut names = context.host.list_from(dir, &format!("lib{name}"));
-    if context.target.os() == Os::Windows {
-        names.extend(context.host.list_from(dir, name));
-    }
-    let version = |file: &str| context.target.match_shared(file, name).map(Version::from_parts);
-    let versioned = names.into_iter().filter_map(|file| Some((version(&file)?, file)));
-    let mut files = versioned.collect::<Vec<_>>();
-    files.sort_by_key(|(version, file)| (is_dll(file), version.is_some(), Reverse(*version)));
-    files.into_iter().map(|(_, file)| dir.join(file)).collect::<Vec<_>>()
-}
-
-/// The static archive of `name`, if there is one, and whether it can be linked.
-fn archive(
-    context: &SearchContext,
-    dir: &Path,
-    name: &str,
-) -> Option<(PathBuf, Result<(), String>)> {
-    let listed = context.host.list(dir);
-    let file = dir.join(
-        context
-            .target
-            .archive_names(name)
-            .into_iter()
-            .find(|name| listed.binary_search(name).is_ok())?,
-    );
-    let verdict = elf::archive_machine(context.host, &file)
-        .map_err(|error| error.to_string())
-        .and_then(|machine| match (machine, context.target.os()) {
-            (Some(machine), Os::Elf) => context.target.check_machine(machine),
-            (Some(_), _) => {
-                Err(format!("it holds ELF objects; the target is {}", context.target.triple()))
+        // Archives come in packages of their own, so the script reruns if one is installed later.
+        for archive in self.record.archive_names(&self.context.target, name) {
+            host.watch_for(&dir.join(archive));
+        }
+        let mut unusable = None;
+        for path in files {
+            let is_useless_stub = !self.record.is_driver && is_stub(host, &path);
+            match if is_useless_stub { Err(Defect::Stub) } else { self.open(&path, name, major) } {
+                Ok(shared) => {
+                    return Some(Ok(Component {
+                        name,
+                        shared: Some(shared),
+                        archive: usable_archive,
+                    }));
+                }
+                Err(defect) => unusable = unusable.or(Some(Unusable { path, defect })),
             }
-            (None, _) => Ok(()),
-        });
-    Some((file, verdict))
-}
-
-fn soname_major(context: &SearchContext, soname: &str, name: &str) -> Option<u32> {
-    context.target.match_shared(soname, name)?.first().copied()
-}
-
-fn open(
-    context: &SearchContext,
-    file: &Path,
-    name: &str,
-    major: Option<u32>,
-) -> Result<Shared, String> {
-    let host = context.host;
-    if !host.exists(file) {
-        return Err("it is a link to nothing".to_owned());
+        }
+        unusable.map(Err)
     }
-    let elf = match context.target.os() {
-        Os::Elf => elf::read(host, file)
-            .map_err(|error| error.to_string())
-            .and_then(|elf| context.target.check_machine(elf.machine).map(|()| elf))?,
-        _ => host.file_len(file).map(|_| Elf::default()).map_err(|error| error.to_string())?,
-    };
-    let soname = elf.soname.clone().unwrap_or_else(|| file_name(file).to_owned());
-    if soname.contains(|c: char| !c.is_ascii_alphanumeric() && !"+-._".contains(c)) {
-        return Err(format!("its SONAME, {soname:?}, is not a plain file name"));
+
+    /// The record's companions and layers that are in the folder of `main`.
+    pub(super) fn beside(self, main: &Component) -> Vec<Component> {
+        let dir = main.path().parent().unwrap_or(main.path());
+        let find = |name: &'static str, major| {
+            let shared = self
+                .shared_files(dir, name)
+                .iter()
+                .find_map(|file| self.open(file, name, major).ok());
+            let archive = self.archive(dir, name).and_then(Result::ok);
+            (shared.is_some() || archive.is_some()).then_some(Component { name, shared, archive })
+        };
+        // A layer must have the same number in its SONAME as the main library.
+        let major =
+            main.shared.as_ref().and_then(|shared| self.soname_major(&shared.soname, main.name));
+        let companions = self.record.companions.iter().filter_map(|name| find(name, None));
+        companions.chain(self.record.layers.iter().filter_map(|name| find(name, major))).collect()
     }
-    if let (Some(wanted), Some(actual)) = (major, soname_major(context, &soname, name))
-        && wanted != actual
-    {
-        return Err(format!(
-            "it is of major version {actual}, and the headers with it are of {wanted}"
-        ));
+
+    /// The files of the shared library `name`. The unversioned link or the import library comes
+    /// first, and then the versioned files from the newest down.
+    pub(super) fn shared_files(self, dir: &Path, name: &str) -> Vec<PathBuf> {
+        let (host, target) = (self.context.host, &self.context.target);
+        let mut names = host.list_from(dir, &format!("lib{name}"));
+        if target.os() == Os::Windows {
+            names.extend(host.list_from(dir, name));
+        }
+        let version =
+            |file: &str| self.record.match_shared(target, file, name).map(Version::from_parts);
+        let mut files: Vec<_> =
+            names.into_iter().filter_map(|file| Some((version(&file)?, file))).collect();
+        files.sort_by_key(|(version, file)| (is_dll(file), version.is_some(), Reverse(*version)));
+        files.into_iter().map(|(_, file)| dir.join(file)).collect()
     }
-    let real = host.real_path(file);
-    // This name carries the full version, so it vanishes when a parent link moves to another one.
-    host.watch(&file.with_file_name(file_name(&real)));
-    let by_soname = [file.with_file_name(&soname), real.with_file_name(&soname)];
-    let path =
-        by_soname.into_iter().find(|path| host.is_file(path) && host.real_path(path) == real);
-    // Wheels cannot hold links, so their `libdnnl.so` and `libdnnl.so.3` are copies of each other.
-    let twin = || {
-        Some(file.with_file_name(&soname))
-            .filter(|twin| host.file_len(twin).ok() == host.file_len(file).ok())
-    };
-    let path = path.or_else(twin).unwrap_or_else(|| file.to_owned());
-    Ok(Shared { real: host.real_path(&path), path, soname, needed: elf.needed.clone(), elf })
+
+    /// The static archive of `name`, if there is one.
+    fn archive(self, dir: &Path, name: &str) -> Option<Result<PathBuf, Unusable>> {
+        let (host, target) = (self.context.host, &self.context.target);
+        let listed = host.list(dir);
+        let mut names = self.record.archive_names(target, name).into_iter();
+        let path = dir.join(names.find(|name| listed.binary_search(name).is_ok())?);
+        let verdict = match (elf::archive_machine(host, &path), target.os()) {
+            (Err(error), _) => Err(error.into()),
+            (Ok(Some(machine)), Os::Elf) => {
+                target.check_machine(machine).map_err(Defect::WrongMachine)
+            }
+            (Ok(Some(_)), _) => Err(Defect::WrongFormat(target.clone())),
+            (Ok(None), _) => Ok(()),
+        };
+        Some(match verdict {
+            Ok(()) => Ok(path),
+            Err(defect) => Err(Unusable { path, defect }),
+        })
+    }
+
+    fn soname_major(self, soname: &str, name: &str) -> Option<u32> {
+        self.record.match_shared(&self.context.target, soname, name)?.first().copied()
+    }
+
+    fn open(self, file: &Path, name: &str, major: Option<u32>) -> Result<SharedLibrary, Defect> {
+        let (host, target) = (self.context.host, &self.context.target);
+        if !host.exists(file) {
+            return Err(Defect::DanglingLink);
+        }
+        let len = host.file_len(file)?;
+        let mut elf = Elf::default();
+        if target.os() == Os::Elf {
+            elf = elf::read(host, file)?;
+            target.check_machine(elf.machine).map_err(Defect::WrongMachine)?;
+        }
+        let soname = elf.soname.clone().unwrap_or_else(|| file_name(file).to_owned());
+        if soname.contains(|c: char| !c.is_ascii_alphanumeric() && !"+-._".contains(c)) {
+            return Err(Defect::BadSoname(soname));
+        }
+        if let (Some(headers), Some(library)) = (major, self.soname_major(&soname, name))
+            && headers != library
+        {
+            return Err(Defect::MajorMismatch { library, headers });
+        }
+        let real = host.real_path(file);
+        // The real file's name has the full version in it. So this path vanishes, and the script
+        // reruns, when a link such as `/usr/local/cuda` is pointed at another release.
+        host.watch(&file.with_file_name(file_name(&real)));
+
+        let by_soname = [file.with_file_name(&soname), real.with_file_name(&soname)];
+        let link =
+            by_soname.into_iter().find(|path| host.is_file(path) && host.real_path(path) == real);
+        // Wheels cannot hold links, so their `libdnnl.so` and `libdnnl.so.3` are copies of each other.
+        let copy = || {
+            Some(file.with_file_name(&soname)).filter(|copy| host.file_len(copy).ok() == Some(len))
+        };
+        let path = link.or_else(copy).unwrap_or_else(|| file.to_owned());
+        Ok(SharedLibrary { real: host.real_path(&path), path, soname, elf })
+    }
 }
 
-/// Where the library at `path` finds `needed` by its own run path, or beside itself.
-/// The flag is true for the run path, which holds wherever the program is started.
-pub(crate) fn resolve_needed(
-    host: &Host,
-    path: &Path,
-    elf: &Elf,
-    needed: &str,
-) -> Option<(PathBuf, bool)> {
-    if needed.contains('/') {
-        return None;
-    }
-    let dir = path.parent()?;
-    let entries = if elf.runpath.is_empty() { &elf.rpath } else { &elf.runpath };
-    let own = entries.iter().map(|entry| (expand_origin(entry, path), true));
-    let dirs = own.filter(|(dir, _)| dir.is_absolute()).chain([(dir.to_owned(), false)]);
-    dirs.map(|(dir, own)| (dir.join(needed), own)).find(|(file, _)| host.is_file(file))
-}
-
-/// One folder of the run path of `file`.
-pub(crate) fn expand_origin(entry: &str, file: &Path) -> PathBuf {
-    let origin = file.parent().unwrap_or(file).to_string_lossy();
-    Path::new(&entry.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin))
-        .components()
-        .collect()
-}
-
+/// Checks that the components between them export all of `symbols`.
 pub(super) fn check_symbols(
     context: &SearchContext,
     components: &[Component],
     symbols: &[String],
-) -> Result<(), String> {
+) -> Result<(), Defect> {
     if context.target.os() != Os::Elf {
         context.host.warn("required symbols are checked only in ELF libraries".to_owned());
         return Ok(());
     }
-    let mut absent = symbols.iter().map(String::as_str).collect::<Vec<_>>();
+    let mut missing = symbols.to_vec();
     for shared in components.iter().filter_map(|component| component.shared.as_ref()) {
-        if !absent.is_empty() {
-            let exports =
-                elf::exports(context.host, &shared.path).map_err(|error| error.to_string())?;
-            absent.retain(|&symbol| !exports.iter().any(|export| export.name == symbol));
+        if !missing.is_empty() {
+            let exports = elf::exports(context.host, &shared.path)?;
+            missing.retain(|symbol| !exports.iter().any(|export| export.name == *symbol));
         }
     }
-    match absent {
-        absent if absent.is_empty() => Ok(()),
-        absent => Err(format!("it does not export {}", text::one_line(&text::list(&absent, "or")))),
-    }
+    if missing.is_empty() { Ok(()) } else { Err(Defect::MissingSymbols(missing)) }
 }

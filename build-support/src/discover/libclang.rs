@@ -1,31 +1,34 @@
-//! libclang is found as any other library is, but for the host, and outside any plan.
+//! Finds libclang. It is searched for like any other library, but for the build machine, and it
+//! is no part of a plan.
 
 use std::path::PathBuf;
 
+use super::{SearchContext, search_library};
+use crate::catalog::{Record, packages};
 use crate::host::Host;
 use crate::host::target::Target;
 
-use super::search_library;
-use crate::catalog::{Record, packages};
-use crate::discover::roots::SearchContext;
+pub(crate) const VARIABLE: &str = "LIBCLANG_PATH";
 
 pub(crate) const LIBCLANG: Record = Record {
     libraries: &["clang"],
-    standard: &["usr/lib/llvm-*", "usr/lib/llvm*", "usr/lib64/llvm*"],
-    more_lib: &["native"],
+    standard_roots: &["usr/lib/llvm-*", "usr/lib/llvm*", "usr/lib64/llvm*"],
+    extra_lib_dirs: &["native"],
     wheel_dirs: &["clang"],
     packages: packages("libclang", "libclang", "libclang-dev"),
     ..Record::new("libclang")
 };
 
-/// Its usable copies, best first.
+/// The usable copies, best first.
 pub(crate) fn copies(host: &Host) -> Vec<PathBuf> {
     let mut context = SearchContext::new(host, Target::host(host));
     context.sysroot = None;
     let candidates = search_library(&context, LIBCLANG.into(), &[], &[]).candidates;
-    candidates
-        .iter()
-        .filter(|candidate| candidate.fault.is_none())
-        .filter_map(|candidate| Some(candidate.shared()?.path.clone()))
-        .collect::<Vec<_>>()
+    let usable = candidates.iter().filter(|candidate| candidate.defect.is_none());
+    usable.filter_map(|candidate| Some(candidate.shared()?.path.clone())).collect()
+}
+
+/// Whether `path`, the value of [`VARIABLE`], is a file or a folder with a libclang in it.
+pub(crate) fn is_at(host: &Host, path: &std::path::Path) -> bool {
+    host.is_file(path) || host.list(path).iter().any(|name| name.contains("clang"))
 }

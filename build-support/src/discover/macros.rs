@@ -18,10 +18,6 @@ pub(crate) fn text<'a>(header: &'a str, name: &str) -> Option<&'a str> {
     })
 }
 
-pub(crate) fn is_defined(header: &str, name: &str) -> bool {
-    text(header, name).is_some()
-}
-
 /// The value of a macro that is a decimal number, perhaps in brackets or with a suffix.
 pub(crate) fn number(header: &str, name: &str) -> Option<u32> {
     let value = text(header, name)?.trim_matches(['(', ')', ' ']);

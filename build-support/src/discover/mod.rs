@@ -1,141 +1,144 @@
-//! Gathers the candidates for one library: what is there, usable or not, in ranked order.
+//! Finds every copy of each wanted library, usable or not, and ranks the copies.
 //!
-//! Nothing here knows which other libraries are wanted, or what was found for them.
+//! `pins` and `ambient` list the search roots, `layouts` turns each root into sets of folders, and
+//! `examine` says what copy such a set holds. The search for one library knows nothing of the
+//! others. Choosing among the copies is the job of the `resolve` module.
 
+mod ambient;
 mod binaries;
+mod candidate;
+mod context;
+mod defect;
 mod examine;
 mod headers;
-pub(crate) mod layouts;
+mod layouts;
 #[cfg(any(feature = "bindgen", feature = "probe"))]
 pub(crate) mod libclang;
 pub(crate) mod macros;
 mod openmp;
-pub(crate) mod roots;
+mod origin;
+mod pins;
+mod roots;
+pub(crate) mod run_time;
 
 use std::cmp::Reverse;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
 
-use crate::catalog::Role;
-use crate::{Library, Version};
-use layouts::layouts;
-use roots::{Pin, Priority, SearchContext, SearchRoot};
+use crate::catalog::{Library, Role, SourceTree};
+use crate::config::Config;
+pub(crate) use candidate::{Candidate, Component};
+pub(crate) use context::{Installer, SearchContext, SystemHeaders};
+pub(crate) use defect::Defect;
+pub(crate) use origin::Origin;
+pub(crate) use pins::Pin;
+pub(crate) use roots::Priority;
+use roots::SearchRoot;
 
-#[cfg(feature = "probe")]
-pub(crate) use binaries::expand_origin;
-pub(crate) use binaries::{Component, Shared, resolve_needed, shared_files};
-pub(crate) use openmp::{C_LIBRARY, COMPILER_RUNTIMES, Runtime, is_openmp, runtime_places};
-
-/// One copy of a library.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Candidate {
-    pub(crate) priority: Priority,
-    pub(crate) origin: String,
-    pub(crate) root: PathBuf,
-    /// Equal for the parts of one toolkit or environment.
-    pub(crate) install: PathBuf,
-    /// The file that stands for this copy in messages.
-    pub(crate) path: PathBuf,
-    pub(crate) version: Option<Version>,
-    pub(crate) include_dirs: Vec<PathBuf>,
-    /// The library itself, then its companions and layers.
-    pub(crate) components: Vec<Component>,
-    /// The CUDA major version that it was built for, where its files say.
-    pub(crate) cuda_major: Option<u32>,
-    pub(crate) runtime: Runtime,
-    /// Its headers declare 64-bit BLAS integers.
-    pub(crate) ilp64: bool,
-    /// A toolkit's stand-in for the driver, good for linking only.
-    pub(crate) stub: bool,
-    /// It is a source tree, to be built on whichever OpenMP runtime is chosen.
-    pub(crate) is_source: bool,
-    /// Headers that it includes and does not have, each with the fix.
-    pub(crate) lacks: Vec<(&'static str, &'static str)>,
-    /// Headers that it has, and that other libraries may lack.
-    pub(crate) offers: Vec<&'static str>,
-    /// Why it cannot be used, whatever else is chosen.
-    pub(crate) fault: Option<String>,
-}
-
-impl Candidate {
-    pub(crate) fn component(&self, name: &str) -> Option<&Component> {
-        self.components.iter().find(|component| component.name == name)
-    }
-
-    pub(crate) fn shared(&self) -> Option<&Shared> {
-        self.components.first()?.shared.as_ref()
-    }
+/// Everything that the machine has to offer for one request.
+pub(crate) struct Discovery {
+    pub(crate) searches: BTreeMap<Library, Search>,
+    pub(crate) installer: Installer,
 }
 
 /// The outcome of looking for one library.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Search {
-    /// Best first.
+    /// The best-ranked copy comes first.
     pub(crate) candidates: Vec<Candidate>,
     pub(crate) pin: Option<Pin>,
-    /// Each place, with its origin and how many candidates it gave.
-    pub(crate) tried: Vec<(PathBuf, String, usize)>,
+    pub(crate) roots: Vec<SearchedRoot>,
 }
 
-/// `more` are places to try after the usual ones. A candidate must export all of `symbols`.
-pub(crate) fn search_library(
+/// A place that was searched.
+#[derive(Clone, Debug)]
+pub(crate) struct SearchedRoot {
+    pub(crate) path: PathBuf,
+    pub(crate) origin: Origin,
+    pub(crate) has_copy: bool,
+}
+
+/// Searches for each library that `config` wants. OpenMP comes last, because the runtimes that
+/// were installed with other libraries are further places to look for it.
+pub(crate) fn discover(context: &SearchContext, config: &Config) -> Discovery {
+    let search = |library, extra_roots: &[SearchRoot]| {
+        (
+            library,
+            search_library(context, library, extra_roots, &config.requirements[&library].symbols),
+        )
+    };
+    let (runtimes, others): (Vec<Library>, Vec<Library>) =
+        config.enabled().partition(|library| library.record().role == Role::OpenMp);
+    let mut searches: BTreeMap<_, _> =
+        others.into_iter().map(|library| search(library, &[])).collect();
+    let bundled: Vec<SearchRoot> = searches
+        .iter()
+        .flat_map(|(&library, search)| openmp::bundled_roots(library, search))
+        .collect();
+    searches.extend(runtimes.into_iter().map(|library| search(library, &bundled)));
+    if let Some(conda) = context.host.path_var("CONDA_PREFIX") {
+        // conda gives files the dates on which they were packaged, so Cargo sees no change in them.
+        context.host.watch(&conda.join("conda-meta/history"));
+    }
+    Discovery { searches, installer: context.installer() }
+}
+
+/// Searches the usual roots and then `extra_roots`. A usable copy must export all of `symbols`.
+fn search_library(
     context: &SearchContext,
     library: Library,
-    more: &[SearchRoot],
+    extra_roots: &[SearchRoot],
     symbols: &[String],
 ) -> Search {
     let record = library.record();
-    let (places, pin) = context.places(library);
-    let mut search = Search { pin, ..Search::default() };
-    if let Some(tree) = (library == Library::ONEDNN)
-        .then(|| context.host.path_var(examine::ONEDNN_SOURCE))
-        .flatten()
-    {
-        let pin = Pin {
-            variable: examine::ONEDNN_SOURCE.to_owned(),
-            path: tree.clone(),
-            disagreements: Vec::new(),
-        };
-        return Search {
-            candidates: vec![examine::source_tree(context, &tree)],
-            pin: Some(pin),
-            tried: Vec::new(),
-        };
+    if let Some(search) = record.source_tree.and_then(|tree| named_source_tree(context, tree)) {
+        return search;
     }
-    let mut ranked = Vec::new();
-    for (index, place) in places.iter().chain(more).enumerate() {
+    let (mut roots, pin) = pins::search_roots(context, library);
+    roots.extend(ambient::search_roots(context, record));
+    roots.sort_by_key(|root| root.priority);
+    let mut seen = HashSet::new();
+    roots.retain(|root| seen.insert(root.kind.clone()));
+
+    let (mut ranked, mut searched) = (Vec::new(), Vec::new());
+    for (index, root) in roots.iter().chain(extra_roots).enumerate() {
         let before = ranked.len();
-        for layout in layouts(context, record, place) {
-            for candidate in examine::examine(context, record, place, &layout, symbols) {
-                let order = if place.priority == Priority::Standard { 0 } else { index };
-                // The versions of different OpenMP runtimes say nothing about each other.
+        for layout in layouts::layouts(context, record, root) {
+            for candidate in examine::examine(context, record, root, &layout, symbols) {
+                let order = if root.priority == Priority::Standard { 0 } else { index };
+                // The versions of different OpenMP runtimes cannot be compared.
                 let version = candidate.version.filter(|_| record.role != Role::OpenMp);
-                ranked.push(((candidate.stub, place.priority, order, Reverse(version)), candidate));
+                ranked
+                    .push(((candidate.is_stub, root.priority, order, Reverse(version)), candidate));
             }
         }
-        search.tried.push((place.path().to_owned(), place.origin.clone(), ranked.len() - before));
+        let (path, origin) = (root.path().to_owned(), root.origin.clone());
+        searched.push(SearchedRoot { path, origin, has_copy: ranked.len() > before });
     }
-    // The sort is stable, and places and listings are in a fixed order, so this order is total.
+    // The sort is stable, and roots and listings come in a fixed order, so the result is repeatable.
     ranked.sort_by_key(|entry| entry.0);
-    search.candidates =
-        distinct(context, ranked.into_iter().map(|entry| entry.1).collect::<Vec<_>>());
-    search
+    let candidates = distinct(context, ranked.into_iter().map(|entry| entry.1).collect());
+    Search { candidates, pin, roots: searched }
 }
 
-/// Keeps one candidate for each file, however many places lead to it: the first usable one.
+/// If the user names a source tree, it is the only candidate.
+fn named_source_tree(context: &SearchContext, tree: SourceTree) -> Option<Search> {
+    let path = context.host.path_var(tree.variable)?;
+    let candidates = vec![examine::source_tree(context, tree, &path)];
+    let pin = Pin { variable: Origin::variable(tree.variable), path, disagreements: Vec::new() };
+    Some(Search { candidates, pin: Some(pin), roots: Vec::new() })
+}
+
+/// Keeps one candidate for each file, however many roots lead to it. That is the first usable one,
+/// or the very first if none is usable.
 fn distinct(context: &SearchContext, candidates: Vec<Candidate>) -> Vec<Candidate> {
-    let real = |path: &Path| context.host.real_path(path);
-    let key = |candidate: &Candidate| {
-        (real(&candidate.path), candidate.components.first().map(|component| component.name))
-    };
-    let keys = candidates.iter().map(key).collect::<Vec<_>>();
-    let keeper = |index: usize| {
-        let same = || (0..keys.len()).filter(|&other| keys[other] == keys[index]);
-        same().find(|&other| candidates[other].fault.is_none()).or_else(|| same().next())
-    };
-    let keep = (0..keys.len()).map(|index| keeper(index) == Some(index)).collect::<Vec<_>>();
-    candidates
-        .into_iter()
-        .zip(keep)
-        .filter_map(|(candidate, keep)| keep.then_some(candidate))
-        .collect::<Vec<_>>()
+    let mut best = HashMap::new();
+    for (index, candidate) in candidates.iter().enumerate() {
+        let key = (context.host.real_path(&candidate.path), candidate.main().map(|main| main.name));
+        let rank = (candidate.defect.is_some(), index);
+        best.entry(key).and_modify(|best| *best = rank.min(*best)).or_insert(rank);
+    }
+    let kept: HashSet<usize> = best.into_values().map(|(_, index)| index).collect();
+    let indexed = candidates.into_iter().enumerate();
+    indexed.filter_map(|(index, candidate)| kept.contains(&index).then_some(candidate)).collect()
 }

@@ -5,6 +5,7 @@
 
 pub(crate) mod compiler;
 mod files;
+mod patterns;
 pub(crate) mod pkg_config;
 mod process;
 mod system;

@@ -1,11 +1,11 @@
-//! What the target, not the host, decides: file names, folders and machine type.
+//! The platform that a program is built for, and what follows from its triple.
 
 use std::env::consts;
+use std::fmt;
 use std::path::Path;
 
-use crate::Error;
+use crate::error::Error;
 use crate::host::Host;
-use crate::text::digits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Os {
@@ -20,21 +20,54 @@ pub(crate) struct Target {
     triple: String,
 }
 
-/// An architecture: its prefix in a triple, its ELF `e_machine`, and Debian's names for its folders
-/// and its packages.
-type Machine = (&'static str, u16, &'static str, &'static str);
+/// A processor architecture.
+struct Machine {
+    /// How its triples begin.
+    prefix: &'static str,
+    /// Its `e_machine` in ELF files.
+    elf: u16,
+    /// Debian's names for it in folders and in packages.
+    multiarch: &'static str,
+    debian: &'static str,
+}
+
+const fn machine(
+    prefix: &'static str,
+    elf: u16,
+    multiarch: &'static str,
+    debian: &'static str,
+) -> Machine {
+    Machine { prefix, elf, multiarch, debian }
+}
 
 const MACHINES: &[Machine] = &[
-    ("x86_64", 62, "x86_64", ":amd64"),
-    ("aarch64", 183, "aarch64", ":arm64"),
-    ("powerpc64le", 21, "powerpc64le", ":ppc64el"),
-    ("riscv64", 243, "riscv64", ":riscv64"),
-    ("loongarch64", 258, "loongarch64", ":loong64"),
-    ("s390x", 22, "s390x", ":s390x"),
-    ("i686", 3, "i386", ":i386"),
-    ("i586", 3, "i386", ":i386"),
-    ("arm", 40, "arm", ":armhf"),
+    machine("x86_64", 62, "x86_64", "amd64"),
+    machine("aarch64", 183, "aarch64", "arm64"),
+    machine("powerpc64le", 21, "powerpc64le", "ppc64el"),
+    machine("riscv64", 243, "riscv64", "riscv64"),
+    machine("loongarch64", 258, "loongarch64", "loong64"),
+    machine("s390x", 22, "s390x", "s390x"),
+    machine("i686", 3, "i386", "i386"),
+    machine("i586", 3, "i386", "i386"),
+    machine("arm", 40, "arm", "armhf"),
 ];
+
+/// A library was built for another processor than the target's.
+#[derive(Clone, Debug)]
+pub(crate) struct WrongMachine {
+    elf: u16,
+    target: Target,
+}
+
+impl fmt::Display for WrongMachine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match MACHINES.iter().find(|machine| machine.elf == self.elf) {
+            Some(machine) => write!(f, "built for {}", machine.prefix)?,
+            None => write!(f, "built for ELF machine {}", self.elf)?,
+        }
+        write!(f, "; the target is {}", self.target.arch())
+    }
+}
 
 impl Target {
     pub(crate) fn parse(triple: &str) -> Result<Self, Error> {
@@ -104,45 +137,32 @@ impl Target {
         self.triple.ends_with("-msvc")
     }
 
-    fn machine_row(&self) -> Option<&'static Machine> {
-        MACHINES.iter().find(|(prefix, ..)| self.arch().starts_with(prefix))
+    fn machine(&self) -> Option<&'static Machine> {
+        MACHINES.iter().find(|machine| self.arch().starts_with(machine.prefix))
     }
 
-    /// `Err` says why a library with this `e_machine` cannot be linked for this target.
-    pub(crate) fn check_machine(&self, machine: u16) -> Result<(), String> {
-        if self.machine_row().is_some_and(|row| row.1 == machine) {
-            return Ok(());
-        }
-        let theirs = MACHINES.iter().find(|row| row.1 == machine).map(|row| row.0);
-        if theirs.is_none() && self.machine_row().is_none() {
-            return Ok(());
-        }
-        let theirs = theirs.map_or_else(|| format!("ELF machine {machine}"), str::to_owned);
-        Err(format!("built for {theirs}; the target is {}", self.arch()))
+    /// Checks that a library with this `e_machine` can be linked for this target. If neither
+    /// architecture is a known one, the library gets the benefit of the doubt.
+    pub(crate) fn check_machine(&self, elf: u16) -> Result<(), WrongMachine> {
+        let fits = match self.machine() {
+            Some(machine) => machine.elf == elf,
+            None => MACHINES.iter().all(|machine| machine.elf != elf),
+        };
+        if fits { Ok(()) } else { Err(WrongMachine { elf, target: self.clone() }) }
     }
 
     /// Debian's folder name under `lib` and `include`, and the prefix of its cross compilers.
     pub(crate) fn multiarch(&self) -> String {
-        let arch = self.machine_row().map_or(self.arch(), |row| row.2);
+        let arch = self.machine().map_or(self.arch(), |machine| machine.multiarch);
         match self.os() {
             Os::Windows => format!("{}-w64-mingw32", self.arch()),
             _ => format!("{arch}-linux-{}", self.triple.rsplit('-').next().unwrap_or_default()),
         }
     }
 
-    /// What ends the name of a Debian package for this target.
-    pub(crate) fn debian_suffix(&self) -> &'static str {
-        self.machine_row().map_or("", |row| row.3)
-    }
-
-    /// The folders under a CUDA toolkit's `targets` that can serve this target.
-    pub(crate) fn cuda_target_dirs(&self) -> &'static [&'static str] {
-        match (self.os(), self.arch()) {
-            (Os::Elf, "x86_64") => &["x86_64-linux"],
-            (Os::Elf, "aarch64") => &["sbsa-linux", "aarch64-linux"],
-            (Os::Elf, "powerpc64le") => &["ppc64le-linux"],
-            _ => &[],
-        }
+    /// Debian's name for the architecture, as in `libopenblas-dev:arm64`.
+    pub(crate) fn debian_arch(&self) -> Option<&'static str> {
+        self.machine().map(|machine| machine.debian)
     }
 
     /// The folders in which the loader looks without being told.
@@ -159,40 +179,6 @@ impl Target {
             Os::Elf => format!("lib{name}.so"),
             Os::Apple => format!("lib{name}.dylib"),
             Os::Windows => format!("{name}.lib"),
-        }
-    }
-
-    /// Whether `file` links the shared library `name`: `Some`, with the numbers of any version in its name.
-    pub(crate) fn match_shared(&self, file: &str, name: &str) -> Option<Vec<u32>> {
-        let version = match self.os() {
-            Os::Elf => file.strip_prefix("lib")?.strip_prefix(name)?.strip_prefix(".so")?,
-            Os::Apple => {
-                let rest = file.strip_prefix("lib")?.strip_prefix(name)?;
-                rest.strip_suffix(".dylib").or_else(|| rest.strip_suffix(".tbd"))?
-            }
-            Os::Windows => {
-                let rest = file.strip_prefix("lib").unwrap_or(file).strip_prefix(name)?;
-                // Intel ends import libraries with `_dll`, and its OpenMP runtime with `md`.
-                let rest = rest.strip_prefix("md").unwrap_or(rest);
-                let plain = rest == ".lib" && !name.starts_with("mkl_");
-                // A DLL's numbers follow no one rule: `cudart64_110`, `nvrtc64_120_0`, `mkl_core.2`.
-                let is_number = |c: char| c.is_ascii_digit() || "_.-".contains(c);
-                let dll = rest.strip_suffix(".dll").is_some_and(|rest| rest.chars().all(is_number));
-                return (plain || dll || ["_dll.lib", ".dll.a"].contains(&rest)).then(Vec::new);
-            }
-        };
-        if version.is_empty() {
-            return Some(Vec::new());
-        }
-        version.strip_prefix('.')?.split('.').map(digits).collect()
-    }
-
-    /// The names that a static archive of `name` can have.
-    pub(crate) fn archive_names(&self, name: &str) -> Vec<String> {
-        match self.os() {
-            Os::Windows if name.starts_with("mkl_") => vec![format!("{name}.lib")],
-            Os::Windows => vec![format!("{name}_static.lib"), format!("lib{name}.a")],
-            _ => vec![format!("lib{name}_static.a"), format!("lib{name}.a")],
         }
     }
 
@@ -229,31 +215,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn matches_library_files_by_platform() {
-        for (triple, file, name, expected) in [
-            ("x86_64-unknown-linux-gnu", "libcublas.so", "cublas", Some(vec![])),
-            ("x86_64-unknown-linux-gnu", "libcublas.so.13.1", "cublas", Some(vec![13, 1])),
-            ("x86_64-unknown-linux-gnu", "libcublasLt.so.13", "cublas", None),
-            ("x86_64-unknown-linux-gnu", "libomp.so.bak", "omp", None),
-            ("aarch64-apple-darwin", "libopenblas.0.dylib", "openblas", Some(vec![0])),
-            ("x86_64-pc-windows-msvc", "cudart.lib", "cudart", Some(vec![])),
-            ("x86_64-pc-windows-msvc", "mkl_core_dll.lib", "mkl_core", Some(vec![])),
-            ("x86_64-pc-windows-msvc", "mkl_core.lib", "mkl_core", None),
-            ("x86_64-pc-windows-msvc", "libiomp5md.lib", "iomp5", Some(vec![])),
-            ("x86_64-pc-windows-msvc", "nvrtc64_120_0.dll", "nvrtc", Some(vec![])),
-            ("x86_64-pc-windows-msvc", "nvrtc64_120_0.alt.dll", "nvrtc", None),
-            ("x86_64-pc-windows-msvc", "cublasLt64_13.dll", "cublas", None),
-            ("x86_64-pc-windows-msvc", "libcudart.so", "cudart", None),
-        ] {
-            assert_eq!(Target::parse(triple).unwrap().match_shared(file, name), expected, "{file}");
-        }
-    }
-
-    #[test]
     fn names_both_machines_in_a_mismatch() {
         let arm = Target::parse("aarch64-unknown-linux-gnu").unwrap();
-        assert_eq!(arm.check_machine(183), Ok(()));
-        assert_eq!(arm.check_machine(62), Err("built for x86_64; the target is aarch64".into()));
+        assert!(arm.check_machine(183).is_ok());
+        assert_eq!(
+            arm.check_machine(62).unwrap_err().to_string(),
+            "built for x86_64; the target is aarch64"
+        );
         assert!(Target::parse("arm64").is_err());
     }
 }

@@ -67,6 +67,10 @@ impl Host {
         self.system.var(name)?.into_string().ok()
     }
 
+    pub(crate) fn is_docs_rs(&self) -> bool {
+        self.var("DOCS_RS").is_some()
+    }
+
     /// The names of all variables that are set, sorted.
     pub(crate) fn var_names(&self) -> Vec<String> {
         let mut names = self.system.var_names();

@@ -1,4 +1,4 @@
-//! Finds programs on `PATH` with the `which` crate, through the door.
+//! Finds programs on `PATH` with the `which` crate, so that each look-up is recorded.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -11,18 +11,18 @@ use super::{Entry, Host};
 impl Host {
     /// Every program called `name` on `PATH`, in order. A name with a slash is taken as a path.
     pub(crate) fn which_all(&self, name: impl Into<OsString>) -> Vec<PathBuf> {
-        let config = which::WhichConfig::new_with_sys(Through(self)).binary_name(name.into());
+        let config = which::WhichConfig::new_with_sys(HostSys(self)).binary_name(name.into());
         config.all_results().map(Iterator::collect).unwrap_or_default()
     }
 
     pub(crate) fn which(&self, name: impl Into<OsString>) -> Option<PathBuf> {
-        let config = which::WhichConfig::new_with_sys(Through(self)).binary_name(name.into());
+        let config = which::WhichConfig::new_with_sys(HostSys(self)).binary_name(name.into());
         config.first_result().ok()
     }
 }
 
 #[derive(Clone, Copy)]
-struct Through<'a>(&'a Host);
+struct HostSys<'a>(&'a Host);
 
 struct Listed(PathBuf);
 
@@ -46,7 +46,7 @@ impl SysMetadata for Entry {
     }
 }
 
-impl Sys for Through<'_> {
+impl Sys for HostSys<'_> {
     type ReadDirEntry = Listed;
     type Metadata = Entry;
 

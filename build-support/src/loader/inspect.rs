@@ -3,14 +3,14 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
+use super::{COMPILER_RUNTIMES, expand_origin};
+use crate::catalog::openmp::Runtime;
+use crate::error::Error;
 use crate::host::Host;
 use crate::host::target::Target;
 use crate::loader::elf::{self, Elf};
 use crate::loader::is_stub;
 use crate::text::{file_name, list, one_line, push_new, show};
-
-use crate::Error;
-use crate::discover::{COMPILER_RUNTIMES, is_openmp};
 
 /// One library that a program needs, directly or through another.
 pub struct Needed {
@@ -44,7 +44,7 @@ struct Loader<'a> {
     cache: String,
     /// The folders of `LD_LIBRARY_PATH`.
     path: Vec<PathBuf>,
-    /// A message for each file that is in the way. The loader stops at one, and does not look on.
+    /// A message for each damaged file. The loader gives up at such a file, and searches no further.
     damaged: RefCell<Vec<String>>,
 }
 
@@ -121,24 +121,20 @@ fn expand(entries: &[String], file: &Path) -> Vec<PathBuf> {
     let spellings = |entry: &String| {
         [&*multiarch, "lib64", "lib"].map(|lib| entry.replace("${LIB}", lib).replace("$LIB", lib))
     };
-    entries
-        .iter()
-        .flat_map(spellings)
-        .map(|entry| crate::discover::expand_origin(&entry, file))
-        .collect()
+    entries.iter().flat_map(spellings).map(|entry| expand_origin(&entry, file)).collect()
 }
 
 impl Loader<'_> {
-    fn find(&self, name: &str, asker: &Object) -> Option<(PathBuf, Elf, &'static str)> {
+    fn find(&self, name: &str, requester: &Object) -> Option<(PathBuf, Elf, &'static str)> {
         if name.contains('/') {
             return self.first_usable([PathBuf::from(name)], "its full path");
         }
         let in_dirs =
             |dirs: &[PathBuf], how| self.first_usable(dirs.iter().map(|dir| dir.join(name)), how);
-        let rpath = if asker.elf.runpath.is_empty() { &asker.rpath[..] } else { &[] };
+        let rpath = if requester.elf.runpath.is_empty() { &requester.rpath[..] } else { &[] };
         in_dirs(rpath, "RPATH")
             .or_else(|| in_dirs(&self.path, "LD_LIBRARY_PATH"))
-            .or_else(|| in_dirs(&expand(&asker.elf.runpath, &asker.path), "RUNPATH"))
+            .or_else(|| in_dirs(&expand(&requester.elf.runpath, &requester.path), "RUNPATH"))
             .or_else(|| self.in_system(name))
     }
 
@@ -195,7 +191,7 @@ impl Loader<'_> {
                     show(&newer)
                 ));
             }
-            runtimes.extend(is_openmp(soname).then(|| show(path)));
+            runtimes.extend(Runtime::from_soname(soname).map(|_| show(path)));
         }
         if runtimes.len() > 1 {
             problems.push(format!("two OpenMP runtimes would be loaded, which can give wrong results: {}; ask for their libraries in one request", list(&runtimes, "and")));

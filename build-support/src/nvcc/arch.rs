@@ -3,9 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::error::Error;
 use crate::text::{digits, one_line};
-
-use crate::Error;
 
 /// A GPU architecture, ordered by compute capability.
 ///

@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::cargo::{directives, watch};
-use crate::host::Host;
-use crate::nvcc::jobs::{Job, Work, quote};
-
 use super::arch::{Code, Item};
 use super::command::{Form, Recipe};
 use super::output::{self, Built};
 use super::targets::Support;
 use super::toolchain::{self, Toolchain};
 use super::{Arch, Kernels, Source, source};
-use crate::Error;
+use crate::cargo::{directives, watch};
+use crate::error::Error;
+use crate::host::Host;
+use crate::nvcc::jobs::{Job, Work, quote};
+use crate::plan::Plan;
 
 /// Several [`Kernels`] that share the machine's cores, so that none idles while one builder finishes.
 ///
@@ -73,40 +73,19 @@ impl Batch {
         self
     }
 
-    /// Compiles everything. A failure ends the build script with a report.
-    pub fn run(self) {
-        self.try_run().unwrap_or_else(|error| error.exit());
-    }
-
-    /// Compiles everything, and returns a failure.
-    ///
-    /// # Errors
-    ///
-    /// There is no nvcc or no host compiler, an option makes no sense, or a source does not compile.
-    pub fn try_run(self) -> Result<(), Error> {
-        let host = Host::real();
-        let outcome = self.build(&host);
-        // A script may go on without its kernels. A source that failed left no list of what it
-        // includes, so that script runs on every build, as it does when a watched file is missing.
-        if outcome.as_ref().is_err_and(|error| error.kind() == crate::ErrorKind::Build) {
-            directives::emit_path(
-                "rerun-if-changed",
-                "",
-                &directives::folder(&host, "failed")?.join("never-written"),
-            )?;
-        }
-        watch::watch(&host)?;
-        outcome
-    }
-
-    fn build(&self, host: &Host) -> Result<(), Error> {
+    /// `plan_for` gives the plan that has nvcc and the libraries of a builder.
+    pub(crate) fn build(
+        &self,
+        host: &Host,
+        plan_for: impl Fn(&Kernels) -> Result<Plan, Error>,
+    ) -> Result<(), Error> {
         let out_dir = directives::out_dir(host)?;
         let crate_dir = PathBuf::from(host.cargo_var("CARGO_MANIFEST_DIR").unwrap_or_default());
         let sources = self.parts.iter().map(|part| {
             part.check().and_then(|()| source::collect(host, &crate_dir, &part.kernels))
         });
         let sources: Vec<Vec<(String, Source)>> = sources.collect::<Result<_, _>>()?;
-        if host.var("DOCS_RS").is_some() {
+        if host.is_docs_rs() {
             let mut embedded =
                 self.parts.iter().zip(&sources).filter(|(part, _)| part.form.is_embedded());
             return embedded.try_for_each(|(part, sources)| {
@@ -117,13 +96,7 @@ impl Batch {
         let scratch = directives::folder(host, &format!("nvcc-{}", std::process::id()))?;
         let mut warnings = Vec::new();
         let toolchains = self.parts.iter().map(|part| {
-            Toolchain::new(
-                host,
-                toolchain::plan(host, &part.kernels.libraries)?,
-                &part.kernels,
-                &scratch,
-                &mut warnings,
-            )
+            Toolchain::new(host, plan_for(&part.kernels)?, &part.kernels, &scratch, &mut warnings)
         });
         let toolchains: Vec<Toolchain> = toolchains.collect::<Result<_, _>>()?;
 
@@ -250,8 +223,12 @@ fn text_size(
     size
 }
 
-pub(super) fn resolved_archs(host: &Host, kernels: &Kernels) -> Result<Vec<Arch>, Error> {
-    if host.var("DOCS_RS").is_some() {
+pub(crate) fn resolved_archs(
+    host: &Host,
+    kernels: &Kernels,
+    plan_for: impl Fn(&Kernels) -> Result<Plan, Error>,
+) -> Result<Vec<Arch>, Error> {
+    if host.is_docs_rs() {
         let named = super::arch::parse_list(kernels.options.archs.as_deref().unwrap_or("80"))
             .map_err(Error::input)?;
         let archs: BTreeSet<Arch> = named
@@ -260,7 +237,7 @@ pub(super) fn resolved_archs(host: &Host, kernels: &Kernels) -> Result<Vec<Arch>
             .collect();
         return Ok(archs.into_iter().collect());
     }
-    let plan = toolchain::plan(host, &kernels.libraries)?;
+    let plan = plan_for(kernels)?;
     let (nvcc, version) = toolchain::nvcc_of(&plan);
     let mut warnings = Vec::new();
     let codes = Support::level(host, nvcc, version)?

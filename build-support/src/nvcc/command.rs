@@ -4,18 +4,16 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Options;
+use super::arch::Code;
+use super::host_compiler::HostCompiler;
+use super::toolchain::Toolchain;
+use crate::error::Error;
 use crate::host::Host;
 use crate::host::target::Os;
 use crate::nvcc::files::relative;
 use crate::nvcc::jobs::quote;
 use crate::text::list;
-
-use super::Options;
-use super::arch::Code;
-use super::host_compiler::HostCompiler;
-use super::toolchain::Toolchain;
-use crate::Error;
-use crate::discover::roots::SearchContext;
 
 /// What a source is compiled to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,13 +70,10 @@ impl Recipe<'_> {
         // A source's folders are searched before its builder's, and both before the plan's.
         let plan = &self.toolchain.plan;
         let own = self.include_dirs(options);
-        for dir in own
-            .iter()
-            .chain(&plan.include_path(&SearchContext::new(self.host, plan.target.clone())))
-        {
+        for dir in own.iter().chain(&plan.include_path()) {
             args.push(quote::folder("-I", dir)?);
         }
-        args.extend(plan.defines().map(|define| format!("-D{define}")));
+        args.extend(plan.defines().iter().map(|define| format!("-D{define}")));
         let mut defines: Vec<&(String, Option<String>)> = Vec::new();
         for define in options.iter().flat_map(|options| &options.defines) {
             defines.retain(|earlier| earlier.0 != define.0);

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 
-use crate::Error;
+use crate::error::Error;
 use crate::host::Host;
 use crate::text::{file_name, show};
 

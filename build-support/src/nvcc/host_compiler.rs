@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::error::Error;
 use crate::host::Host;
 use crate::host::compiler::named_tool;
 use crate::host::target::Target;
 use crate::text::{file_name, list, push_new, show};
-
-use crate::{Error, Version};
+use crate::version::Version;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct HostCompiler {
@@ -113,7 +113,7 @@ impl CompilerSearch<'_> {
         let gcc =
             if is_cross { format!("{}-g++", self.target.multiarch()) } else { "g++".to_owned() };
         let mut names = named_tool(host, self.target, "CXX")
-            .map(|(_, words)| words[0].clone())
+            .map(|words| words[0].clone())
             .into_iter()
             .collect::<Vec<_>>();
         for family in

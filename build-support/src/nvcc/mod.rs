@@ -4,7 +4,7 @@
 //! `crate::nvcc::jobs` run them, and writes the results (`output`).
 
 pub(crate) mod arch;
-mod batch;
+pub(crate) mod batch;
 mod command;
 pub(crate) mod files;
 mod host_compiler;
@@ -20,8 +20,6 @@ mod toolchain;
 pub(crate) mod trial;
 
 use std::path::PathBuf;
-
-use crate::host::Host;
 
 use crate::Library;
 pub use arch::Arch;
@@ -96,7 +94,7 @@ pub struct Kernels {
     globs: Vec<String>,
     excludes: Vec<String>,
     options: Options,
-    libraries: Vec<Library>,
+    pub(crate) libraries: Vec<Library>,
     device_link: bool,
 }
 
@@ -152,36 +150,5 @@ impl Kernels {
     pub fn device_link(mut self, on: bool) -> Self {
         self.device_link = on;
         self
-    }
-
-    /// The architectures that this builder will compile for, oldest first. There is at least one.
-    ///
-    /// They come from [`archs`](Self::archs); else from `RIGUP_CUDA_ARCHS`, `CUDAARCHS`,
-    /// `TORCH_CUDA_ARCH_LIST` or `CUDA_COMPUTE_CAP`; else from the GPUs of this machine; else they
-    /// are one for each generation from Turing on.
-    #[must_use]
-    pub fn resolved_archs(&self) -> Vec<Arch> {
-        batch::resolved_archs(&Host::real(), self).unwrap_or_else(|error| error.exit())
-    }
-
-    /// Compiles a static library, and links it with the CUDA and C++ runtimes.
-    pub fn archive(self, name: &str) {
-        Batch::new().archive(self, name).run();
-    }
-
-    /// Compiles to PTX for the oldest architecture, and writes `OUT_DIR/FILE` with a `&str`
-    /// constant for each source: `src/rms-norm.cu` gives `RMS_NORM`. Nothing is linked.
-    pub fn ptx(self, file: &str) {
-        Batch::new().ptx(self, file).run();
-    }
-
-    /// Like [`ptx`](Self::ptx), but each constant is a `&[u8]` with code for every architecture.
-    pub fn fatbin(self, file: &str) {
-        Batch::new().fatbin(self, file).run();
-    }
-
-    /// Like [`ptx`](Self::ptx), but each constant is a `&[u8]` of machine code for one architecture.
-    pub fn cubin(self, file: &str) {
-        Batch::new().cubin(self, file).run();
     }
 }

@@ -3,19 +3,21 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use crate::cargo::directives;
-use crate::host::target::Os;
-use crate::nvcc::jobs::{diagnose, quote};
-
 use super::Source;
 use super::arch::Code;
 use super::command::{Form, Recipe, gencode};
+use crate::cargo::directives;
 use crate::cargo::link;
-use crate::cargo::loads::Walk;
-use crate::catalog::Record;
+use crate::catalog::Library;
+use crate::catalog::{ExtraFile, Record};
 use crate::config::LinkMode;
+use crate::discover::run_time::SystemLoader;
+use crate::discover::{Origin, SearchContext};
+use crate::error::Error;
+use crate::host::target::Os;
+use crate::nvcc::jobs::{diagnose, quote};
 use crate::plan::Found;
-use crate::{Error, Library, Plan};
+use crate::plan::Plan;
 
 /// One builder's results.
 pub(super) struct Built<'a> {
@@ -83,28 +85,27 @@ fn archive(built: &Built) -> Result<(), Error> {
         libraries.push(add_to(&mut plan, "cudadevrt", runtime, LinkMode::Static));
     }
     let cxx = cxx_runtime(built, &mut plan, &mut libraries);
+    if plan.found.len() > built.recipe.toolchain.plan.found.len() {
+        plan.add_supporting_files(&SearchContext::new(host, plan.target.clone()));
+    }
 
     let made = crate::cargo::quiet_cc(&built.dir).try_create_archive(name, &objects);
-    made.map_err(|error| Error::build(format!("cannot make the archive {name}: {error}")))?;
+    made.map_err(|error| Error::caused_by(format!("cannot make the archive {name}"), error))?;
     directives::emit_path("rustc-link-search", "native=", &built.dir)?;
     directives::emit("rustc-link-lib", &format!("static={name}"))?;
     link::link(host, &plan, &libraries)?;
     cxx.iter().try_for_each(|name| directives::emit("rustc-link-lib", &format!("dylib={name}")))?;
-    crate::cargo::pass_on(&plan)
+    crate::cargo::metadata::pass_on(&plan)
 }
 
 /// Adds a file to the plan as a library of its own, so that it is linked and found like any other.
 fn add_to(plan: &mut Plan, name: &'static str, file: PathBuf, link: LinkMode) -> Library {
-    let library = Library::from(Record::new(name));
+    let library = Library::from(Record::new(name).libraries(vec![name].leak()));
     if !plan.has(library) {
         let root = file.ancestors().nth(2).unwrap_or(&file).to_owned();
-        plan.found.push(Found {
-            root,
-            files: vec![file],
-            link,
-            origin: "nvcc".to_owned(),
-            ..Found::blank(library)
-        });
+        let mut found = Found::new(library, Origin::Nvcc, root);
+        (found.files, found.link) = (vec![file], link);
+        plan.found.push(found);
     }
     library
 }
@@ -127,7 +128,9 @@ fn cxx_runtime(built: &Built, plan: &mut Plan, libraries: &mut Vec<Library>) -> 
     let own =
         own.map(|path| host.real_path(Path::new(path.trim())).with_file_name("libstdc++.so.6"));
     let Some(file) = own.filter(|file| {
-        Walk::new(host, plan).compare_with_system(file).is_some_and(|order| order.is_gt())
+        SystemLoader::new(&SearchContext::new(host, plan.target.clone()))
+            .compare(file)
+            .is_some_and(|order| order.is_gt())
     }) else {
         return Some("stdc++".to_owned());
     };
@@ -143,13 +146,10 @@ fn cxx_runtime(built: &Built, plan: &mut Plan, libraries: &mut Vec<Library>) -> 
 
 fn device_runtime(built: &Built) -> Result<PathBuf, Error> {
     let plan = &built.recipe.toolchain.plan;
-    let name = if plan.target.os() == Os::Windows { "cudadevrt.lib" } else { "libcudadevrt.a" };
-    let beside = plan
-        .get(Library::CUDA)
-        .and_then(|toolkit| toolkit.files.first())
-        .map(|runtime| runtime.with_file_name(name));
-    beside.filter(|file| built.recipe.host.is_file(file)).ok_or_else(|| {
-        Error::missing(format!("device linking needs {name}, which is not beside the CUDA runtime; install the toolkit's static libraries"))
+    let runtime =
+        plan.get(Library::CUDA).and_then(|toolkit| toolkit.extra_file(ExtraFile::DeviceRuntime));
+    runtime.map(Path::to_owned).ok_or_else(|| {
+        Error::missing("device linking needs the cudadevrt archive, which is not beside the CUDA runtime; install the toolkit's static libraries")
     })
 }
 

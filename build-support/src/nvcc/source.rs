@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::{Kernels, Options, option_setters};
+use crate::error::Error;
 use crate::host::Host;
 use crate::nvcc::files::{Exclusion, matching, relative};
 use crate::text::show;
-
-use super::{Kernels, Options, option_setters};
-use crate::Error;
 
 /// One source file, with options that come after its builder's.
 ///

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::arch::{Arch, Code, Item, parse_list};
+use crate::error::Error;
 use crate::host::Host;
 use crate::text::{list, one_line, show};
-
-use super::arch::{Arch, Code, Item, parse_list};
-use crate::{Error, Version};
+use crate::version::Version;
 
 pub(crate) const VARIABLES: [&str; 4] =
     ["RIGUP_CUDA_ARCHS", "CUDAARCHS", "TORCH_CUDA_ARCH_LIST", "CUDA_COMPUTE_CAP"];

@@ -2,17 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::cargo::directives;
-use crate::host::{Host, ToolError};
-use crate::nvcc::jobs::{Nvcc, quote};
-use crate::text::{one_line, show};
-
 use super::Kernels;
 use super::host_compiler::{CompilerSearch, HostCompiler};
 use super::targets::Support;
-use crate::cargo;
-use crate::discover::roots::nvcc_words;
-use crate::{Error, Library, Plan, Request, Version};
+use crate::cargo::directives;
+use crate::catalog::Library;
+use crate::catalog::cuda::toolkit::NvccCommand;
+use crate::error::Error;
+use crate::host::{Host, ToolError};
+use crate::nvcc::jobs::{Nvcc, quote};
+use crate::plan::Plan;
+use crate::text::one_line;
+use crate::version::Version;
 
 pub(crate) const LAUNCHERS: [&str; 2] = ["RIGUP_NVCC_LAUNCHER", "CMAKE_CUDA_COMPILER_LAUNCHER"];
 
@@ -31,35 +32,6 @@ const SHAPING: &[&str] = &[
     "GCC_EXEC_PREFIX",
     "SOURCE_DATE_EPOCH",
 ];
-
-/// The plan that has nvcc and `libraries`, with the toolkit that the program already links, if any.
-pub(super) fn plan(host: &Host, libraries: &[Library]) -> Result<Plan, Error> {
-    let wanted = || libraries.iter().copied().chain([Library::NVCC]);
-    let mut known = cargo::plans().clone();
-    known.extend(cargo::passed_on(host, "RIGUP_")?);
-    if let Some(plan) = known.iter().find(|plan| wanted().all(|library| plan.has(library))) {
-        return Ok(plan.clone());
-    }
-    let toolkit = known.iter().find_map(|plan| plan.get(Library::CUDA));
-    let mut request = wanted().fold(Request::new(), |request, library| {
-        request.require_for(library, "to compile CUDA sources")
-    });
-    if let Some(version) = toolkit.and_then(|toolkit| toolkit.version) {
-        request = request.version(Library::CUDA, version.to_string());
-    }
-    let plan = request.plan(host)?.complete()?;
-    plan.warnings().for_each(directives::warn);
-    match toolkit.zip(plan.get(Library::CUDA)) {
-        Some((linked, own)) if host.real_path(&linked.root) != host.real_path(&own.root) => {
-            Err(Error::input(format!(
-                "the program links the toolkit in {}, and its kernels would use the one in {}; set CUDA_HOME to the one to use",
-                show(&linked.root),
-                show(&own.root)
-            )))
-        }
-        _ => Ok(plan),
-    }
-}
 
 /// The plan's nvcc, and its version.
 pub(super) fn nvcc_of(plan: &Plan) -> (&Path, Version) {
@@ -88,8 +60,12 @@ impl Toolchain {
     ) -> Result<Self, Error> {
         let (nvcc, version) = nvcc_of(&plan);
         quote::path(nvcc)?;
-        let named = Library::NVCC.record().pins.iter().find_map(|name| nvcc_words(host, name));
-        let (mut launcher, _, mut user_flags) = named.unwrap_or_default();
+        let named = Library::NVCC
+            .record()
+            .pins
+            .iter()
+            .find_map(|name| NvccCommand::from_variable(host, name));
+        let NvccCommand { mut launcher, flags: mut user_flags, .. } = named.unwrap_or_default();
         user_flags.extend(words(host, "CUDAFLAGS")?);
         if let Some(name) = LAUNCHERS.iter().find(|name| host.var(name).is_some()) {
             launcher = launcher_words(host, name)?;

@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::host::Host;
-use crate::nvcc::jobs::quote;
-
 use super::Kernels;
 use super::command::{Form, Recipe};
 use super::toolchain::Toolchain;
-use crate::{Error, Plan};
+use crate::error::Error;
+use crate::host::Host;
+use crate::nvcc::jobs::quote;
+use crate::plan::Plan;
 
 /// How a build would compile a kernel here.
 pub struct NvccTrial {

@@ -1,46 +1,78 @@
 //! `Found`: the chosen copy of one library.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use crate::catalog::openmp::Runtime;
+use crate::catalog::{ExtraFile, Interface, Library, Threading, blas};
 use crate::config::LinkMode;
-use crate::{Library, Version};
+use crate::discover::Origin;
+use crate::discover::run_time::RunTimeFiles;
+use crate::text::word_for;
+use crate::version::Version;
 
 /// The chosen copy of one library.
+///
+/// ```no_run
+/// use rigup::{Interface, Library, Request};
+///
+/// let plan = Request::new().require(Library::BLAS).run();
+/// if plan.get(Library::BLAS).and_then(|blas| blas.interface()) == Some(Interface::Ilp64) {
+///     println!("cargo::rustc-cfg=wide_integers");
+/// }
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Found {
     pub(crate) library: Library,
     pub(crate) version: Option<Version>,
-    pub(crate) origin: String,
+    /// The origin with its text, which [`origin`](Self::origin) has to lend out.
+    origin: (Origin, String),
     pub(crate) root: PathBuf,
     pub(crate) include_dirs: Vec<PathBuf>,
     pub(crate) files: Vec<PathBuf>,
     pub(crate) link: LinkMode,
-    /// The libraries of the plan that go with it.
     pub(crate) needs: Vec<Library>,
-    /// The SONAMEs of language runtimes that its static archives need.
+    /// The SONAMEs of the language runtimes that its static archives need.
     pub(crate) system_libs: Vec<String>,
-    /// Macros that code compiled against it must define.
     pub(crate) defines: Vec<String>,
-    pub(crate) details: BTreeMap<String, String>,
-    /// In a saved plan, what each of these files was like.
-    pub(crate) stamps: Vec<(String, PathBuf)>,
+    pub(crate) details: Details,
+    pub(crate) run_time: RunTimeFiles,
+    pub(crate) extra_files: Vec<(ExtraFile, PathBuf)>,
+    /// In a saved plan, a summary of each of these files' content at the time of saving.
+    pub(super) stamps: Vec<(String, PathBuf)>,
+}
+
+/// The facts that only some libraries have.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Details {
+    pub(crate) interface: Option<Interface>,
+    pub(crate) threading: Option<Threading>,
+    /// The library that provides `blas`. [`Library::BLAS`] itself means a generic CBLAS.
+    pub(crate) provider: Option<Library>,
+    pub(crate) runtime: Option<Runtime>,
+    pub(crate) symbol_prefix: Option<String>,
+    pub(crate) symbol_suffix: Option<String>,
+    /// The root is a source tree, which the build compiles.
+    pub(crate) is_source: bool,
+    pub(crate) is_stub: bool,
 }
 
 impl Found {
-    pub(crate) fn blank(library: Library) -> Self {
+    /// A copy with no files yet.
+    pub(crate) fn new(library: Library, origin: Origin, root: PathBuf) -> Self {
         Self {
             library,
             version: None,
-            origin: String::new(),
-            root: PathBuf::new(),
+            origin: (origin.clone(), origin.to_string()),
+            root,
             include_dirs: Vec::new(),
             files: Vec::new(),
             link: LinkMode::Shared,
             needs: Vec::new(),
             system_libs: Vec::new(),
             defines: Vec::new(),
-            details: BTreeMap::new(),
+            details: Details::default(),
+            run_time: RunTimeFiles::default(),
+            extra_files: Vec::new(),
             stamps: Vec::new(),
         }
     }
@@ -55,9 +87,9 @@ impl Found {
         self.version
     }
 
-    /// What led to it, such as `CUDA_HOME`, `VIRTUAL_ENV` or `standard place`.
+    /// What led the search to it, such as `CUDA_HOME`, `VIRTUAL_ENV` or `standard place`.
     pub fn origin(&self) -> &str {
-        &self.origin
+        &self.origin.1
     }
 
     /// The folder that it is installed under.
@@ -70,12 +102,39 @@ impl Found {
         &self.include_dirs
     }
 
-    /// The libraries to link, in order; for `nvcc`, the program. Empty if it is headers alone.
+    /// The libraries to link, in order. For `nvcc` this is the program, and for a library that is
+    /// headers alone it is empty.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
     }
 
-    /// One of the facts that only some libraries have.
+    /// How it gets into the program. This is `None` if it has nothing of its own to link: it is
+    /// headers alone, a program, or `blas` standing for another library.
+    pub fn link_mode(&self) -> Option<LinkMode> {
+        self.is_linked().then_some(self.link)
+    }
+
+    /// The macros that C code must define in order to use this copy, such as `MKL_ILP64`.
+    pub fn defines(&self) -> impl Iterator<Item = &str> {
+        self.defines.iter().map(String::as_str)
+    }
+
+    /// The other libraries of the plan that this copy needs, such as its OpenMP runtime.
+    pub fn needs(&self) -> impl Iterator<Item = Library> {
+        self.needs.iter().copied()
+    }
+
+    /// The width of its integers, if it is a BLAS.
+    pub fn interface(&self) -> Option<Interface> {
+        self.details.interface
+    }
+
+    /// Its threading layer, if it is MKL or `blas` provided by MKL.
+    pub fn threading(&self) -> Option<Threading> {
+        self.details.threading
+    }
+
+    /// One of the facts that only some libraries have, as text.
     ///
     /// | key | of | values |
     /// |---|---|---|
@@ -87,17 +146,47 @@ impl Found {
     /// | `source` | `onednn` | the tree that `RIGUP_ONEDNN_SOURCE` names |
     /// | `stub` | `cuda-driver` | `true` where no driver is installed |
     pub fn detail(&self, key: &str) -> Option<&str> {
-        self.details.get(key).map(String::as_str)
+        self.details().find(|detail| detail.0 == key).map(|detail| detail.1)
     }
 
-    /// Every key and value that [`detail`](Self::detail) has for this copy.
+    /// Every key and value that [`detail`](Self::detail) has for this copy, sorted by key.
     pub fn details(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.details.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+        let details = &self.details;
+        let all = [
+            ("interface", details.interface.map(Interface::as_str)),
+            ("provider", details.provider.map(|provider| word_for(blas::PROVIDER_WORDS, provider))),
+            ("runtime", details.runtime.map(Runtime::name)),
+            ("source", self.root.to_str().filter(|_| details.is_source)),
+            ("stub", details.is_stub.then_some("true")),
+            ("symbol_prefix", details.symbol_prefix.as_deref()),
+            ("symbol_suffix", details.symbol_suffix.as_deref()),
+            ("threading", details.threading.map(Threading::as_str)),
+        ];
+        all.into_iter().filter_map(|(key, value)| Some((key, value?)))
     }
 
-    /// Whether it has files of its own to link. `blas` borrows those of its provider.
+    #[cfg(any(feature = "cmake", feature = "probe"))]
+    pub(crate) fn is_from(&self, origin: &Origin) -> bool {
+        self.origin.0 == *origin
+    }
+
+    pub(super) fn set_origin(&mut self, label: String) {
+        self.origin = (Origin::from_label(&label), label);
+    }
+
+    /// The library whose files these are. For `blas` that is its provider.
+    pub(crate) fn implementation(&self) -> Library {
+        self.details.provider.unwrap_or(self.library)
+    }
+
+    /// Whether it has files of its own to link.
     pub(crate) fn is_linked(&self) -> bool {
-        let borrowed = self.detail("provider").is_some_and(|provider| provider != "generic");
-        !self.files.is_empty() && self.library.record().program.is_none() && !borrowed
+        !self.files.is_empty()
+            && self.library.record().program.is_none()
+            && self.implementation() == self.library
+    }
+
+    pub(crate) fn extra_file(&self, kind: ExtraFile) -> Option<&Path> {
+        self.extra_files.iter().find(|file| file.0 == kind).map(|file| file.1.as_path())
     }
 }

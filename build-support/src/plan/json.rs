@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use serde::{Serialize, Serializer};
 
 use super::Plan;
-use crate::Library;
+use crate::catalog::Library;
+use crate::config::LinkMode;
 
 #[derive(Serialize)]
 struct Document<'a> {
@@ -30,27 +31,27 @@ struct Entry<'a> {
     details: BTreeMap<&'a str, &'a str>,
     /// Why it is missing.
     reason: Option<&'a str>,
-    help: &'a [String],
+    help: Vec<String>,
     rejected: Vec<Rejected<'a>>,
 }
 
 #[derive(Serialize)]
 struct Rejected<'a> {
     path: std::borrow::Cow<'a, str>,
-    origin: &'a str,
+    origin: String,
     version: Option<String>,
-    reason: &'a str,
+    reason: String,
 }
 
 /// The document that `rigup --json` prints.
 impl Serialize for Plan {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let rejected = |library: Library| {
-            let each = self.rejections(library).map(|lost| Rejected {
-                path: lost.path.to_string_lossy(),
-                origin: &lost.origin,
-                version: lost.version.map(|version| version.to_string()),
-                reason: &lost.reason,
+            let each = self.rejections(library).map(|(copy, rejection)| Rejected {
+                path: copy.path.to_string_lossy(),
+                origin: copy.origin.to_string(),
+                version: copy.version.map(|version| version.to_string()),
+                reason: rejection.to_string(),
             });
             each.collect()
         };
@@ -58,11 +59,11 @@ impl Serialize for Plan {
             let entry = Entry {
                 found: true,
                 version: found.version.map(|version| version.to_string()),
-                origin: Some(&found.origin),
+                origin: Some(found.origin()),
                 root: Some(&found.root),
                 include_dirs: &found.include_dirs,
                 files: &found.files,
-                link: found.is_linked().then(|| found.link.word()),
+                link: found.link_mode().map(LinkMode::as_str),
                 defines: &found.defines,
                 needs: found.needs.iter().map(|need| need.name()).collect(),
                 details: found.details().collect(),
@@ -71,14 +72,16 @@ impl Serialize for Plan {
             };
             (found.library.name(), entry)
         });
-        let absent = self.absent.iter().map(|absent| {
-            let (reason, help) = (Some(absent.reason.as_str()), &absent.help[..]);
-            (
-                absent.library.name(),
-                Entry { reason, help, rejected: rejected(absent.library), ..Entry::default() },
-            )
+        let missing = self.missing.iter().map(|missing| {
+            let entry = Entry {
+                reason: Some(&missing.reason),
+                help: missing.help.iter().map(ToString::to_string).collect(),
+                rejected: rejected(missing.library),
+                ..Entry::default()
+            };
+            (missing.library.name(), entry)
         });
-        let libraries = found.chain(absent).collect();
+        let libraries = found.chain(missing).collect();
         Document { schema: 1, target: self.target(), libraries, warnings: &self.warnings }
             .serialize(serializer)
     }

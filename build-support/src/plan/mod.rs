@@ -1,31 +1,41 @@
-//! `Plan`: the outcome of a request, as plain data.
+//! `Plan`: the whole outcome of a request, as plain data.
+//!
+//! Every output reads a plan, and none of them searches the machine again.
 
 pub(crate) mod format;
 mod found;
 #[cfg(feature = "serde")]
 mod json;
+pub(crate) mod rejection;
 mod report;
 pub(crate) mod saved;
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::PathBuf;
 
+use crate::catalog::{Library, blas};
+use crate::discover::run_time::{self, Linked, RunTimeFiles};
+use crate::discover::{Origin, SearchContext, SearchedRoot, SystemHeaders};
+use crate::error::Error;
 use crate::host::Host;
 use crate::host::target::Target;
-
-use crate::{Error, Library, Version};
+use crate::text::push_new;
+use crate::version::Version;
 pub use found::Found;
+use rejection::Rejection;
 
 /// One consistent set of libraries, and the reasons for it.
 ///
-/// It holds what was asked for and found, and whatever those libraries need.
+/// It holds the libraries that were asked for and found, and whatever those libraries need.
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub(crate) target: Target,
-    /// Each after those that it needs.
+    /// Each library comes after those that it needs.
     pub(crate) found: Vec<Found>,
-    pub(crate) absent: Vec<Missing>,
+    pub(crate) missing: Vec<Missing>,
     pub(crate) warnings: Vec<String>,
+    pub(crate) system_headers: SystemHeaders,
     pub(crate) search_logs: BTreeMap<Library, SearchLog>,
 }
 
@@ -33,40 +43,58 @@ pub struct Plan {
 #[derive(Clone, Debug)]
 pub(crate) struct Missing {
     pub(crate) library: Library,
-    /// The reasons, perhaps none, if it is required.
+    /// If the library is required, the reasons for that. There may be none.
     pub(crate) required: Option<Vec<String>>,
+    /// Why it is missing, in one line for the user.
     pub(crate) reason: String,
     /// The missing library that it needs, if that is the reason.
     pub(crate) lacks: Option<Library>,
-    pub(crate) help: Vec<String>,
+    pub(crate) help: Vec<Help>,
 }
 
 impl Missing {
-    fn blank(library: Library) -> Self {
+    fn new(library: Library) -> Self {
         Self { library, required: None, reason: String::new(), lacks: None, help: Vec::new() }
+    }
+}
+
+/// One line of advice about a missing library.
+#[derive(Clone, Debug)]
+pub(crate) enum Help {
+    Fix(String),
+    /// A pointer to `rigup explain`.
+    Explain(Library),
+}
+
+impl fmt::Display for Help {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fix(fix) => f.write_str(fix),
+            Self::Explain(library) => {
+                write!(f, "`rigup explain {library}` lists every place that was searched")
+            }
+        }
     }
 }
 
 /// How the search for one library went.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SearchLog {
-    /// Each place, with its origin and how many candidates it gave.
-    pub(crate) tried: Vec<(PathBuf, String, usize)>,
-    pub(crate) considered: Vec<Considered>,
+    pub(crate) roots: Vec<SearchedRoot>,
+    pub(crate) copies: Vec<LoggedCopy>,
 }
 
-/// A candidate, and why it won or lost.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Considered {
+pub(crate) struct LoggedCopy {
     pub(crate) path: PathBuf,
-    pub(crate) origin: String,
+    pub(crate) origin: Origin,
     pub(crate) version: Option<Version>,
-    pub(crate) chosen: bool,
-    pub(crate) reason: String,
+    /// `None` for the copy that was chosen.
+    pub(crate) rejection: Option<Rejection>,
 }
 
 impl Error {
-    /// For [`ErrorKind::Missing`](crate::ErrorKind::Missing), everything that was decided about
+    /// For [`ErrorKind::Missing`](crate::error::ErrorKind::Missing), everything that was decided about
     /// the rest of the request.
     pub fn plan(&self) -> Option<&Plan> {
         self.partial_result()
@@ -78,8 +106,9 @@ impl Plan {
         Self {
             target,
             found: Vec::new(),
-            absent: Vec::new(),
+            missing: Vec::new(),
             warnings: Vec::new(),
+            system_headers: SystemHeaders::default(),
             search_logs: BTreeMap::new(),
         }
     }
@@ -99,9 +128,9 @@ impl Plan {
         self.found.iter()
     }
 
-    /// The libraries that were asked for and are not in the plan, each with the reason in a line.
+    /// The libraries that were asked for and are not in the plan, each with a one-line reason.
     pub fn missing(&self) -> impl Iterator<Item = (Library, &str)> {
-        self.absent.iter().map(|absent| (absent.library, absent.reason.as_str()))
+        self.missing.iter().map(|missing| (missing.library, missing.reason.as_str()))
     }
 
     /// What the user should know, such as variables that disagree.
@@ -114,19 +143,26 @@ impl Plan {
         self.target.triple()
     }
 
-    pub(crate) fn absent(&self, library: Library) -> Option<&Missing> {
-        self.absent.iter().find(|absent| absent.library == library)
+    pub(crate) fn libraries(&self) -> Vec<Library> {
+        self.found.iter().map(Found::library).collect()
     }
 
-    /// The candidates that lost. Those of `blas` include the libraries that could have stood for it.
-    pub(crate) fn rejections(&self, library: Library) -> impl Iterator<Item = &Considered> {
-        let providers =
-            crate::config::BLAS_PROVIDERS.into_iter().filter(move |_| library == Library::BLAS);
-        let search_logs =
-            providers.chain([library]).filter_map(|library| self.search_logs.get(&library));
-        search_logs
-            .flat_map(|search_log| &search_log.considered)
-            .filter(|considered| !considered.chosen)
+    pub(crate) fn why_missing(&self, library: Library) -> Option<&Missing> {
+        self.missing.iter().find(|missing| missing.library == library)
+    }
+
+    /// The logs that bear on `library`. For `blas`, those of its possible providers come first.
+    fn logs_of(&self, library: Library) -> impl Iterator<Item = (Library, &SearchLog)> {
+        let providers = blas::PROVIDERS.into_iter().filter(move |_| library == Library::BLAS);
+        providers
+            .chain([library])
+            .filter_map(|library| Some((library, self.search_logs.get(&library)?)))
+    }
+
+    /// The copies of `library` that were not chosen.
+    fn rejections(&self, library: Library) -> impl Iterator<Item = (&LoggedCopy, &Rejection)> {
+        let copies = self.logs_of(library).flat_map(|(_, log)| &log.copies);
+        copies.filter_map(|copy| Some((copy, copy.rejection.as_ref()?)))
     }
 
     /// `libraries` and all that they need, each after those that it needs.
@@ -137,19 +173,92 @@ impl Plan {
                 wanted.extend(&found.needs);
             }
         }
-        self.found.iter().filter(|found| wanted.contains(&found.library)).collect::<Vec<_>>()
+        self.found.iter().filter(|found| wanted.contains(&found.library)).collect()
     }
 
-    /// The plan, or the report on each required library that it lacks.
-    pub(crate) fn complete(self) -> Result<Self, Error> {
+    /// A plan of only `libraries` and what they need.
+    #[cfg(any(feature = "cmake", feature = "probe"))]
+    pub(crate) fn subset(&self, libraries: &[Library]) -> Self {
+        Self { found: self.with_needs(libraries).into_iter().cloned().collect(), ..self.clone() }
+    }
+
+    /// What `libraries` and their needs give the linker, in the linker's order: each library comes
+    /// before those that it needs.
+    pub(crate) fn link_order(&self, libraries: &[Library]) -> Vec<&Found> {
+        self.with_needs(libraries).into_iter().rev().filter(|found| found.is_linked()).collect()
+    }
+
+    /// The files that `libraries` and their needs load while the program runs.
+    pub(crate) fn run_time_files(&self, libraries: &[Library]) -> Result<RunTimeFiles, Error> {
+        let mut files = RunTimeFiles::default();
+        self.with_needs(libraries).iter().for_each(|found| files.merge(&found.run_time));
+        match files.errors.first() {
+            Some(error) => Err(Error::build(error)),
+            None => Ok(files),
+        }
+    }
+
+    /// The macros that C code must define in order to use the plan's libraries.
+    pub(crate) fn defines(&self) -> Vec<&str> {
+        let mut defines = Vec::new();
+        self.found().flat_map(Found::defines).for_each(|define| push_new(&mut defines, define));
+        defines
+    }
+
+    /// The include folders of all libraries. The toolkit's come first, so that no other `cuda.h`
+    /// can win. Folders that the compiler searches anyway are left out, because naming them
+    /// breaks `#include_next`.
+    pub(crate) fn include_path(&self) -> Vec<PathBuf> {
+        let is_built_in = |dir: &&PathBuf| {
+            dir.as_os_str() == "/usr/include" || Some(*dir) == self.system_headers.compiler.as_ref()
+        };
+        let mut dirs = Vec::new();
+        for dir in
+            self.found().flat_map(|found| &found.include_dirs).filter(|dir| !is_built_in(dir))
+        {
+            push_new(&mut dirs, dir.clone());
+        }
+        dirs
+    }
+
+    /// Completes the plan with the files that follow from its choice of libraries: what each one
+    /// loads, its extra files, and the system's headers. Call it again after changing `found`.
+    pub(crate) fn add_supporting_files(&mut self, context: &SearchContext) {
+        let linked = self.found.iter().filter(|found| found.is_linked());
+        let linked: Vec<Linked> = linked
+            .map(|found| Linked {
+                library: found.library,
+                version: found.version,
+                root: &found.root,
+                files: &found.files,
+                link: found.link,
+                system_libs: &found.system_libs,
+            })
+            .collect();
+        let run_time = run_time::find(context, &linked);
+        for (found, files) in self.found.iter_mut().filter(|found| found.is_linked()).zip(run_time)
+        {
+            found.run_time = files;
+        }
+        for found in &mut self.found {
+            let record = found.implementation().record();
+            found.extra_files =
+                run_time::extra_files(context, record, &found.include_dirs, found.files.first());
+        }
+        self.system_headers = context.system_headers();
+    }
+
+    /// Returns the plan, or a report on each required library that it lacks.
+    pub(crate) fn check_required(self) -> Result<Self, Error> {
         match self.failure_report() {
             Some(report) => Err(Error::missing(report).with_partial_result(self)),
             None => Ok(self),
         }
     }
 
-    /// docs.rs has none of these libraries, and links nothing.
-    pub(crate) fn complete_unless_docs(self, host: &Host) -> Result<Self, Error> {
-        if host.var("DOCS_RS").is_some() { Ok(self) } else { self.complete() }
+    /// Like [`check_required`](Self::check_required), but nothing is required on docs.rs, which
+    /// has none of these libraries and links nothing.
+    pub(crate) fn check_required_unless_docs(self, host: &Host) -> Result<Self, Error> {
+        if host.is_docs_rs() { Ok(self) } else { self.check_required() }
     }
 }

@@ -1,130 +1,122 @@
-//! A plan in words: why a library is missing, and how each was chosen.
+//! A plan in words: why a library is missing, and how each one was chosen.
 
 use std::fmt::Write;
 
+use super::{Found, Help, LoggedCopy, Missing, Plan, SearchLog};
+use crate::catalog::Library;
 use crate::text::{list, one_line, show};
-
-use super::{Considered, Missing, Plan};
-use crate::Library;
-use crate::config::BLAS_PROVIDERS;
 
 impl Plan {
     /// The report on the required libraries that are missing, if any are.
     pub(crate) fn failure_report(&self) -> Option<String> {
-        let required =
-            self.absent.iter().filter(|absent| absent.required.is_some()).collect::<Vec<_>>();
-        // A library that is missing for want of another tells the story of both.
-        let is_told =
-            |absent: &Missing| required.iter().any(|other| other.lacks == Some(absent.library));
-        let reports = required
-            .iter()
-            .filter(|absent| !is_told(absent))
-            .map(|absent| self.report(absent))
-            .collect::<Vec<_>>();
+        let required = || self.missing.iter().filter(|missing| missing.required.is_some());
+        // If one library is missing because another is, the report on the first covers both.
+        let is_covered =
+            |missing: &Missing| required().any(|other| other.lacks == Some(missing.library));
+        let reports: Vec<String> = required()
+            .filter(|missing| !is_covered(missing))
+            .map(|missing| self.report(missing))
+            .collect();
         let warnings: String =
             self.warnings().map(|warning| format!("\n  warning: {}", one_line(warning))).collect();
         (!reports.is_empty()).then(|| reports.join("\nerror: ") + &warnings)
     }
 
-    /// What was wanted, what was tried, and what to type next.
-    pub(crate) fn report(&self, absent: &Missing) -> String {
-        let (library, reason) = (absent.library, &absent.reason);
-        let mut report = match absent.required.as_deref() {
-            None => format!("{library} is missing: {reason}"),
-            Some(reasons) => {
-                let by = if reasons.is_empty() {
-                    String::new()
-                } else {
-                    format!(" ({})", list(reasons, "and"))
-                };
-                let joint =
-                    if absent.help.is_empty() || absent.lacks.is_some() { "but" } else { "and" };
-                format!("{library} is required{by}, {joint} {reason}")
+    /// Says what was wanted, which copies were rejected, and what to do next.
+    pub(crate) fn report(&self, missing: &Missing) -> String {
+        let mut report = headline(missing);
+        let cause = |missing: &&Missing| self.why_missing(missing.lacks?);
+        let chain: Vec<&Missing> = std::iter::successors(Some(missing), cause).collect();
+        for (depth, missing) in chain.iter().enumerate() {
+            if depth > 0 && !missing.help.is_empty() {
+                let _ = write!(report, "\n  {}: {}", missing.library, missing.reason);
             }
-        };
-        let mut chain = vec![absent];
-        while let Some(cause) = chain[chain.len() - 1].lacks.and_then(|need| self.absent(need)) {
-            chain.push(cause);
-        }
-        for (depth, absent) in chain.iter().enumerate() {
-            if depth > 0 && !absent.help.is_empty() {
-                let _ = write!(report, "\n  {}: {}", absent.library, absent.reason);
-            }
-            for rejected in self.rejections(absent.library) {
+            for (copy, rejection) in self.rejections(missing.library) {
+                let reason = one_line(&rejection.to_string());
                 let _ = write!(
                     report,
-                    "\n  rejected  {} ({}): {}",
-                    show(&rejected.path),
-                    rejected.origin,
-                    one_line(&rejected.reason)
+                    "\n  rejected  {} ({}): {reason}",
+                    show(&copy.path),
+                    copy.origin
                 );
             }
         }
-        // The deepest cause is the one to fix first. Where it is turned off, nothing else helps.
-        if !chain[chain.len() - 1].help.is_empty() {
-            for (index, absent) in chain.iter().rev().enumerate() {
-                let fixes = absent.help.iter().take(if index > 0 { 1 } else { usize::MAX });
-                report.extend(fixes.map(|fix| format!("\n  help: {fix}")));
-            }
+        // The deepest cause has to be fixed first. If it has no fix, because it was turned off,
+        // then no other advice can help.
+        if let Some((deepest, others)) =
+            chain.split_last().filter(|(deepest, _)| !deepest.help.is_empty())
+        {
+            let help = deepest
+                .help
+                .iter()
+                .chain(others.iter().rev().filter_map(|missing| missing.help.first()));
+            report.extend(help.map(|help| format!("\n  help: {help}")));
         }
         report
     }
 
-    /// Each place that was searched for `library`, each candidate, and why it won or lost.
-    /// The text is for people, and its form may change.
+    /// Lists the files of `library`, each place that was searched for it, and why each copy won or
+    /// lost. The text is for people, and its form may change.
     pub fn explain(&self, library: Library) -> String {
-        let mut text = match (self.get(library), self.absent(library)) {
-            (Some(found), _) => {
-                let version =
-                    found.version.map(|version| format!(" {version}")).unwrap_or_default();
-                let mut text =
-                    format!("{library}{version} is in {} ({})\n", show(&found.root), found.origin);
-                let includes = found.include_dirs.iter().map(|dir| ("include", show(dir)));
-                let files = found.files.iter().map(|file| ("file", show(file)));
-                let details = found.details().map(|(key, value)| (key, value.to_owned()));
-                let needs = found.needs.iter().map(|need| ("needs", need.to_string()));
-                for (label, value) in includes.chain(files).chain(details).chain(needs) {
-                    let _ = writeln!(text, "  {label:<9} {value}");
-                }
-                text
-            }
-            (None, Some(absent)) => format!("{library} is missing: {}\n", absent.reason),
+        let missing = self.why_missing(library);
+        let mut text = match (self.get(library), missing) {
+            (Some(found), _) => describe(found),
+            (None, Some(missing)) => format!("{library} is missing: {}\n", missing.reason),
             (None, None) => return format!("{library} was not asked for\n"),
         };
-        let providers = BLAS_PROVIDERS.into_iter().filter(|_| library == Library::BLAS);
-        for subject in providers.chain([library]) {
-            self.write_search_log(&mut text, subject);
+        for (subject, log) in self.logs_of(library).filter(|(_, log)| !log.roots.is_empty()) {
+            write_log(&mut text, subject, log);
         }
-        let fixes = self.absent(library).into_iter().flat_map(|absent| &absent.help);
-        for fix in fixes.filter(|fix| !fix.contains("rigup explain")) {
-            let _ = writeln!(text, "\nhelp: {fix}");
+        for help in missing.iter().flat_map(|missing| &missing.help) {
+            if let Help::Fix(fix) = help {
+                let _ = writeln!(text, "\nhelp: {fix}");
+            }
         }
         text
     }
+}
 
-    fn write_search_log(&self, text: &mut String, library: Library) {
-        let Some(search_log) =
-            self.search_logs.get(&library).filter(|search_log| !search_log.tried.is_empty())
-        else {
-            return;
+fn headline(missing: &Missing) -> String {
+    let (library, reason) = (missing.library, &missing.reason);
+    let Some(reasons) = &missing.required else { return format!("{library} is missing: {reason}") };
+    let why =
+        if reasons.is_empty() { String::new() } else { format!(" ({})", list(reasons, "and")) };
+    let conjunction =
+        if missing.help.is_empty() || missing.lacks.is_some() { "but" } else { "and" };
+    format!("{library} is required{why}, {conjunction} {reason}")
+}
+
+fn describe(found: &Found) -> String {
+    let version = found.version.map(|version| format!(" {version}")).unwrap_or_default();
+    let mut text =
+        format!("{}{version} is in {} ({})\n", found.library, show(&found.root), found.origin());
+    let mut row = |label: &str, value: &str| text.push_str(&format!("  {label:<9} {value}\n"));
+    found.include_dirs.iter().for_each(|dir| row("include", &show(dir)));
+    found.files.iter().for_each(|file| row("file", &show(file)));
+    let dependencies =
+        found.run_time.objects.iter().filter(|object| object.owner != Some(found.library));
+    dependencies.for_each(|object| row("loads", &show(&object.path)));
+    found.run_time.plugins.iter().for_each(|plugin| row("opens", &show(&plugin.path)));
+    found.details().for_each(|(key, value)| row(key, value));
+    found.needs().for_each(|need| row("needs", need.name()));
+    text
+}
+
+fn write_log(text: &mut String, library: Library, log: &SearchLog) {
+    let _ = writeln!(text, "\nplaces searched for {library}, in order:");
+    for root in &log.roots {
+        let content = if root.has_copy { "a copy" } else { "nothing" };
+        let _ = writeln!(text, "  {content:<8}  {} ({})", show(&root.path), root.origin);
+    }
+    if !log.copies.is_empty() {
+        let _ = writeln!(text, "\ncopies of {library}, best first:");
+    }
+    for LoggedCopy { path, origin, version, rejection } in &log.copies {
+        let version = version.map(|version| format!(", {version}")).unwrap_or_default();
+        let (verdict, reason) = match rejection {
+            Some(rejection) => ("rejected", one_line(&rejection.to_string())),
+            None => ("chosen", "the first usable copy in the search order".to_owned()),
         };
-        let _ = writeln!(text, "\nplaces searched for {library}, in order:");
-        for (path, origin, count) in &search_log.tried {
-            let holds = if *count == 0 { "nothing" } else { "a copy" };
-            let _ = writeln!(text, "  {holds:<8}  {} ({origin})", show(path));
-        }
-        if !search_log.considered.is_empty() {
-            let _ = writeln!(text, "\ncopies of {library}, best first:");
-        }
-        for Considered { path, origin, version, chosen, reason } in &search_log.considered {
-            let verdict = if *chosen { "chosen" } else { "rejected" };
-            let version = version.map(|version| format!(", {version}")).unwrap_or_default();
-            let _ = writeln!(
-                text,
-                "  {verdict:<8}  {} ({origin}{version}): {}",
-                show(path),
-                one_line(reason)
-            );
-        }
+        let _ = writeln!(text, "  {verdict:<8}  {} ({origin}{version}): {reason}", show(path));
     }
 }

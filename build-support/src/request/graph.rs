@@ -1,10 +1,11 @@
 //! The build script of `rigup-plan`.
 
-use crate::cargo::directives;
+use crate::cargo::{directives, metadata, watch};
+use crate::catalog::Library;
+use crate::config::Request;
+use crate::error::Error;
 use crate::host::Host;
-
-use crate::cargo;
-use crate::{Error, Library, Plan, Request};
+use crate::plan::Plan;
 
 /// Resolves once for every library that a feature asks for, and passes the plan on.
 ///
@@ -31,14 +32,16 @@ fn try_resolve(host: &Host) -> Result<(), Error> {
     }
     let plan = request.plan(host)?;
     directives::write(&directives::out_dir(host)?.join("summary.rs"), summary(&plan))?;
-    cargo::publish(host, &plan)
+    plan.warnings().for_each(directives::warn);
+    metadata::pass_on(&plan)?;
+    watch::watch(host)
 }
 
 /// The plan as a Rust expression, for a program that wants to say what it was built with.
 fn summary(plan: &Plan) -> String {
     let found = plan.found().map(|found| {
         let (name, origin, root) =
-            (found.library.name(), &found.origin, found.root.to_string_lossy());
+            (found.library.name(), found.origin(), found.root.to_string_lossy());
         let version = found.version.map(|version| version.to_string());
         format!(
             "Entry {{ name: {name:?}, version: {version:?}, place: Ok(({origin:?}, {root:?})) }},\n"

@@ -1,105 +1,51 @@
-//! `Request`: what a build script asks for, and the way from there to a [`Plan`].
+//! The entry points, which call the other modules in order.
 
 pub(crate) mod graph;
+mod kernels;
+mod rpath;
 
-use std::collections::BTreeMap;
-
+use crate::cargo::{self, directives, metadata, watch};
+use crate::config::{Config, Request};
+use crate::discover::{SearchContext, discover};
+use crate::error::Error;
 use crate::host::Host;
-use crate::host::target::Target;
-
-use crate::catalog::Role;
-use crate::config::Settings;
-use crate::discover::roots::{SearchContext, SearchRoot};
-use crate::discover::{Search, runtime_places, search_library};
-use crate::{Error, Library, Plan, resolve};
-
-/// The libraries that a crate wants. The order of the calls never changes the answer.
-///
-/// ```no_run
-/// use rigup::{Library, Request};
-///
-/// let plan = Request::new().require(Library::CUBLAS).optional(Library::MKL).run();
-/// if let Some(mkl) = plan.get(Library::MKL) {
-///     println!("MKL's headers are in {:?}", mkl.include_dirs());
-/// }
-/// ```
-#[derive(Clone, Debug, Default)]
-#[must_use = "a request does nothing until it is run or resolved"]
-pub struct Request {
-    pub(crate) levels: Vec<(Library, Level)>,
-    pub(crate) versions: Vec<(Library, String)>,
-    pub(crate) symbols: Vec<(Library, String)>,
-    target: Option<String>,
-}
-
-/// How much a library is wanted. The strongest of several asks counts.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Level {
-    OptIn,
-    Optional,
-    /// With who requires it, if that was said.
-    Required(Option<String>),
-}
+use crate::plan::{Plan, saved};
+use crate::resolve::resolve;
+use crate::tools::onednn;
+pub use rpath::rpath;
 
 impl Request {
-    /// A request for nothing.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// The build fails without `library`.
-    pub fn require(self, library: Library) -> Self {
-        self.level(library, Level::Required(None))
-    }
-
-    /// Like [`require`](Self::require), with the reason for error messages: ``"feature `gpu`"``.
-    pub fn require_for(self, library: Library, reason: impl Into<String>) -> Self {
-        self.level(library, Level::Required(Some(reason.into())))
-    }
-
-    /// Uses `library` if it is there. `USE_<LIB>=1` makes it required, and `=0` turns it off.
-    pub fn optional(self, library: Library) -> Self {
-        self.level(library, Level::Optional)
-    }
-
-    /// Leaves `library` off unless `USE_<LIB>=1` requires it.
-    pub fn opt_in(self, library: Library) -> Self {
-        self.level(library, Level::OptIn)
-    }
-
-    /// Accepts only copies of `library` within bounds such as `"12.9"` or `">=12.4, <13"`.
-    /// This does not ask for the library.
-    pub fn version(mut self, library: Library, requirement: impl Into<String>) -> Self {
-        self.versions.push((library, requirement.into()));
-        self
-    }
-
-    /// Accepts only copies of `library` that export `symbol`. This does not ask for the library.
-    pub fn symbol(mut self, library: Library, symbol: impl Into<String>) -> Self {
-        self.symbols.push((library, symbol.into()));
-        self
-    }
-
-    /// Looks for the libraries of another target than the one that is being built.
-    pub fn target(mut self, triple: impl Into<String>) -> Self {
-        self.target = Some(triple.into());
-        self
-    }
-
-    fn level(mut self, library: Library, level: Level) -> Self {
-        self.levels.push((library, level));
-        self
-    }
-
-    /// Resolves, then tells Cargo how to link, which cfgs to set and when to run again.
+    /// Finds and chooses the libraries, then tells Cargo how to link them, which cfgs to set and
+    /// when to run the build script again.
     ///
-    /// A missing required library ends the build script with a report, except on docs.rs.
+    /// If that fails, the build script ends with a report. Use [`try_run`](Self::try_run) to
+    /// handle the failure yourself. On docs.rs a missing library is not a failure.
     pub fn run(self) -> Plan {
+        self.try_run().unwrap_or_else(|error| error.exit())
+    }
+
+    /// Does what [`run`](Self::run) does, and returns a failure.
+    ///
+    /// If a library is missing, nothing is linked, and the build script runs again once the
+    /// library is installed.
+    ///
+    /// ```no_run
+    /// use rigup::{Library, Request};
+    ///
+    /// if let Err(error) = Request::new().require(Library::CUBLAS).try_run() {
+    ///     eprintln!("building without cuBLAS: {error}");
+    /// }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// A required library is missing, a variable or an argument makes no sense, a tool that is
+    /// needed for linking fails, or this is not a build script.
+    pub fn try_run(self) -> Result<Plan, Error> {
         let host = Host::real();
-        let plan = self.plan(&host).and_then(|plan| plan.complete_unless_docs(&host));
-        let plan = plan.and_then(|plan| crate::tools::onednn::build_from_source(&host, plan));
-        plan.and_then(|plan| crate::cargo::everything(&host, &plan).map(|()| plan))
-            .unwrap_or_else(|error| error.exit())
+        let outcome = self.plan(&host).and_then(|plan| apply(&host, plan));
+        let watched = watch::watch(&host);
+        outcome.and_then(|plan| watched.map(|()| before_user_code(plan)))
     }
 
     /// Finds and chooses the libraries, and prints nothing.
@@ -108,49 +54,52 @@ impl Request {
     ///
     /// A required library is missing, or a variable or an argument makes no sense.
     pub fn resolve(self) -> Result<Plan, Error> {
-        self.plan(&Host::real())?.complete()
+        self.plan(&Host::real())?.check_required().map(before_user_code)
     }
 
-    /// The plan, in which required libraries may be missing.
+    /// Makes the plan. Required libraries may be missing from it.
     pub(crate) fn plan(&self, host: &Host) -> Result<Plan, Error> {
-        let target =
-            self.target.as_deref().map_or_else(|| Ok(Target::current(host)), Target::parse)?;
-        let context = SearchContext::new(host, target);
-        let settings = Settings::read(&context, self)?;
+        let config = Config::read(host, self)?;
+        let context = SearchContext::new(host, config.target.clone());
         let mut plan = match host.path_var("RIGUP_PLAN") {
-            Some(file) => crate::plan::saved::load(host, &file, &settings)?,
-            None => resolve::resolve(&settings, &search_all(&context, &settings)),
+            Some(file) => saved::load(host, &file, &config)?,
+            None => resolve(&config, &discover(&context, &config)),
         };
+        plan.add_supporting_files(&context);
         plan.warnings.extend(host.take_warnings());
-        if let Some(conda) = host.path_var("CONDA_PREFIX") {
-            // conda installs files with their dates of packaging, which Cargo takes for no change.
-            host.watch(&conda.join("conda-meta/history"));
-        }
         Ok(plan)
     }
 }
 
-/// Searches for each library alone. OpenMP comes last, to see the runtimes that others brought.
-fn search_all(context: &SearchContext, settings: &Settings) -> BTreeMap<Library, Search> {
-    let search = |library, more: &[SearchRoot]| {
-        search_library(context, library, more, &settings.requirements[&library].symbols)
-    };
-    let libraries = || {
-        settings
-            .requirements
-            .iter()
-            .filter(|(_, requirement)| requirement.off.is_none())
-            .map(|(&library, _)| library)
-    };
-    let others = libraries().filter(|library| library.record().role != Role::OpenMp);
-    let mut searches: BTreeMap<_, _> =
-        others.map(|library| (library, search(library, &[]))).collect();
-    if libraries().any(|library| library == Library::OPENMP) {
-        let brought = searches
-            .iter()
-            .flat_map(|(&library, found)| runtime_places(library, found))
-            .collect::<Vec<_>>();
-        searches.insert(Library::OPENMP, search(Library::OPENMP, &brought));
+impl Plan {
+    /// The plan that `rigup-plan` made for the whole dependency graph.
+    ///
+    /// Cargo passes it only to direct dependents, so the crate must depend on `rigup-plan` or on
+    /// a `rigup-NAME-sys` crate.
+    ///
+    /// # Errors
+    ///
+    /// The crate has no such dependency.
+    pub fn inherited() -> Result<Self, Error> {
+        metadata::inherited(&Host::real()).map(before_user_code)
     }
-    searches
+}
+
+/// Prints everything that follows from the plan, apart from the rerun triggers.
+fn apply(host: &Host, plan: Plan) -> Result<Plan, Error> {
+    // The cfgs are declared even if the request fails, since the script may go on without it.
+    cargo::declare_cfgs(&plan)?;
+    let plan = onednn::build_from_source(host, plan.check_required_unless_docs(host)?)?;
+    cargo::link::link(host, &plan, &plan.libraries())?;
+    cargo::set_cfgs(&plan)?;
+    plan.warnings().for_each(directives::warn);
+    metadata::pass_on(&plan)?;
+    Ok(plan)
+}
+
+/// Does what has to happen before the script gets its plan, and perhaps starts threads with it.
+fn before_user_code(plan: Plan) -> Plan {
+    #[cfg(feature = "bindgen")]
+    crate::bindings::libclang::preload();
+    plan
 }

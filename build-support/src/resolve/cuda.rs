@@ -1,122 +1,109 @@
-//! The CUDA family: one toolkit, and for each other library a copy that fits it.
+//! Chooses one CUDA toolkit, and for each other library of that family a copy that fits it.
 
-use crate::text::show;
-
-use super::{Decision, Decisions, Resolver};
-use crate::catalog::Role;
-use crate::discover::Candidate;
-use crate::discover::roots::Priority;
-use crate::{Library, Version};
+use super::{Coverage, Decision, Decisions, Resolver, drop_unsatisfied};
+use crate::catalog::{Library, Role};
+use crate::discover::{Candidate, Priority};
+use crate::plan::rejection::Rejection;
+use crate::version::Version;
 
 /// Takes the best-ranked toolkit among those that leave the fewest required libraries missing.
 pub(super) fn decide(resolver: &Resolver) -> Decisions {
-    let ranks = resolver.usable(Library::CUDA).map(|(rank, _)| rank).collect::<Vec<_>>();
-    let options =
-        ranks.into_iter().map(|rank| (rank, around(resolver, Some(rank)))).collect::<Vec<_>>();
+    let ranks = resolver.usable(Library::CUDA).map(|(rank, _)| rank);
+    let options: Vec<_> = ranks.map(|rank| (rank, with_toolkit(resolver, Some(rank)))).collect();
     let Some((best, decisions)) =
         options.iter().min_by_key(|(_, decisions)| resolver.required_missing(decisions))
     else {
-        return around(resolver, None);
+        return with_toolkit(resolver, None);
     };
     let mut decisions = decisions.clone();
+    // Each toolkit that ranks higher was passed over for the sake of some required library.
     for (rank, option) in options.iter().take_while(|(rank, _)| rank != best) {
-        let served =
-            |library: &Library| decisions[library].pick.is_some() && option[library].pick.is_none();
-        let lacking = option
-            .keys()
-            .copied()
-            .filter(served)
-            .find(|&library| resolver.requirement(library).required.is_some());
-        if let (Some(library), Some(toolkit)) = (lacking, decisions.get_mut(&Library::CUDA)) {
-            toolkit.verdicts[*rank] = Err(format!("no {library} fits it").into());
+        let was_gained = |&library: &Library| {
+            decisions[&library].pick.is_some()
+                && option[&library].pick.is_none()
+                && resolver.requirement(library).required.is_some()
+        };
+        let gained = option.keys().copied().find(was_gained);
+        if let (Some(library), Some(toolkit)) = (gained, decisions.get_mut(&Library::CUDA)) {
+            toolkit.verdicts[*rank] = Err(Rejection::NothingFits(library));
         }
     }
     decisions
 }
 
-/// The decisions that follow from taking the toolkit of this rank, or none.
-fn around(resolver: &Resolver, rank: Option<usize>) -> Decisions {
+/// The decisions that follow from taking the toolkit of this rank, or no toolkit.
+fn with_toolkit(resolver: &Resolver, rank: Option<usize>) -> Decisions {
     let toolkit = rank.map(|rank| &resolver.candidates(Library::CUDA)[rank]);
     let mut decisions = Decisions::new();
-    for library in
-        resolver.asked(&[Role::Toolkit, Role::ToolkitPart, Role::AddOn, Role::BesideToolkit])
-    {
+    for library in resolver.asked(Role::is_cuda) {
         let fit = |candidate: &Candidate| {
-            toolkit.map_or(Ok(()), |toolkit| Ok(fits(resolver, library, candidate, toolkit)?))
+            toolkit.map_or(Ok(()), |toolkit| check_fit(resolver, library, candidate, toolkit))
         };
         let mut decision = Decision::first_of(resolver.judge(library, fit));
-        let role = library.record().role;
-        if role == Role::Toolkit {
-            decision.pick = rank;
-        } else if let Some(toolkit) = toolkit.filter(|_| role != Role::AddOn) {
-            let candidates = resolver.candidates(library);
-            let fitting = (0..candidates.len()).filter(|&rank| decision.verdicts[rank].is_ok());
-            decision.pick = fitting.min_by_key(|&rank| {
-                (candidates[rank].stub, candidates[rank].install != toolkit.install)
-            });
+        match (library.record().role, toolkit) {
+            (Role::Toolkit, _) => decision.pick = rank,
+            (Role::ToolkitPart | Role::BesideToolkit, Some(toolkit)) => {
+                // A real library is better than a stub, and the toolkit's own copy than another.
+                let candidates = resolver.candidates(library);
+                let fitting = (0..candidates.len()).filter(|&rank| decision.verdicts[rank].is_ok());
+                decision.pick = fitting.min_by_key(|&rank| {
+                    (candidates[rank].is_stub, candidates[rank].install != toolkit.install)
+                });
+            }
+            _ => {}
         }
         decisions.insert(library, decision);
     }
-    if resolver
-        .settings
-        .requirements
-        .get(&Library::CUDA)
-        .is_some_and(|requirement| requirement.off.is_some())
+    if resolver.config.requirements.get(&Library::CUDA).is_some_and(|cuda| cuda.disabled.is_some())
     {
         decisions.insert(Library::CUDA, Decision::default());
     }
-    resolver.drop_unsatisfied(&mut decisions, false);
+    drop_unsatisfied(&mut decisions, Coverage::OneFamily);
     decisions
 }
 
-fn fits(
+fn check_fit(
     resolver: &Resolver,
     library: Library,
     candidate: &Candidate,
     toolkit: &Candidate,
-) -> Result<(), String> {
-    let role = library.record().role;
-    if matches!(role, Role::Toolkit | Role::BesideToolkit) {
+) -> Result<(), Rejection> {
+    let record = library.record();
+    if matches!(record.role, Role::Toolkit | Role::BesideToolkit) {
         return Ok(());
     }
     let version = toolkit.version.unwrap_or(Version::new(0, 0, 0));
-    if library == Library::NVCC {
-        // A wrapper, or a compiler packaged apart from the target's files, joins if it agrees.
+    if record.program.is_some() {
+        // A wrapper script or a cross compiler is installed apart from the toolkit. rigup accepts
+        // it if it is of the same release.
         return match candidate.version.map(Version::release) {
             Some(release) if release == version.release() => Ok(()),
-            release => Err(format!(
-                "it is of CUDA {}; the toolkit is {version}",
-                release.unwrap_or(version)
-            )),
+            release => Err(Rejection::OtherRelease {
+                release: release.unwrap_or(version),
+                toolkit: version,
+            }),
         };
     }
-    let toolkits = || resolver.candidates(Library::CUDA).iter();
-    let home =
-        toolkits().find(|other| other.install == candidate.install && other.version.is_some());
-    match candidate.cuda_major.or_else(|| home?.cuda_major) {
-        Some(major) if major != version.major() => {
-            return Err(format!("for CUDA {major}; the toolkit is {version}"));
-        }
-        _ if role == Role::AddOn
-            || candidate.install == toolkit.install
-            || candidate.priority == Priority::Pin =>
-        {
-            return Ok(());
-        }
-        _ => {}
+    let mut toolkits = resolver.candidates(Library::CUDA).iter();
+    let own_toolkit =
+        toolkits.find(|other| other.install == candidate.install && other.version.is_some());
+    let major = candidate.cuda_major.or_else(|| own_toolkit?.cuda_major);
+    if let Some(major) = major.filter(|&major| major != version.major()) {
+        return Err(Rejection::OtherMajor { major, toolkit: version });
     }
-    // What is left is a part from elsewhere. Nix packages each part on its own.
-    match (&resolver.searches[&Library::CUDA].pin, home) {
-        (Some(pin), _) => Err(format!(
-            "it is usable, but {} pins the toolkit to {}",
-            pin.variable,
-            show(&pin.path)
-        )),
-        (None, Some(home)) => Err(format!(
-            "it belongs to the toolkit in {}, not to {}",
-            show(&home.root),
-            show(&toolkit.root)
-        )),
+    if record.role == Role::AddOn
+        || candidate.install == toolkit.install
+        || candidate.priority == Priority::Pin
+    {
+        return Ok(());
+    }
+    // This is a part of a toolkit, and it is installed somewhere else. Nix gives each part a folder
+    // of its own, so rigup accepts it unless it belongs to another toolkit.
+    match (resolver.pin(Library::CUDA), own_toolkit) {
+        (Some(pin), _) => Err(Rejection::OutsideToolkitPin(pin.clone())),
+        (None, Some(own)) => {
+            Err(Rejection::OtherToolkit { own: own.root.clone(), chosen: toolkit.root.clone() })
+        }
         (None, None) => Ok(()),
     }
 }

@@ -1,82 +1,95 @@
-//! Picks MKL's layers: an interface, a threading layer that suits the runtime, and the core.
+//! Chooses MKL's layers: an interface, a threading layer that suits the OpenMP runtime, and the core.
 
-use super::{Objection, Resolver};
-use crate::Library;
-use crate::config::{LinkMode, Threading};
+use super::{Decisions, Resolver};
+use crate::catalog::{Interface, Library, Threading, mkl};
+use crate::config::LinkMode;
 use crate::discover::{Candidate, Component};
+use crate::plan::Found;
+use crate::plan::rejection::{Rejection, RuntimeNeed, Unavailable};
+use crate::text::show;
 
-pub(super) fn is_ilp64(resolver: &Resolver) -> bool {
-    resolver.settings.cpu.mkl_ilp64.as_ref().is_some_and(|width| width.value)
+fn interface(resolver: &Resolver) -> Interface {
+    resolver.config.blas.mkl_interface.as_ref().map_or(Interface::Lp64, |setting| setting.value)
 }
 
-fn interface(resolver: &Resolver) -> &'static str {
-    if is_ilp64(resolver) { "mkl_intel_ilp64" } else { "mkl_intel_lp64" }
-}
-
-/// The layer, if `mkl` has it in the form that is to be linked.
-fn layer<'a>(resolver: &Resolver, mkl: &'a Candidate, name: &str) -> Result<&'a Component, String> {
-    let target = &resolver.settings.target;
-    match (mkl.component(name), resolver.requirement(Library::MKL).link() == LinkMode::Static) {
-        (Some(component), true) if component.archive.is_some() => Ok(component),
-        (Some(component), false) if component.shared.is_some() => Ok(component),
-        (_, true) => Err(format!("no static archive of {name} with it")),
-        (_, false) => Err(format!("no {} with it", target.shared_name(name))),
+/// Checks that `copy` has the layer in the form that is to be linked. `setting` is what asks for it.
+fn check_layer(
+    resolver: &Resolver,
+    copy: &Candidate,
+    name: &str,
+    setting: Option<&str>,
+) -> Result<(), Rejection> {
+    let is_static = resolver.requirement(Library::MKL).link() == LinkMode::Static;
+    let has_form = |layer: &Component| {
+        if is_static { layer.archive.is_some() } else { layer.shared.is_some() }
+    };
+    if copy.component(name).is_some_and(has_form) {
+        return Ok(());
     }
+    let name = if is_static { name.to_owned() } else { resolver.config.target.shared_name(name) };
+    Err(Rejection::NoLayer { name, is_static, setting: setting.map(str::to_owned) })
 }
 
-/// How `mkl` would thread beside `runtime`, or why it cannot be used there.
+/// The threading layer that `copy` would use with `runtime`, or why it cannot be used with it.
 pub(super) fn threading(
     resolver: &Resolver,
-    mkl: &Candidate,
+    copy: &Candidate,
     runtime: Option<&Candidate>,
-) -> Result<Threading, Objection> {
-    layer(resolver, mkl, interface(resolver))?;
-    let name =
-        runtime.and_then(|runtime| runtime.components.first()).map(|component| component.name);
-    // LLVM's runtime is Intel's under another name.
-    let suited = name.map(|name| if name == "gomp" { Threading::Gnu } else { Threading::Intel });
-    let Some(asked) = &resolver.settings.cpu.threading else {
-        let threaded = suited.filter(|suited| layer(resolver, mkl, suited.layer()).is_ok());
-        return threaded.map_or_else(
-            || Ok(layer(resolver, mkl, "mkl_sequential").map(|_| Threading::Sequential)?),
-            Ok,
-        );
+) -> Result<Threading, Rejection> {
+    check_layer(resolver, copy, mkl::interface_layer(interface(resolver)), None)?;
+    let suited = runtime.and_then(Candidate::as_runtime).map(Threading::for_runtime);
+    let Some(asked) = &resolver.config.blas.threading else {
+        let available = |threading: Threading| {
+            check_layer(resolver, copy, threading.layer(), None).map(|()| threading)
+        };
+        return suited
+            .and_then(|suited| available(suited).ok())
+            .map_or_else(|| available(Threading::Sequential), Ok);
     };
-    layer(resolver, mkl, asked.value.layer())
-        .map_err(|reason| format!("{reason}, which {} needs", asked.by))?;
-    let needs = match asked.value {
-        Threading::Sequential => return Ok(asked.value),
-        Threading::Tbb if resolver.usable(Library::TBB).next().is_some() => return Ok(asked.value),
-        Threading::Tbb => {
-            return Err(
-                format!("{} needs tbb, and no usable copy of that was found", asked.by).into()
-            );
-        }
-        _ if suited == Some(asked.value) => return Ok(asked.value),
-        Threading::Gnu => "gomp",
-        Threading::Intel => "iomp5",
-    };
-    let exists =
-        resolver.usable(Library::OPENMP).any(|(_, other)| other.component(needs).is_some());
-    match runtime.filter(|_| exists) {
-        Some(runtime) => {
-            Err(Objection::other_runtime(&format!("{} needs lib{needs}", asked.by), runtime))
-        }
-        None => {
-            Err(format!("{} needs lib{needs}, and no usable copy of that was found", asked.by)
-                .into())
-        }
+    check_layer(resolver, copy, asked.value.layer(), Some(&asked.source))?;
+    let setting = asked.source.clone();
+    if asked.value == Threading::Tbb && resolver.usable(Library::TBB).next().is_none() {
+        return Err(Rejection::NoTbb { setting });
     }
+    let Some(needed) = asked.value.runtime().filter(|_| suited != Some(asked.value)) else {
+        return Ok(asked.value);
+    };
+    let is_installed =
+        resolver.usable(Library::OPENMP).any(|(_, other)| other.as_runtime() == Some(needed));
+    let need = RuntimeNeed::Setting { setting, runtime: needed };
+    Err(match runtime.filter(|_| is_installed) {
+        Some(runtime) => {
+            Rejection::RuntimeClash { need, runtime: runtime.path.clone(), because: None }
+        }
+        None => Rejection::RuntimeUnavailable { need, cause: Unavailable::NotFound },
+    })
 }
 
-/// The three layers in link order.
-pub(super) fn layers<'a>(
+/// Records the chosen layers in `found`, and returns them in link order.
+pub(super) fn describe<'a>(
     resolver: &Resolver,
-    mkl: &'a Candidate,
-    threading: Threading,
+    decisions: &Decisions,
+    copy: &'a Candidate,
+    found: &mut Found,
+    warnings: &mut Vec<String>,
 ) -> Vec<&'a Component> {
-    [interface(resolver), threading.layer(), "mkl_core"]
-        .iter()
-        .filter_map(|name| mkl.component(name))
-        .collect::<Vec<_>>()
+    let runtime = resolver.chosen(decisions, Library::OPENMP);
+    let (interface, threading) =
+        (interface(resolver), threading(resolver, copy, runtime).unwrap_or(Threading::Sequential));
+    let is_intended = resolver.config.blas.threading.is_some()
+        || resolver.requirement(Library::OPENMP).disabled.is_some();
+    if threading == Threading::Sequential && !is_intended {
+        let cause = match runtime {
+            Some(runtime) => format!("it has no layer for {}", show(&runtime.path)),
+            None => "no OpenMP runtime was found".to_owned(),
+        };
+        warnings.push(format!(
+            "mkl will run on one thread: {cause}; set RIGUP_MKL_THREADING=sequential to accept that"
+        ));
+    }
+    found.needs.extend((threading == Threading::Tbb).then_some(Library::TBB));
+    found.defines.extend((interface == Interface::Ilp64).then(|| mkl::ILP64_MACRO.to_owned()));
+    (found.details.interface, found.details.threading) = (Some(interface), Some(threading));
+    let layers = [mkl::interface_layer(interface), threading.layer(), mkl::CORE];
+    layers.iter().filter_map(|name| copy.component(name)).collect()
 }

@@ -1,201 +1,205 @@
-//! The CPU family: one OpenMP runtime, and for each library a copy that runs on it.
+//! Chooses one OpenMP runtime, and for each CPU library a copy that runs on it.
 
-use crate::text::{list, show};
+use super::{Coverage, Decision, Decisions, Resolver, drop_unsatisfied, mkl};
+use crate::catalog::openmp::Runtime;
+use crate::catalog::{Library, Threading};
+use crate::discover::{Candidate, Origin};
+use crate::plan::rejection::{Rejection, RuntimeNeed, Unavailable};
+use crate::text::list;
 
-use super::{Decision, Decisions, Objection, Resolver, mkl};
-use crate::Library;
-use crate::config::Threading;
-use crate::discover::Candidate;
-use crate::discover::roots::COMPILER_ORIGIN;
-
-/// Tries each runtime, and none, for `members`, and keeps the best outcome.
+/// Decides `members` with each runtime in turn and with none, and keeps the best outcome.
 ///
-/// `firm` is a member that is as good as required: the BLAS that stands for a required `blas`.
-pub(super) fn decide(resolver: &Resolver, members: &[Library], firm: Option<Library>) -> Decisions {
-    let runtimes = resolver.usable(Library::OPENMP).map(|(rank, _)| Some(rank));
-    let options = runtimes.chain([None]).map(|rank| (rank, around(resolver, members, rank)));
+/// `provider` is a member that counts as required, because it provides a required `blas`.
+pub(super) fn decide(
+    resolver: &Resolver,
+    members: &[Library],
+    provider: Option<Library>,
+) -> Decisions {
+    let ranks = resolver.usable(Library::OPENMP).map(|(rank, _)| Some(rank)).chain([None]);
+    let options = ranks.map(|rank| (rank, with_runtime(resolver, members, rank)));
     let best =
-        options.min_by_key(|(rank, decisions)| cost(resolver, members, firm, *rank, decisions));
+        options.min_by_key(|(rank, decisions)| cost(resolver, members, provider, *rank, decisions));
     let mut decisions = best.map(|(_, decisions)| decisions).unwrap_or_default();
-    explain_runtime(resolver, members, &mut decisions);
+    explain_choice(resolver, members, &mut decisions);
     decisions
 }
 
-fn around(resolver: &Resolver, members: &[Library], rank: Option<usize>) -> Decisions {
+/// The decisions that follow from taking the runtime of this rank, or no runtime.
+fn with_runtime(resolver: &Resolver, members: &[Library], rank: Option<usize>) -> Decisions {
     let runtime = rank.map(|rank| &resolver.candidates(Library::OPENMP)[rank]);
+    let screened = |library| {
+        resolver
+            .config
+            .requirements
+            .contains_key(&library)
+            .then(|| resolver.judge(library, |_| Ok(())))
+    };
     let mut decisions = Decisions::new();
-    if resolver.settings.requirements.contains_key(&Library::TBB) {
-        decisions
-            .insert(Library::TBB, Decision::first_of(resolver.judge(Library::TBB, |_| Ok(()))));
-    }
-    for &library in members.iter().filter(|&&library| library != Library::TBB) {
-        let verdicts = resolver.judge(library, |candidate| match library == Library::MKL {
-            true => mkl::threading(resolver, candidate, runtime).map(drop),
-            false => runs_on(resolver, candidate, runtime),
-        });
+    for &library in members {
+        let verdicts = resolver
+            .judge(library, |copy| uses_runtime(resolver, library, copy, runtime).map(drop));
         decisions.insert(library, Decision::first_of(verdicts));
     }
-    if resolver.settings.requirements.contains_key(&Library::OPENMP) {
-        let verdicts = resolver.judge(Library::OPENMP, |_| Ok(()));
-        decisions.insert(Library::OPENMP, Decision { pick: rank, verdicts, lacks: None });
-    }
-    resolver.drop_unsatisfied(&mut decisions, false);
+    // TBB is itself a threading runtime, and does not depend on the choice of OpenMP.
+    decisions.extend(
+        screened(Library::TBB).map(|verdicts| (Library::TBB, Decision::first_of(verdicts))),
+    );
+    decisions.extend(
+        screened(Library::OPENMP)
+            .map(|verdicts| (Library::OPENMP, Decision { pick: rank, verdicts, lacks: None })),
+    );
+    drop_unsatisfied(&mut decisions, Coverage::OneFamily);
     decisions
 }
 
-/// A library gets `runtime` if it asks for that SONAME, or if its own run path leads to that file.
-/// Names alone would not do: conda's `libgomp.so.1` can be a link to `libomp.so`.
-fn runs_on(
+/// Whether `copy` would run on `runtime`, or why the two cannot be in one process.
+fn uses_runtime(
     resolver: &Resolver,
-    candidate: &Candidate,
+    library: Library,
+    copy: &Candidate,
     runtime: Option<&Candidate>,
-) -> Result<(), Objection> {
-    let Some(needed) = &candidate.runtime.needed else { return Ok(()) };
-    let serves = |runtime: &Candidate| {
-        let reaches = candidate.runtime.by_run_path && is_own(candidate, Some(runtime));
-        reaches || runtime.shared().is_some_and(|shared| shared.soname == *needed)
+) -> Result<bool, Rejection> {
+    if library == Library::MKL {
+        return mkl::threading(resolver, copy, runtime)
+            .map(|threading| threading.runtime().is_some());
+    }
+    let Some(needed) = &copy.openmp.needed else {
+        return Ok(copy.openmp.takes_any && runtime.is_some());
     };
+    // A library gets a runtime if it asks for that SONAME, or if its own run path leads to that
+    // file. Names alone are not enough, because conda's `libgomp.so.1` can be a link to `libomp.so`.
+    let serves = |runtime: &Candidate| {
+        let is_on_run_path =
+            copy.openmp.bundled.as_ref().is_some_and(|bundled| bundled.on_run_path);
+        is_on_run_path && is_bundled(copy, Some(runtime))
+            || runtime.shared().is_some_and(|shared| shared.soname == *needed)
+    };
+    let need = RuntimeNeed::Soname(needed.clone());
     match runtime {
-        Some(runtime) if serves(runtime) => Ok(()),
+        Some(runtime) if serves(runtime) => Ok(true),
         Some(runtime) if resolver.usable(Library::OPENMP).any(|(_, other)| serves(other)) => {
-            Err(Objection::other_runtime(&format!("it needs {needed}"), runtime))
+            Err(Rejection::RuntimeClash { need, runtime: runtime.path.clone(), because: None })
         }
         _ => {
-            let off = resolver
-                .requirement(Library::OPENMP)
-                .off
-                .clone()
-                .map(|off| format!("for openmp, {off}"));
-            let pin =
-                resolver.searches.get(&Library::OPENMP).and_then(|search| search.pin.as_ref());
-            let pinned =
-                pin.map(|pin| format!("{} pins openmp to {}", pin.variable, show(&pin.path)));
-            let cause =
-                off.or(pinned).unwrap_or_else(|| "no usable copy of that was found".to_owned());
-            Err(format!("it needs {needed}, and {cause}").into())
+            let disabled =
+                resolver.requirement(Library::OPENMP).disabled.clone().map(Unavailable::Disabled);
+            let pinned = resolver.pin(Library::OPENMP).cloned().map(Unavailable::PinnedElsewhere);
+            Err(Rejection::RuntimeUnavailable {
+                need,
+                cause: disabled.or(pinned).unwrap_or(Unavailable::NotFound),
+            })
         }
     }
 }
 
-/// Whether `runtime` is the file that was installed with `candidate`.
-fn is_own(candidate: &Candidate, runtime: Option<&Candidate>) -> bool {
-    let runtime = runtime.and_then(Candidate::shared);
-    candidate.runtime.own.as_ref().zip(runtime).is_some_and(|(own, runtime)| own.1 == runtime.real)
+/// Whether `runtime` is the file that was installed with `copy`.
+fn is_bundled(copy: &Candidate, runtime: Option<&Candidate>) -> bool {
+    let files = copy.openmp.bundled.as_ref().zip(runtime.and_then(Candidate::shared));
+    files.is_some_and(|(bundled, runtime)| bundled.real == runtime.real)
 }
 
-/// Lower is better. The fields are in order of weight.
+/// How bad an outcome is. An earlier field outweighs all later ones.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Cost {
     required_missing: usize,
     optional_missing: usize,
-    /// The rank of each member's copy. A better copy outweighs a better runtime.
+    /// The rank of each member's copy. A better copy of a library outweighs a better runtime.
     ranks: Vec<usize>,
-    mkl_unthreaded: bool,
-    /// Prebuilt libraries that do not get the runtime they came with, and were tested on.
-    strangers: usize,
-    /// A runtime under another name than the one that a prebuilt library asks for.
-    renamed: bool,
-    /// For MKL: Intel's runtime that came with it, then the C compiler's, then any.
-    mkl_distance: u8,
+    mkl_is_sequential: bool,
+    /// How many prebuilt libraries do not get the runtime that they came with and were tested on.
+    without_own_runtime: usize,
+    /// A prebuilt library asks for the runtime by the name of another one.
+    has_other_name: bool,
+    mkl_fit: MklFit,
     runtime_rank: usize,
+}
+
+/// How well a runtime suits MKL, best first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum MklFit {
+    /// It is the Intel runtime that came with MKL, or the plan has no MKL.
+    Bundled,
+    CompilersOwn,
+    Other,
 }
 
 fn cost(
     resolver: &Resolver,
     members: &[Library],
-    firm: Option<Library>,
+    provider: Option<Library>,
     rank: Option<usize>,
     decisions: &Decisions,
 ) -> Cost {
     let runtime = rank.map(|rank| &resolver.candidates(Library::OPENMP)[rank]);
-    let name = runtime
-        .and_then(|runtime| runtime.components.first())
-        .map_or("", |component| component.name);
-    let chosen = || members.iter().filter_map(|&library| resolver.chosen(decisions, library));
-    let prebuilt = || chosen().filter(|candidate| candidate.runtime.needed.is_some());
+    let kind = runtime.and_then(Candidate::as_runtime);
+    let chosen = members.iter().filter_map(|&library| resolver.chosen(decisions, library));
+    let prebuilt: Vec<&Candidate> = chosen.filter(|copy| copy.openmp.needed.is_some()).collect();
     let mkl = resolver.chosen(decisions, Library::MKL);
     let is_missing =
         |library: &Library| decisions.get(library).is_some_and(|decision| decision.pick.is_none());
+    let asked = resolver.config.requirements.iter().filter(|(_, requirement)| requirement.asked);
     Cost {
         required_missing: resolver.required_missing(decisions)
-            + firm.iter().filter(|library| is_missing(library)).count(),
-        optional_missing: resolver
-            .settings
-            .requirements
-            .iter()
-            .filter(|(library, requirement)| requirement.asked && is_missing(library))
-            .count(),
+            + provider.into_iter().filter(is_missing).count(),
+        optional_missing: asked.filter(|(library, _)| is_missing(library)).count(),
         ranks: members
             .iter()
             .map(|library| decisions[library].pick.unwrap_or(usize::MAX))
-            .collect::<Vec<_>>(),
-        mkl_unthreaded: mkl
-            .is_some_and(|mkl| mkl::threading(resolver, mkl, runtime) == Ok(Threading::Sequential)),
-        strangers: prebuilt()
-            .filter(|library| library.runtime.own.is_some() && !is_own(library, runtime))
+            .collect(),
+        mkl_is_sequential: mkl.is_some_and(|mkl| {
+            matches!(mkl::threading(resolver, mkl, runtime), Ok(Threading::Sequential))
+        }),
+        without_own_runtime: prebuilt
+            .iter()
+            .filter(|copy| copy.openmp.bundled.is_some() && !is_bundled(copy, runtime))
             .count(),
-        renamed: prebuilt()
-            .flat_map(|library| &library.runtime.needed)
-            .any(|needed| !needed.contains(&format!("lib{name}"))),
-        mkl_distance: match (mkl, runtime) {
-            (None, _) => 0,
-            (Some(mkl), _) if name == "iomp5" && is_own(mkl, runtime) => 0,
-            (_, Some(runtime)) if runtime.origin == COMPILER_ORIGIN => 1,
-            _ => 2,
+        has_other_name: prebuilt
+            .iter()
+            .flat_map(|copy| &copy.openmp.needed)
+            .any(|needed| Runtime::from_soname(needed) != kind),
+        mkl_fit: match (mkl, runtime) {
+            (None, _) => MklFit::Bundled,
+            (Some(mkl), _) if kind == Some(Runtime::Intel) && is_bundled(mkl, runtime) => {
+                MklFit::Bundled
+            }
+            (_, Some(runtime)) if runtime.origin == Origin::Compiler => MklFit::CompilersOwn,
+            _ => MklFit::Other,
         },
         runtime_rank: rank.unwrap_or(usize::MAX),
     }
 }
 
-/// The members whose chosen copies run on the OpenMP runtime.
+/// The libraries whose chosen copies run on the chosen runtime.
 pub(super) fn users(resolver: &Resolver, decisions: &Decisions) -> Vec<Library> {
     let runtime = resolver.chosen(decisions, Library::OPENMP);
-    let uses = |&library: &Library| {
-        resolver.chosen(decisions, library).is_some_and(|candidate| match library == Library::MKL {
-            true => matches!(
-                mkl::threading(resolver, candidate, runtime),
-                Ok(Threading::Gnu | Threading::Intel)
-            ),
-            false => {
-                library != Library::OPENMP
-                    && (candidate.runtime.needed.is_some()
-                        || candidate.runtime.takes_any && runtime.is_some())
-            }
-        })
+    let is_user = |&library: &Library| {
+        let copy = resolver.chosen(decisions, library).filter(|_| library != Library::OPENMP);
+        copy.is_some_and(|copy| matches!(uses_runtime(resolver, library, copy, runtime), Ok(true)))
     };
-    decisions.keys().copied().filter(uses).collect::<Vec<_>>()
+    decisions.keys().copied().filter(is_user).collect()
 }
 
-/// Names, wherever the runtime decided something, the libraries that the runtime was chosen for.
-fn explain_runtime(resolver: &Resolver, members: &[Library], decisions: &mut Decisions) {
+/// Wherever the runtime caused a rejection, adds which libraries that runtime was chosen for.
+fn explain_choice(resolver: &Resolver, members: &[Library], decisions: &mut Decisions) {
     let Some(runtime) = resolver.chosen(decisions, Library::OPENMP) else { return };
-    let claim = |&library: &Library| {
-        let needed =
-            resolver.chosen(decisions, library).and_then(|copy| copy.runtime.needed.as_ref());
-        let threading = resolver.settings.cpu.threading.as_ref();
-        needed
-            .map(|needed| format!("{library} needs {needed}"))
-            .or(threading.map(|asked| format!("{library} has {}", asked.by)))
+    let claim = |&library: &Library| match &resolver.chosen(decisions, library)?.openmp.needed {
+        Some(needed) => Some(format!("{library} needs {needed}")),
+        None => Some(format!("{library} has {}", resolver.config.blas.threading.as_ref()?.source)),
     };
-    let claims = users(resolver, decisions).iter().filter_map(claim).collect::<Vec<_>>();
-    let because = if claims.is_empty() { "it suits mkl".to_owned() } else { list(&claims, "and") };
-    for library in members {
-        let verdicts =
-            decisions.get_mut(library).into_iter().flat_map(|decision| &mut decision.verdicts);
-        for objection in verdicts
-            .filter_map(|verdict| verdict.as_mut().err())
-            .filter(|objection| objection.over_runtime)
-        {
-            objection.reason += &format!(", because {because}");
+    let claims: Vec<String> = users(resolver, decisions).iter().filter_map(claim).collect();
+    let reason = if claims.is_empty() { "it suits mkl".to_owned() } else { list(&claims, "and") };
+    let of_members = decisions.iter_mut().filter(|(library, _)| members.contains(library));
+    for verdict in of_members.flat_map(|(_, decision)| &mut decision.verdicts) {
+        if let Err(Rejection::RuntimeClash { because, .. }) = verdict {
+            *because = Some(reason.clone());
         }
     }
     if let Some(Decision { pick: Some(pick), verdicts, .. }) = decisions.get_mut(&Library::OPENMP) {
         for verdict in verdicts[..*pick].iter_mut().filter(|verdict| verdict.is_ok()) {
-            *verdict = Err(format!(
-                "a process gets one runtime, and that is {}, because {because}",
-                show(&runtime.path)
-            )
-            .into());
+            *verdict = Err(Rejection::SecondRuntime {
+                runtime: runtime.path.clone(),
+                because: reason.clone(),
+            });
         }
     }
 }

@@ -179,7 +179,7 @@ fn one_setting_gives_the_integer_width() {
     let machine = machine.var("RIGUP_BLAS_INTERFACE", "ILP64");
     let plan = machine.plan(&[L::MKL]);
     assert_eq!(files(&plan, L::MKL)[0], "/venv/lib/libmkl_intel_ilp64.so.2");
-    assert_eq!(Vec::from_iter(plan.defines()), ["MKL_ILP64"]);
+    assert_eq!(plan.defines(), ["MKL_ILP64"]);
     assert_says(&machine.failure(&[L::OPENBLAS]), &["32-bit integers"]);
 }
 
@@ -238,10 +238,8 @@ fn an_older_cxx_runtime_does_not_shadow_the_systems() {
             .library_with("/env/lib/libstdc++.so.6", |elf| elf.version_count = count)
             .onednn("/env", "libstdc++.so.6")
             .var("CONDA_PREFIX", "/env");
-        let (plan, host) = (machine.plan(&[L::ONEDNN]), Host::new(machine));
-        let supplied =
-            crate::cargo::loads::Walk::new(&host, &plan).through(&[L::ONEDNN]).unwrap().files.len();
-        (supplied, crate::cargo::rpath::run_path(&host, &[plan]).unwrap())
+        let plan = machine.plan(&[L::ONEDNN]);
+        (plan.run_time_files(&[L::ONEDNN]).unwrap().objects.len(), run_path(plan))
     };
     assert_eq!(with_runtime(20), (1, vec![system.into(), "/env/lib".into()]));
     assert_eq!(with_runtime(40), (2, vec!["/env/lib".into()]));

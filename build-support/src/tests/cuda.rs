@@ -167,7 +167,7 @@ fn the_container_takes_its_add_on_from_the_venv_on_path_and_nothing_else() {
     assert_eq!(files(&plan, L::CUBLAS), ["/usr/local/cuda/lib64/libcublas.so.13"]);
     assert_eq!(plan.get(L::CUSPARSELT).unwrap().origin(), "python3 on PATH");
     assert_eq!(detail(&plan, L::CUDA_DRIVER, "stub"), "true");
-    let run_path = crate::cargo::rpath::run_path(&Host::new(for_13.clone()), &[plan]).unwrap();
+    let run_path = run_path(plan);
     assert_eq!(run_path, [Path::new(&format!("{wheel}/lib")), Path::new("/usr/local/cuda/lib64")]);
 
     let driver = "/usr/local/nvidia/lib64/libcuda.so.1";

@@ -174,7 +174,7 @@ fn drivers() {
         assert_finds(machine.clone(), L::CUDA_DRIVER, &file);
         // Only where the loader knows no driver is it led to one.
         let plan = machine.plan(&[L::CUDA_DRIVER]);
-        let run_path = crate::cargo::rpath::run_path(&Host::new(machine), &[plan]).unwrap();
+        let run_path = run_path(plan);
         assert_eq!(run_path.is_empty(), dir.starts_with("/usr"));
     }
     let jetson = "/usr/lib/aarch64-linux-gnu/tegra/libcuda.so.1";
@@ -233,10 +233,7 @@ fn windows() {
 
 #[test]
 fn the_dll_is_that_of_the_headers() {
-    let loads = |machine: &Fake| {
-        let (plan, host) = (machine.plan(&[L::CUDA]), Host::new(machine.clone()));
-        crate::cargo::loads::Walk::new(&host, &plan).through(&[L::CUDA]).unwrap()
-    };
+    let loads = |machine: &Fake| machine.plan(&[L::CUDA]).run_time_files(&[L::CUDA]).unwrap();
     let machine = Fake::default()
         .toolkit_in("/t/include", "/linux", "12.9")
         .text("/t/lib/x64/cudart.lib", "")
@@ -244,7 +241,7 @@ fn the_dll_is_that_of_the_headers() {
         .var("TARGET", "x86_64-pc-windows-msvc");
     assert_says(&loads(&machine).warnings.concat(), &["no DLL of cuda"]);
     let machine = machine.text("/t/bin/x64/cudart64_13.dll", "").text("/t/bin/cudart64_12.dll", "");
-    assert_eq!(loads(&machine).files[0].path, Path::new("/t/bin/cudart64_12.dll"));
+    assert_eq!(loads(&machine).objects[0].path, Path::new("/t/bin/cudart64_12.dll"));
 }
 
 #[test]

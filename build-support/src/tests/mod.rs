@@ -7,6 +7,7 @@ mod fake_elf;
 mod fuzz;
 mod layouts;
 mod limits;
+mod outputs;
 mod properties;
 mod variables;
 
@@ -109,7 +110,7 @@ impl Fake {
     }
 
     fn resolve_request(&self, request: Request) -> Result<Plan, Error> {
-        request.plan(&Host::new(self.clone()))?.complete()
+        request.plan(&Host::new(self.clone()))?.check_required()
     }
 
     pub(crate) fn plan(&self, libraries: &[Library]) -> Plan {
@@ -131,6 +132,10 @@ fn root(plan: &Plan, library: Library) -> &str {
 
 fn files(plan: &Plan, library: Library) -> Vec<&str> {
     plan.get(library).unwrap().files().iter().map(|file| Path::to_str(file).unwrap()).collect()
+}
+
+fn run_path(plan: Plan) -> Vec<std::path::PathBuf> {
+    crate::cargo::rpath::run_path(&[plan]).unwrap().dirs
 }
 
 fn detail<'a>(plan: &'a Plan, library: Library, key: &str) -> &'a str {

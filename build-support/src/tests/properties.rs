@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::plan::format;
+use crate::plan::format::{self, Format};
 use Library as L;
 
 const ASKED: [Library; 9] = [
@@ -104,7 +104,8 @@ fn a_plan_is_consistent_and_survives_being_passed_on() {
             );
             threaded += 1;
         }
-        let passed = format::read(&format::write_line(&plan)).unwrap();
+        let passed =
+            format::read(&format::write_line(&plan, Format::Whole), Format::Whole).unwrap();
         assert_eq!(
             (&passed.found, passed.failure_report()),
             (&plan.found, plan.failure_report()),

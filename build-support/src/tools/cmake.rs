@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::catalog::{Interface, Library, blas};
+use crate::config::LinkMode;
+use crate::discover::Origin;
+use crate::host::target::Os;
+use crate::plan::Plan;
 use crate::text::{file_name, push_new};
-
-use crate::config::{BLAS_PROVIDERS, LinkMode};
-use crate::{Library, Plan};
 
 #[cfg(feature = "cmake")]
 impl Plan {
@@ -14,7 +16,7 @@ impl Plan {
     #[must_use]
     pub fn cmake(&self, source: impl AsRef<Path>) -> cmake::Config {
         let mut config = cmake::Config::new(source);
-        for (name, value) in self.cmake_variables() {
+        for (name, value) in variables(self) {
             config.define(name, value);
         }
         for define in self.defines() {
@@ -40,75 +42,68 @@ fn stem(file: &Path) -> &str {
     name.strip_prefix("lib").unwrap_or(name).trim_end_matches("_static")
 }
 
-impl Plan {
-    /// Wheels lack the unversioned files that CMake looks for, so each result is given outright.
-    pub(crate) fn cmake_variables(&self) -> Vec<(String, String)> {
-        let mut variables = Vec::new();
-        let mut set =
-            |name: &str, value: String| push_new(&mut variables, (name.to_owned(), value));
-        let (mut roots, mut includes) = (Vec::new(), Vec::new());
-        for found in
-            self.found().filter(|found| found.origin != crate::discover::roots::COMPILER_ORIGIN)
-        {
-            push_new(&mut roots, &found.root);
-            found.include_dirs.iter().for_each(|dir| push_new(&mut includes, dir));
-        }
-        set("CMAKE_PREFIX_PATH", list(roots));
-        set("CMAKE_INCLUDE_PATH", list(includes));
-
-        if let Some(toolkit) = self.get(Library::CUDA) {
-            set("CUDAToolkit_ROOT", text(&toolkit.root));
-            set("CUDA_CUDART", list(toolkit.files.first()));
-            for file in self
-                .found()
-                .filter(|found| found.is_linked() && found.library.record().role.is_cuda())
-                .flat_map(|found| &found.files)
-            {
-                set(&format!("CUDA_{}_LIBRARY", stem(file)), text(file));
-            }
-            if let Some((nvcc, runtime)) =
-                self.get(Library::NVCC).zip(toolkit.files.first().and_then(|file| file.parent()))
-            {
-                set("CMAKE_CUDA_COMPILER", list(&nvcc.files));
-                set("CMAKE_CUDA_FLAGS_INIT", format!("-L\"{}\"", text(runtime)));
-            }
-        }
-        if let Some(blas) =
-            [Library::BLAS].into_iter().chain(BLAS_PROVIDERS).find_map(|library| self.get(library))
-        {
-            let needed = self.with_needs(&[blas.library]);
-            let files = list(
-                needed
-                    .iter()
-                    .rev()
-                    .filter(|found| found.is_linked())
-                    .flat_map(|found| &found.files),
-            );
-            let files = match self.target.os() {
-                crate::host::target::Os::Elf if blas.link == LinkMode::Static => {
-                    format!("-Wl,--start-group;{files};-Wl,--end-group;m;dl;pthread")
-                }
-                crate::host::target::Os::Elf => format!("{files};m"),
-                _ => files,
-            };
-            set(
-                "BLA_SIZEOF_INTEGER",
-                if blas.detail("interface") == Some("ilp64") { "8" } else { "4" }.to_owned(),
-            );
-            set("BLAS_INCLUDE_DIRS", list(&blas.include_dirs));
-            set("BLAS_LIBRARIES", files.clone());
-            if needed.iter().any(|found| [Library::MKL, Library::OPENBLAS].contains(&found.library))
-            {
-                set("LAPACK_LIBRARIES", files);
-            }
-        }
-        if let Some(runtime) = self.get(Library::OPENMP).and_then(|openmp| openmp.files.first()) {
-            for language in ["C", "CXX"] {
-                set(&format!("OpenMP_{language}_FLAGS"), self.openmp_flags().join(" "));
-                set(&format!("OpenMP_{language}_LIB_NAMES"), stem(runtime).to_owned());
-            }
-            set(&format!("OpenMP_{}_LIBRARY", stem(runtime)), text(runtime));
-        }
-        variables
+/// Wheels lack the unversioned files that CMake searches for, so each result is given to it outright.
+pub(super) fn variables(plan: &Plan) -> Vec<(String, String)> {
+    let mut variables = Vec::new();
+    let mut set = |name: &str, value: String| push_new(&mut variables, (name.to_owned(), value));
+    let (mut roots, mut includes) = (Vec::new(), Vec::new());
+    for found in plan.found().filter(|found| !found.is_from(&Origin::Compiler)) {
+        push_new(&mut roots, &found.root);
+        found.include_dirs.iter().for_each(|dir| push_new(&mut includes, dir));
     }
+    set("CMAKE_PREFIX_PATH", list(roots));
+    set("CMAKE_INCLUDE_PATH", list(includes));
+    set_cuda(plan, &mut set);
+    set_blas(plan, &mut set);
+    set_openmp(plan, &mut set);
+    variables
+}
+
+fn set_cuda(plan: &Plan, set: &mut impl FnMut(&str, String)) {
+    let Some(toolkit) = plan.get(Library::CUDA) else { return };
+    set("CUDAToolkit_ROOT", text(&toolkit.root));
+    set("CUDA_CUDART", list(toolkit.files.first()));
+    let family =
+        plan.found().filter(|found| found.is_linked() && found.library.record().role.is_cuda());
+    for file in family.flat_map(|found| &found.files) {
+        set(&format!("CUDA_{}_LIBRARY", stem(file)), text(file));
+    }
+    let lib_dir = toolkit.files.first().and_then(|file| file.parent());
+    if let Some((nvcc, lib_dir)) = plan.get(Library::NVCC).zip(lib_dir) {
+        set("CMAKE_CUDA_COMPILER", list(&nvcc.files));
+        set("CMAKE_CUDA_FLAGS_INIT", format!("-L\"{}\"", text(lib_dir)));
+    }
+}
+
+fn set_blas(plan: &Plan, set: &mut impl FnMut(&str, String)) {
+    let mut candidates = [Library::BLAS].into_iter().chain(blas::PROVIDERS);
+    let Some(blas) = candidates.find_map(|library| plan.get(library)) else { return };
+    let files = list(plan.link_order(&[blas.library]).iter().flat_map(|found| &found.files));
+    let files = match plan.target.os() {
+        Os::Elf if blas.link == LinkMode::Static => {
+            format!("-Wl,--start-group;{files};-Wl,--end-group;m;dl;pthread")
+        }
+        Os::Elf => format!("{files};m"),
+        _ => files,
+    };
+    set(
+        "BLA_SIZEOF_INTEGER",
+        if blas.interface() == Some(Interface::Ilp64) { "8" } else { "4" }.to_owned(),
+    );
+    set("BLAS_INCLUDE_DIRS", list(&blas.include_dirs));
+    set("BLAS_LIBRARIES", files.clone());
+    if blas.implementation().record().has_lapack {
+        set("LAPACK_LIBRARIES", files);
+    }
+}
+
+fn set_openmp(plan: &Plan, set: &mut impl FnMut(&str, String)) {
+    let Some(runtime) = plan.get(Library::OPENMP).and_then(|openmp| openmp.files.first()) else {
+        return;
+    };
+    for language in ["C", "CXX"] {
+        set(&format!("OpenMP_{language}_FLAGS"), plan.openmp_flags().join(" "));
+        set(&format!("OpenMP_{language}_LIB_NAMES"), stem(runtime).to_owned());
+    }
+    set(&format!("OpenMP_{}_LIBRARY", stem(runtime)), text(runtime));
 }

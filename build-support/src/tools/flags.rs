@@ -2,14 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::host::Host;
-use crate::host::target::Os;
-
-use crate::cargo::loads::Walk;
-use crate::cargo::rpath::run_path;
+use crate::cargo::rpath::{RunPath, run_path};
+use crate::catalog::Library;
 use crate::config::LinkMode;
-use crate::discover::roots::SearchContext;
-use crate::{Error, Library, Plan};
+use crate::error::Error;
+use crate::host::target::Os;
+use crate::plan::Plan;
 
 /// What another build tool needs in order to use a plan.
 pub struct Flags {
@@ -21,58 +19,58 @@ pub struct Flags {
     pub run_path: Vec<PathBuf>,
     /// CMake variables, with their values.
     pub cmake: Vec<(String, String)>,
+    /// What the user should know about the run path.
+    pub warning: Option<String>,
 }
 
 /// The flags for `libraries` and all that they need.
 ///
 /// # Errors
 ///
-/// A file of the plan can no longer be read.
+/// A file of the plan cannot be read, or its folder cannot be a run path.
 pub fn flags(plan: &Plan, libraries: &[Library]) -> Result<Flags, Error> {
-    let (host, text) = (Host::real(), |path: &Path| path.to_string_lossy().into_owned());
-    let mut plan =
-        Plan { found: plan.with_needs(libraries).into_iter().cloned().collect(), ..plan.clone() };
-    // Import stubs are Cargo's way. Here a run path does the same job.
-    plan.found
-        .iter_mut()
-        .filter(|found| found.link == LinkMode::Pinned)
-        .for_each(|found| found.link = LinkMode::Shared);
-
-    let include_path = plan.include_path(&SearchContext::new(&host, plan.target.clone()));
+    let mut plan = plan.subset(libraries);
+    // Import stubs are needed only under Cargo. Here a run path does the same job.
+    for object in plan.found.iter_mut().flat_map(|found| &mut found.run_time.objects) {
+        object.is_pinned = false;
+    }
     let mut compile: Vec<String> =
-        include_path.iter().map(|dir| format!("-I{}", text(dir))).collect();
-    compile.extend(plan.defines().map(|define| format!("-D{define}")));
+        plan.include_path().iter().map(|dir| format!("-I{}", text(dir))).collect();
+    compile.extend(plan.defines().iter().map(|define| format!("-D{define}")));
     if plan.has(Library::OPENMP) {
         compile.extend(plan.openmp_flags().iter().map(|&flag| flag.to_owned()));
     }
-
-    let linked = || plan.found.iter().rev().filter(|found| found.is_linked());
-    let run_path = run_path(&host, std::slice::from_ref(&plan))?;
-    let mut link: Vec<String> = Vec::new();
-    if plan.target.os() != Os::Elf {
-        link.extend(linked().flat_map(|found| &found.files).map(|file| text(file)));
-    } else if linked().next().is_some() {
-        let loads = Walk::new(&host, &plan).through(libraries)?;
-        let archives: Vec<String> = linked()
-            .filter(|found| found.link == LinkMode::Static)
-            .flat_map(|found| &found.files)
-            .map(|file| text(file))
-            .collect();
-        if !archives.is_empty() {
-            link =
-                [&["-Wl,--start-group".to_owned()], &archives[..], &["-Wl,--end-group".to_owned()]]
-                    .concat();
-        }
-        link.push("-Wl,--push-state,--no-as-needed".to_owned());
-        link.extend(loads.files.iter().rev().map(|load| text(&load.path)));
-        link.extend(loads.system_libs.iter().map(|name| format!("-l:{name}")));
-        link.extend(
-            ["-lm", "-ldl", "-lrt", "-lpthread", "-Wl,--pop-state", "-Wl,--disable-new-dtags"]
-                .map(str::to_owned),
-        );
-    }
-    for dir in run_path.iter().filter(|_| plan.target.os() != Os::Windows) {
+    let RunPath { dirs, warning } = run_path(std::slice::from_ref(&plan))?;
+    let mut link = library_flags(&plan, libraries)?;
+    for dir in dirs.iter().filter(|_| plan.target.os() != Os::Windows) {
         link.extend(["-Xlinker", "-rpath", "-Xlinker", &text(dir)].map(str::to_owned));
     }
-    Ok(Flags { compile, link, run_path, cmake: plan.cmake_variables() })
+    Ok(Flags { compile, link, run_path: dirs, cmake: super::cmake::variables(&plan), warning })
+}
+
+fn library_flags(plan: &Plan, libraries: &[Library]) -> Result<Vec<String>, Error> {
+    let linked = plan.link_order(libraries);
+    if plan.target.os() != Os::Elf || linked.is_empty() {
+        return Ok(linked.iter().flat_map(|found| &found.files).map(|file| text(file)).collect());
+    }
+    let statics = linked.iter().filter(|found| found.link == LinkMode::Static);
+    let mut flags: Vec<String> =
+        statics.flat_map(|found| &found.files).map(|file| text(file)).collect();
+    if !flags.is_empty() {
+        flags.insert(0, "-Wl,--start-group".to_owned());
+        flags.push("-Wl,--end-group".to_owned());
+    }
+    let run_time = plan.run_time_files(libraries)?;
+    flags.push("-Wl,--push-state,--no-as-needed".to_owned());
+    flags.extend(run_time.objects.iter().rev().map(|object| text(&object.path)));
+    flags.extend(run_time.system_libs.iter().map(|name| format!("-l:{name}")));
+    flags.extend(
+        ["-lm", "-ldl", "-lrt", "-lpthread", "-Wl,--pop-state", "-Wl,--disable-new-dtags"]
+            .map(str::to_owned),
+    );
+    Ok(flags)
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
 }

@@ -6,14 +6,9 @@ mod cmake;
 pub(crate) mod flags;
 pub(crate) mod onednn;
 
-use std::path::PathBuf;
-
-use crate::host::Host;
+use crate::catalog::Library;
 use crate::host::target::Os;
-use crate::text::push_new;
-
-use crate::discover::roots::SearchContext;
-use crate::{Library, Plan};
+use crate::plan::Plan;
 
 impl Plan {
     /// A builder for C or C++ code that uses the plan's libraries.
@@ -22,9 +17,8 @@ impl Plan {
     /// compiled for OpenMP, and runs on that runtime.
     #[must_use]
     pub fn cc(&self) -> cc::Build {
-        let host = Host::real();
         let mut build = cc::Build::new();
-        build.includes(self.include_path(&SearchContext::new(&host, self.target.clone())));
+        build.includes(self.include_path());
         for define in self.defines() {
             build.define(define, None);
         }
@@ -34,37 +28,13 @@ impl Plan {
         build
     }
 
-    /// The flags that compile OpenMP code. None is for linking, where `-fopenmp` would add the
-    /// compiler's own runtime.
+    /// The flags for compiling OpenMP code. They must not be used for linking, where `-fopenmp`
+    /// would add the compiler's own runtime.
     pub(crate) fn openmp_flags(&self) -> &'static [&'static str] {
         match self.target.os() {
             _ if self.target.is_msvc() => &["/openmp"],
             Os::Apple => &["-Xpreprocessor", "-fopenmp"],
             _ => &["-fopenmp"],
         }
-    }
-
-    pub(crate) fn defines(&self) -> impl Iterator<Item = &str> {
-        let mut defines = Vec::new();
-        self.found()
-            .flat_map(|found| &found.defines)
-            .for_each(|define| push_new(&mut defines, define.as_str()));
-        defines.into_iter()
-    }
-
-    /// The include folders, the toolkit's first, so that no other folder's `cuda.h` can win.
-    /// Those that the compiler has anyway are left out: naming them breaks `#include_next`.
-    pub(crate) fn include_path(&self, context: &SearchContext) -> Vec<PathBuf> {
-        let compilers_own = context.compiler_dirs().and_then(|own| own.include.as_deref());
-        let is_built_in = |dir: &&PathBuf| {
-            dir.as_os_str() == "/usr/include" || Some(dir.as_path()) == compilers_own
-        };
-        let mut dirs = Vec::new();
-        for dir in
-            self.found().flat_map(|found| &found.include_dirs).filter(|dir| !is_built_in(dir))
-        {
-            push_new(&mut dirs, dir.clone());
-        }
-        dirs
     }
 }

@@ -1,31 +1,33 @@
 //! `RIGUP_ONEDNN_SOURCE`: builds oneDNN from a source tree, on the plan's OpenMP runtime.
 
+use crate::discover::SearchContext;
+use crate::error::Error;
 use crate::host::Host;
+use crate::plan::{Found, Plan};
 
-use crate::{Error, Library, Plan};
-
-/// The plan with a built oneDNN in place of a source tree, if it has one.
+/// If the plan has a source tree of oneDNN, this builds it and puts the result in the tree's place.
 pub(crate) fn build_from_source(host: &Host, mut plan: Plan) -> Result<Plan, Error> {
-    let is_source = |found: &crate::Found| {
-        found.library == Library::ONEDNN
-            && found.detail("source").is_some()
-            && found.files.is_empty()
-    };
-    if let Some(index) = plan.found.iter().position(is_source) {
+    if let Some(index) =
+        plan.found.iter().position(|found| found.details.is_source && found.files.is_empty())
+    {
         plan.found[index] = build(host, &plan, plan.found[index].clone())?;
+        plan.add_supporting_files(&SearchContext::new(host, plan.target.clone()));
     }
     Ok(plan)
 }
 
 #[cfg(not(feature = "cmake"))]
-fn build(_: &Host, _: &Plan, _: crate::Found) -> Result<crate::Found, Error> {
+fn build(_: &Host, _: &Plan, _: Found) -> Result<Found, Error> {
     Err(Error::input(
         "RIGUP_ONEDNN_SOURCE is set, and building oneDNN needs rigup's `cmake` feature; turn that on, or unset it",
     ))
 }
 
 #[cfg(feature = "cmake")]
-fn build(host: &Host, plan: &Plan, source: crate::Found) -> Result<crate::Found, Error> {
+fn build(host: &Host, plan: &Plan, mut found: Found) -> Result<Found, Error> {
+    use crate::catalog::Library;
+    use crate::config::LinkMode;
+    use crate::host::target::Os;
     use crate::text::show;
 
     if host.var("CMAKE").is_none() && host.which("cmake").is_none() {
@@ -35,16 +37,12 @@ fn build(host: &Host, plan: &Plan, source: crate::Found) -> Result<crate::Found,
         ));
     }
     let out_dir = crate::cargo::directives::out_dir(host)?.join("onednn");
-    // Only the runtime is passed on: the prefixes of other libraries could bring in their headers.
-    let runtime = Plan {
-        found: plan.with_needs(&source.needs).into_iter().cloned().collect(),
-        ..plan.clone()
-    };
-    let mut config = runtime.cmake(&source.root);
+    // CMake is told only of the OpenMP runtime. The prefixes of other libraries could bring in their headers.
+    let mut config = plan.subset(&found.needs).cmake(&found.root);
     config.out_dir(&out_dir).profile("Release").define("CMAKE_INSTALL_LIBDIR", "lib");
     // oneDNN 2 asks for a CMake that is older than CMake 4 will pretend to be.
     config.define("CMAKE_POLICY_VERSION_MINIMUM", "3.5");
-    let threading = if source.needs.contains(&Library::OPENMP) { "OMP" } else { "SEQ" };
+    let threading = if found.needs.contains(&Library::OPENMP) { "OMP" } else { "SEQ" };
     for (name, value) in [
         ("LIBRARY_TYPE", "STATIC"),
         ("CPU_RUNTIME", threading),
@@ -67,23 +65,15 @@ fn build(host: &Host, plan: &Plan, source: crate::Found) -> Result<crate::Found,
     let root = built.map_err(|_| {
         Error::build(format!(
             "CMake could not build the oneDNN in {}; its output is above",
-            show(&source.root)
+            show(&found.root)
         ))
     })?;
 
-    host.watch(&source.root.join("src"));
-    host.watch(&source.root.join("include"));
+    host.watch(&found.root.join("src"));
+    host.watch(&found.root.join("include"));
     let archive = if plan.target.is_msvc() { "lib/dnnl.lib" } else { "lib/libdnnl.a" };
-    let system_libs = (plan.target.os() == crate::host::target::Os::Elf)
-        .then(|| "libstdc++.so.6".to_owned())
-        .into_iter()
-        .collect();
-    let (include_dirs, files) = (vec![root.join("include")], vec![root.join(archive)]);
-    Ok(crate::Found {
-        include_dirs,
-        files,
-        system_libs,
-        link: crate::config::LinkMode::Static,
-        ..source
-    })
+    found.system_libs.extend((plan.target.os() == Os::Elf).then(|| "libstdc++.so.6".to_owned()));
+    (found.include_dirs, found.files) = (vec![root.join("include")], vec![root.join(archive)]);
+    found.link = LinkMode::Static;
+    Ok(found)
 }

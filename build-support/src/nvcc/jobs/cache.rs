@@ -15,9 +15,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::inputs::Fingerprint;
-use crate::Error;
 use crate::config::setting::{SWITCH, choice, size};
 use crate::digest::{Digest, digest};
+use crate::error::Error;
 use crate::host::Host;
 
 /// Entries of another layout go in another folder.

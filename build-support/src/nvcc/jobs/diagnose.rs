@@ -3,20 +3,15 @@
 use std::io;
 use std::process::{Command, Output};
 
-use crate::Error;
+use crate::error::Error;
 
 /// The command as it could be typed into a shell.
 pub(crate) fn command_line(command: &Command) -> String {
     let words = std::iter::once(command.get_program())
         .chain(command.get_args())
         .map(|word| word.to_string_lossy());
-    let quote = |word: &str| match word
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "_-+=./,:".contains(c))
-    {
-        true => word.to_owned(),
-        false => shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), Into::into),
-    };
+    let quote =
+        |word: &str| shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), Into::into);
     let line = words.map(|word| quote(&word)).collect::<Vec<_>>().join(" ");
     command
         .get_current_dir()

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::Error;
+use crate::error::Error;
 use crate::host::Host;
 
 /// Template-heavy kernels peak at about this much; simple ones need a tenth of it.

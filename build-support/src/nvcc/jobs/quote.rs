@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use crate::Error;
+use crate::error::Error;
 use crate::text::{plain, show};
 
 pub(crate) fn is_inert(text: &str) -> bool {
@@ -25,7 +25,9 @@ pub(crate) fn host_flag(flag: &str) -> Result<String, Error> {
     let word = match flag {
         _ if is_inert(flag) => flag.to_owned(),
         _ if cfg!(windows) => format!("\"{}\"", flag.replace('"', "\\\"")),
-        _ => format!("'{}'", flag.replace('\'', r"'\''")),
+        _ => shlex::try_quote(flag)
+            .map_err(|error| Error::caused_by("cannot quote a flag", error))?
+            .into_owned(),
     };
     Ok(format!("-Xcompiler={}", listed(&word)))
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use jobserver::{Acquired, Client, HelperThread};
 
-use crate::Error;
+use crate::error::Error;
 use crate::host::Host;
 
 enum Event<T> {

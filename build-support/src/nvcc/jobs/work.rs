@@ -10,9 +10,9 @@ use super::cache::{Cache, Claim};
 use super::inputs::{Fingerprint, Inputs};
 use super::schedule::Pool;
 use super::{Nvcc, depfile, diagnose, quote};
-use crate::Error;
 use crate::cargo::directives;
 use crate::digest::{Digest, digest};
+use crate::error::Error;
 use crate::host::Host;
 use crate::text::show;
 

@@ -1,27 +1,29 @@
-//! Records for NVIDIA's and AMD's libraries.
+//! NVIDIA's CUDA toolkit, and the libraries that go with it.
 
-use super::VersionIn::{CudaMacro, FileName, Macros};
-use super::{Record, Role, packages};
-use crate::Library;
+pub(crate) mod toolkit;
 
-/// Every record with a CUDA role is also looked for wherever this one is.
+use super::VersionIn::{CudaMacro, Macros};
+use super::{ExtraFile, Library, Program, Record, Role, packages};
+
+/// Every library with a CUDA role is also searched for in the places that this record names.
 pub(crate) const CUDA: Record = Record {
     aliases: &["cudart"],
     role: Role::Toolkit,
     headers: &["cuda_runtime_api.h"],
-    // The runtime wheel that PyTorch installs has the first header and not this one.
-    vital_includes: &["crt/host_defines.h"],
+    // The runtime wheel that PyTorch installs lacks this header, so nothing compiles against it.
+    required_includes: &["crt/host_defines.h"],
     nested_includes: &["cccl"],
-    apart_includes: &["crt/host_defines.h", "nv/target", "cccl"],
+    separate_includes: &["crt/host_defines.h", "nv/target", "cccl"],
     version: &[
         CudaMacro("cuda_runtime_api.h", "CUDART_VERSION"),
         CudaMacro("cuda.h", "CUDA_VERSION"),
     ],
     libraries: &["cudart"],
+    extra_files: &[(ExtraFile::DeviceRuntime, &["libcudadevrt.a", "cudadevrt.lib"])],
     soname_is_major: true,
     pins: &["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR"],
     hints: &[("NVHPC_ROOT", &["cuda/*"])],
-    standard: &[
+    standard_roots: &[
         "usr/local/cuda",
         "opt/cuda",
         "usr/local/cuda-*",
@@ -55,7 +57,11 @@ const fn add_on(name: &'static str) -> Record {
 }
 
 pub(crate) const NVCC: Record = Record {
-    program: Some("nvcc"),
+    program: Some(Program {
+        name: "nvcc",
+        parse_version: toolkit::nvcc_version,
+        runnable_path: toolkit::runnable_nvcc,
+    }),
     pins: &["NVCC", "CUDACXX"],
     wheel_name: Some("nvidia_cuda_nvcc"),
     packages: packages("cuda-toolkit[nvcc,cccl]{==}", "cuda-nvcc", "nvidia-cuda-toolkit"),
@@ -65,8 +71,9 @@ pub(crate) const NVCC: Record = Record {
 pub(crate) const CUDA_DRIVER: Record = Record {
     role: Role::BesideToolkit,
     libraries: &["cuda"],
+    is_driver: true,
     never_static: true,
-    standard: &["usr/lib/wsl", "run/opengl-driver", "usr/local/nvidia"],
+    standard_roots: &["usr/lib/wsl", "run/opengl-driver", "usr/local/nvidia"],
     subfolders: &["tegra", "nvidia", "nvidia/current", "stubs"],
     packages: packages("", "cuda-driver-dev", "libcuda1"),
     ..Record::new("cuda-driver")
@@ -74,7 +81,7 @@ pub(crate) const CUDA_DRIVER: Record = Record {
 
 pub(crate) const NVRTC: Record = Record {
     headers: &["nvrtc.h"],
-    // Its header has none, so it takes the toolkit's.
+    // Its header gives no version, so it gets the toolkit's.
     version: &[],
     libraries: &["nvrtc"],
     companions: &["nvrtc-builtins", "nvptxcompiler"],
@@ -92,7 +99,7 @@ pub(crate) const CUBLASLT: Record = Record {
         &["CUBLAS_VER_MAJOR", "CUBLAS_VER_MINOR", "CUBLAS_VER_PATCH"],
     )],
     libraries: &["cublasLt"],
-    // The two are one package, so a pin on either holds for both.
+    // cuBLAS and cuBLASLt are one package, so a variable that pins either one pins both.
     pins: &["RIGUP_CUBLAS_ROOT"],
     soname_is_major: true,
     wheel_dirs: &["nvidia/cublas"],
@@ -161,7 +168,7 @@ pub(crate) const CUFFT: Record = Record {
 
 pub(crate) const CUSPARSELT: Record = Record {
     headers: &["cusparseLt.h"],
-    wanted_includes: &[("cusparse.h", "install cuSPARSE to compile C or CUDA code against it")],
+    optional_includes: &[("cusparse.h", "install cuSPARSE to compile C or CUDA code against it")],
     version: &[Macros(
         "cusparseLt.h",
         &["CUSPARSELT_VER_MAJOR", "CUSPARSELT_VER_MINOR", "CUSPARSELT_VER_PATCH"],
@@ -170,7 +177,7 @@ pub(crate) const CUSPARSELT: Record = Record {
     pins: &["CUSPARSELT_ROOT", "CUSPARSELT_ROOT_DIR"],
     include_pins: &["CUSPARSELT_INCLUDE_DIR"],
     library_pins: &["CUSPARSELT_LIBRARY"],
-    standard: &["Program Files/NVIDIA cuSPARSELt/v*"],
+    standard_roots: &["Program Files/NVIDIA cuSPARSELt/v*"],
     subfolders: &["libcusparseLt/*", "*"],
     wheel_dirs: &["nvidia/cusparselt", "cusparselt"],
     wheel_name: Some("nvidia_cusparselt"),
@@ -188,7 +195,7 @@ pub(crate) const CUDNN: Record = Record {
     pins: &["CUDNN_ROOT", "CUDNN_ROOT_DIR", "CUDNN_PATH", "CUDNN_HOME"],
     include_pins: &["CUDNN_INCLUDE_DIR"],
     library_pins: &["CUDNN_LIBRARY", "CUDNN_LIB_DIR"],
-    standard: &["Program Files/NVIDIA/CUDNN/v*"],
+    standard_roots: &["Program Files/NVIDIA/CUDNN/v*"],
     subfolders: &["*"],
     wheel_dirs: &["nvidia/cudnn"],
     wheel_name: Some("nvidia_cudnn"),
@@ -215,7 +222,7 @@ pub(crate) const NVTX: Record = Record {
     version: &[Macros("nvtx3/nvToolsExt.h", &["NVTX_VERSION"])],
     // On Windows this variable names the old NVTX 2 library, so it cannot be a pin.
     hints: &[("NVTOOLSEXT_PATH", &["", "c"])],
-    more_include: &["c/include"],
+    extra_include_dirs: &["c/include"],
     wheel_dirs: &["nvidia/nvtx"],
     wheel_name: Some("nvidia_nvtx"),
     packages: packages("cuda-toolkit[nvtx]{==}", "cuda-nvtx-dev", "nvidia-cuda-dev"),
@@ -231,39 +238,4 @@ pub(crate) const CUTLASS: Record = Record {
     wheel_name: Some("nvidia_cutlass"),
     packages: packages("nvidia-cutlass", "cutlass", "libcutlass-dev"),
     ..Record::new("cutlass")
-};
-
-const ROCM_PLACES: &[&str] =
-    &["opt/rocm", "opt/rocm/core", "opt/rocm-*", "opt/rocm/core-*", "Program Files/AMD/ROCm/*"];
-
-pub(crate) const HIP: Record = Record {
-    headers: &["hip/hip_runtime_api.h"],
-    defines: &["__HIP_PLATFORM_AMD__"],
-    version: &[Macros("hip/hip_version.h", &["HIP_VERSION_MAJOR", "HIP_VERSION_MINOR"]), FileName],
-    libraries: &["amdhip64"],
-    never_static: true,
-    // Old setups still export `HIP_PATH=/opt/rocm/hip`, a folder that ROCm 6 removed.
-    pins: &["ROCM_PATH", "HIP_PATH"],
-    standard: ROCM_PLACES,
-    packages: packages("", "hip-devel", "libamdhip64-dev"),
-    ..Record::new("hip")
-};
-
-pub(crate) const HIPBLAS: Record = Record {
-    needs: &[Library::HIP],
-    headers: &["hipblas/hipblas.h", "hipblas.h"],
-    apart_includes: &["hipblas-common"],
-    version: &[
-        Macros(
-            "hipblas/hipblas-version.h",
-            &["hipblasVersionMajor", "hipblasVersionMinor", "hipblasVersionPatch"],
-        ),
-        FileName,
-    ],
-    libraries: &["hipblas"],
-    never_static: true,
-    hints: &[("RIGUP_HIP_ROOT", &[""]), ("ROCM_PATH", &[""]), ("HIP_PATH", &[""])],
-    standard: ROCM_PLACES,
-    packages: packages("", "", "libhipblas-dev"),
-    ..Record::new("hipblas")
 };

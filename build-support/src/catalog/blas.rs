@@ -1,0 +1,149 @@
+//! The BLAS libraries other than MKL, and what all of them have in common.
+
+use std::fmt;
+
+use super::VersionIn::Text;
+use super::{ExtraFile, HeaderMacro, Library, Record, packages};
+
+/// The libraries that can provide `blas`, best first.
+pub(crate) const PROVIDERS: [Library; 4] =
+    [Library::MKL, Library::OPENBLAS, Library::BLIS, Library::ACCELERATE];
+
+/// The width of the integers that a BLAS takes for sizes and strides.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Interface {
+    /// The integers have 32 bits.
+    #[default]
+    Lp64,
+    /// The integers have 64 bits.
+    Ilp64,
+}
+
+impl Interface {
+    /// The values that a variable may have.
+    pub(crate) const WORDS: &[(&str, Self)] =
+        &[("lp64", Self::Lp64), ("ilp64", Self::Ilp64), ("32", Self::Lp64), ("64", Self::Ilp64)];
+
+    pub(crate) fn as_str(self) -> &'static str {
+        crate::text::word_for(Self::WORDS, self)
+    }
+}
+
+/// The word that `RIGUP_BLAS_INTERFACE` and the JSON use: `lp64` or `ilp64`.
+impl fmt::Display for Interface {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// The names by which users choose a provider. [`Library::BLAS`] itself stands for a generic CBLAS.
+pub(crate) const PROVIDER_WORDS: &[(&str, Library)] = &[
+    ("mkl", Library::MKL),
+    ("openblas", Library::OPENBLAS),
+    ("blis", Library::BLIS),
+    ("accelerate", Library::ACCELERATE),
+    ("generic", Library::BLAS),
+    // CMake and PyTorch use these names.
+    ("flame", Library::BLIS),
+    ("apple", Library::ACCELERATE),
+    ("veclib", Library::ACCELERATE),
+];
+
+/// The prefix and the suffix that the library called `name` adds to each of its symbols.
+pub(crate) fn symbol_affixes(name: &str) -> (Option<&'static str>, Option<&'static str>) {
+    (name.starts_with("scipy_").then_some("scipy_"), name.ends_with("64_").then_some("64_"))
+}
+
+const fn blas(name: &'static str) -> Record {
+    Record {
+        is_blas: true,
+        force_link: true,
+        stable_symbols: &["openblas_get_config"],
+        // A generic `cblas.h` may be OpenBLAS's too, and Nix builds that with 64-bit integers.
+        ilp64_macro: Some(HeaderMacro {
+            header: "openblas_config.h",
+            name: "OPENBLAS_USE64BITINT",
+            value: None,
+        }),
+        // BLIS also declares the CBLAS functions in its own header.
+        extra_files: &[(ExtraFile::CblasHeader, &["cblas.h", "blis.h"])],
+        ..Record::new(name)
+    }
+}
+
+pub(crate) const OPENBLAS: Record = Record {
+    headers: &["openblas_config.h"],
+    version: &[Text("openblas_config.h", "OPENBLAS_VERSION")],
+    // On Fedora the plain name is the serial build, and the first two are the threaded ones.
+    libraries: &[
+        "openblasp",
+        "openblaso",
+        "openblas",
+        "openblas64",
+        "openblas64_",
+        "scipy_openblas",
+        "scipy_openblas64_",
+    ],
+    has_lapack: true,
+    pins: &["OpenBLAS_HOME", "OpenBLAS_ROOT", "OPENBLAS_ROOT"],
+    hints: &[("VCPKG_ROOT", &["installed/x64-windows"])],
+    standard_roots: &["opt/homebrew/opt/openblas", "usr/local/opt/openblas", "opt/OpenBLAS"],
+    subfolders: &[
+        "openblas",
+        "openblas-pthread",
+        "openblas-openmp",
+        "openblas-serial",
+        "openblas64",
+        "openblas64-pthread",
+        "openblas64-openmp",
+    ],
+    wheel_dirs: &["scipy_openblas32", "scipy_openblas64"],
+    wheel_name: Some("scipy_openblas"),
+    pkg_config: Some("openblas"),
+    packages: packages("scipy-openblas32", "openblas", "libopenblas-dev"),
+    ..blas("openblas")
+};
+
+pub(crate) const BLIS: Record = Record {
+    headers: &["blis.h"],
+    version: &[Text("blis.h", "BLIS_VERSION_STRING")],
+    libraries: &["blis", "blis-mt"],
+    pins: &["BLIS_HOME", "BLIS_ROOT"],
+    subfolders: &["blis", "blis-openmp", "blis-pthread", "blis-serial"],
+    pkg_config: Some("blis"),
+    packages: packages("", "blis", "libblis-dev"),
+    ..blas("blis")
+};
+
+pub(crate) const ACCELERATE: Record = Record {
+    aliases: &["veclib"],
+    headers: &["cblas.h"],
+    header_is_generic: true,
+    version: &[],
+    libraries: &["Accelerate"],
+    framework: true,
+    never_static: true,
+    hints: &[("SDKROOT", &[""])],
+    standard_roots: &[
+        "Library/Developer/CommandLineTools/SDKs/MacOSX.sdk",
+        "Applications/Xcode*.app/Contents/Developer/Platforms/MacOSX.platform/Developer/SDKs/MacOSX.sdk",
+    ],
+    extra_include_dirs: &[
+        "System/Library/Frameworks/Accelerate.framework/Frameworks/vecLib.framework/Headers",
+    ],
+    extra_lib_dirs: &["System/Library/Frameworks/Accelerate.framework"],
+    ..blas("accelerate")
+};
+
+/// This record describes a generic CBLAS, which is used only if none of [`PROVIDERS`] is found.
+pub(crate) const BLAS: Record = Record {
+    aliases: &["cblas"],
+    headers: &["cblas.h"],
+    header_is_generic: true,
+    libraries: &["flexiblas", "cblas", "blas"],
+    subfolders: &["flexiblas", "cblas", "blas"],
+    pkg_config: Some("cblas"),
+    packages: OPENBLAS.packages,
+    ..blas("blas")
+};

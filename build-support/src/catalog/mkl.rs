@@ -1,0 +1,161 @@
+//! Intel's oneMKL. A program links three of its libraries: an interface layer, a threading layer
+//! and the core.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::VersionIn::Macros;
+use super::openmp::Runtime;
+use super::record::{Installed, Packages};
+use super::{ExtraFile, Interface, Record, packages};
+use crate::host::Host;
+use crate::host::target::Target;
+use crate::text::file_name;
+use crate::version::Version;
+
+pub(crate) const CORE: &str = "mkl_core";
+/// The macro that makes MKL's headers declare 64-bit integers.
+pub(crate) const ILP64_MACRO: &str = "MKL_ILP64";
+
+pub(crate) const MKL: Record = Record {
+    headers: &["mkl.h"],
+    // `__INTEL_MKL_MINOR__` is always 0: the second number of a release is the update.
+    version: &[Macros(
+        "mkl_version.h",
+        &["__INTEL_MKL__", "__INTEL_MKL_UPDATE__", "__INTEL_MKL_PATCH__"],
+    )],
+    libraries: &[CORE],
+    layers: &[
+        interface_layer(Interface::Lp64),
+        interface_layer(Interface::Ilp64),
+        Threading::Sequential.layer(),
+        Threading::Intel.layer(),
+        Threading::Gnu.layer(),
+        Threading::Tbb.layer(),
+    ],
+    plugins: &["mkl_def", "mkl_mc", "mkl_avx", "mkl_vml_"],
+    extra_files: &[(ExtraFile::CblasHeader, &["mkl_cblas.h"])],
+    // On Windows the interface layer is a static library, and only `mkl_rt` exports its functions.
+    dll_names: &["mkl_rt"],
+    plain_lib_is_static: true,
+    force_link: true,
+    // There is one for each layer.
+    stable_symbols: &["MKL_Get_Version", "mkl_blas_sgemm", "mkl_blas_xsgemm"],
+    is_blas: true,
+    has_lapack: true,
+    find_bundled_openmp: Some(intel_runtime),
+    pins: &["MKLROOT", "MKL_ROOT"],
+    hints: &[("ONEAPI_ROOT", &["mkl/latest", "mkl/*"])],
+    standard_roots: &[
+        "opt/intel/oneapi/mkl/latest",
+        "opt/intel/oneapi/mkl/*",
+        "~/intel/oneapi/mkl/*",
+        "opt/intel/compilers_and_libraries_*/linux/mkl",
+        "Program Files (x86)/Intel/oneAPI/mkl/latest",
+    ],
+    subfolders: &["mkl"],
+    wheel_name: Some("mkl"),
+    pkg_config: Some("mkl-dynamic-lp64-seq"),
+    packages: Packages {
+        static_libraries: "mkl-static",
+        ..packages("mkl-devel", "mkl-devel", "libmkl-dev")
+    },
+    ..Record::new("mkl")
+};
+
+/// How MKL spreads its work over threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Threading {
+    /// It runs on the calling thread alone.
+    Sequential,
+    /// It uses GCC's OpenMP runtime.
+    Gnu,
+    /// It uses Intel's or LLVM's OpenMP runtime.
+    Intel,
+    /// It uses Threading Building Blocks.
+    Tbb,
+}
+
+impl Threading {
+    /// The values that a variable may have.
+    pub(crate) const WORDS: &[(&str, Self)] = &[
+        ("sequential", Self::Sequential),
+        ("gnu", Self::Gnu),
+        ("intel", Self::Intel),
+        ("tbb", Self::Tbb),
+        ("seq", Self::Sequential),
+    ];
+
+    pub(crate) fn as_str(self) -> &'static str {
+        crate::text::word_for(Self::WORDS, self)
+    }
+
+    /// The name of MKL's library for this way of threading.
+    pub(crate) const fn layer(self) -> &'static str {
+        match self {
+            Self::Sequential => "mkl_sequential",
+            Self::Gnu => "mkl_gnu_thread",
+            Self::Intel => "mkl_intel_thread",
+            Self::Tbb => "mkl_tbb_thread",
+        }
+    }
+
+    /// The layer that runs on `runtime`. LLVM's runtime is Intel's under another name.
+    pub(crate) fn for_runtime(runtime: Runtime) -> Self {
+        match runtime {
+            Runtime::Gnu => Self::Gnu,
+            Runtime::Intel | Runtime::Llvm => Self::Intel,
+        }
+    }
+
+    /// The OpenMP runtime that this layer was made for.
+    pub(crate) fn runtime(self) -> Option<Runtime> {
+        match self {
+            Self::Gnu => Some(Runtime::Gnu),
+            Self::Intel => Some(Runtime::Intel),
+            Self::Sequential | Self::Tbb => None,
+        }
+    }
+}
+
+/// The word that `RIGUP_MKL_THREADING` and the JSON use, such as `gnu`.
+impl fmt::Display for Threading {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// The name of MKL's library for integers of this width.
+pub(crate) const fn interface_layer(interface: Interface) -> &'static str {
+    match interface {
+        Interface::Lp64 => "mkl_intel_lp64",
+        Interface::Ilp64 => "mkl_intel_ilp64",
+    }
+}
+
+/// Finds Intel's OpenMP runtime in MKL's own folder, or with the compiler of the same oneAPI release.
+fn intel_runtime(host: &Host, target: &Target, mkl: &Installed) -> Option<PathBuf> {
+    // These start at MKL's root, and each `*` is a release.
+    const PATTERNS: &[&str] = &[
+        "../../compiler/*/lib",
+        "../../compiler/*/linux/compiler/lib/intel64_lin",
+        "../../compiler/*/windows/compiler/lib/intel64_win",
+        "../compiler/lib/intel64_lin",
+    ];
+    let release = Version::find_in(file_name(&host.real_path(mkl.root))).or(mkl.version);
+    let release_of = |dir: &Path| {
+        let is_release =
+            |dir: &&Path| dir.parent().is_some_and(|parent| parent.ends_with("compiler"));
+        Version::find_in(file_name(dir.ancestors().find(is_release)?)).map(Version::release)
+    };
+    let mut dirs: Vec<PathBuf> =
+        PATTERNS.iter().flat_map(|pattern| host.matching_dirs(mkl.root, pattern)).collect();
+    // The matching release moves to the front, and the others stay newest first.
+    dirs.sort_by_key(|dir| release_of(dir) != release.map(Version::release));
+    dirs.insert(0, mkl.lib_dir.to_owned());
+    let names = [target.shared_name(Runtime::Intel.name()), "libiomp5md.lib".to_owned()];
+    dirs.iter()
+        .flat_map(|dir| names.iter().map(|name| dir.join(name)))
+        .find(|file| host.is_file(file))
+}

@@ -1,0 +1,88 @@
+//! The threading runtimes: OpenMP and TBB.
+
+use super::VersionIn::{FileName, Macros};
+use super::{Record, Role, packages};
+use crate::host::compiler::Family;
+
+pub(crate) const OPENMP: Record = Record {
+    aliases: &["omp"],
+    role: Role::OpenMp,
+    headers: &["omp.h"],
+    header_is_generic: true,
+    version: &[Macros("omp.h", &["KMP_VERSION_MAJOR", "KMP_VERSION_MINOR"]), FileName],
+    // GCC's header gives no version, so a header that does belongs to another runtime.
+    versioned_by_file_name: &[Runtime::Gnu.name()],
+    libraries: &[Runtime::Intel.name(), Runtime::Gnu.name(), Runtime::Llvm.name()],
+    windows_suffix: "md",
+    force_link: true,
+    stable_symbols: &["omp_get_max_threads"],
+    pins: &["OpenMP_ROOT"],
+    hints: &[("CMPLR_ROOT", &[""]), ("ONEAPI_ROOT", &["compiler/latest"])],
+    standard_roots: &["opt/homebrew/opt/libomp", "usr/local/opt/libomp", "usr/lib/llvm-*"],
+    subfolders: &["libomp"],
+    extra_include_dirs: &["opt/compiler/include", "linux/compiler/include"],
+    extra_lib_dirs: &["linux/compiler/lib/intel64_lin", "windows/compiler/lib/intel64_win"],
+    wheel_name: Some("intel_openmp"),
+    packages: packages("intel-openmp", "llvm-openmp", "libgomp1"),
+    ..Record::new("openmp")
+};
+
+pub(crate) const TBB: Record = Record {
+    headers: &["oneapi/tbb.h", "tbb/tbb.h"],
+    version: &[
+        Macros("oneapi/tbb/version.h", &["TBB_VERSION_MAJOR", "TBB_VERSION_MINOR"]),
+        FileName,
+    ],
+    libraries: &["tbb", "tbb12"],
+    plugins: &["tbbmalloc.", "tbbbind", "tcm."],
+    never_static: true,
+    pins: &["TBBROOT", "TBB_ROOT"],
+    hints: &[("ONEAPI_ROOT", &["tbb/latest", "tbb/*"]), ("MKLROOT", &["", "../../tbb/latest"])],
+    standard_roots: &[
+        "opt/intel/oneapi/tbb/latest",
+        "opt/intel/oneapi/tbb/*",
+        "~/intel/oneapi/tbb/*",
+        "Program Files (x86)/Intel/oneAPI/tbb/latest",
+    ],
+    extra_lib_dirs: &["lib/intel64/gcc4.8", "lib/intel64/vc14"],
+    wheel_name: Some("tbb"),
+    pkg_config: Some("tbb"),
+    packages: packages("tbb-devel", "tbb-devel", "libtbb-dev"),
+    ..Record::new("tbb")
+};
+
+/// An implementation of OpenMP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Runtime {
+    Gnu,
+    Intel,
+    Llvm,
+}
+
+impl Runtime {
+    /// The name of its library, as `-l` takes it.
+    pub(crate) const fn name(self) -> &'static str {
+        match self {
+            Self::Gnu => "gomp",
+            Self::Intel => "iomp5",
+            Self::Llvm => "omp",
+        }
+    }
+
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        [Self::Gnu, Self::Intel, Self::Llvm].into_iter().find(|runtime| runtime.name() == name)
+    }
+
+    /// The runtime that has this SONAME. Wheels add a hash to the name: `libgomp-a34b3233.so.1`.
+    pub(crate) fn from_soname(soname: &str) -> Option<Self> {
+        Self::from_name(soname.strip_prefix("lib")?.split(['.', '-']).next()?)
+    }
+}
+
+/// The names of the runtimes that a C compiler comes with, its own first.
+pub(crate) fn runtimes_of(compiler: Family) -> &'static [&'static str] {
+    match compiler {
+        Family::Gcc => const { &[Runtime::Gnu.name()] },
+        Family::Clang => const { &[Runtime::Llvm.name(), Runtime::Gnu.name()] },
+    }
+}

@@ -1,0 +1,39 @@
+//! AMD's ROCm libraries.
+
+use super::VersionIn::{FileName, Macros};
+use super::{Library, Record, packages};
+
+const ROCM_ROOTS: &[&str] =
+    &["opt/rocm", "opt/rocm/core", "opt/rocm-*", "opt/rocm/core-*", "Program Files/AMD/ROCm/*"];
+
+pub(crate) const HIP: Record = Record {
+    headers: &["hip/hip_runtime_api.h"],
+    defines: &["__HIP_PLATFORM_AMD__"],
+    version: &[Macros("hip/hip_version.h", &["HIP_VERSION_MAJOR", "HIP_VERSION_MINOR"]), FileName],
+    libraries: &["amdhip64"],
+    never_static: true,
+    // Old setups still export `HIP_PATH=/opt/rocm/hip`, a folder that ROCm 6 removed.
+    pins: &["ROCM_PATH", "HIP_PATH"],
+    standard_roots: ROCM_ROOTS,
+    packages: packages("", "hip-devel", "libamdhip64-dev"),
+    ..Record::new("hip")
+};
+
+pub(crate) const HIPBLAS: Record = Record {
+    needs: &[Library::HIP],
+    headers: &["hipblas/hipblas.h", "hipblas.h"],
+    separate_includes: &["hipblas-common"],
+    version: &[
+        Macros(
+            "hipblas/hipblas-version.h",
+            &["hipblasVersionMajor", "hipblasVersionMinor", "hipblasVersionPatch"],
+        ),
+        FileName,
+    ],
+    libraries: &["hipblas"],
+    never_static: true,
+    hints: &[("RIGUP_HIP_ROOT", &[""]), ("ROCM_PATH", &[""]), ("HIP_PATH", &[""])],
+    standard_roots: ROCM_ROOTS,
+    packages: packages("", "", "libhipblas-dev"),
+    ..Record::new("hipblas")
+};

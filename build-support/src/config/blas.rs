@@ -1,0 +1,84 @@
+//! The variables that choose a BLAS, the width of its integers, and MKL's threading.
+
+use super::setting::{Setting, choice};
+use crate::catalog::{Interface, Library, Threading, blas};
+use crate::error::Error;
+use crate::host::Host;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct BlasSettings {
+    pub(crate) threading: Option<Setting<Threading>>,
+    /// The width for every BLAS.
+    pub(crate) interface: Option<Setting<Interface>>,
+    /// The width for MKL, which its own variable can set as well.
+    pub(crate) mkl_interface: Option<Setting<Interface>>,
+    /// The library that is to provide `blas`. [`Library::BLAS`] itself means a generic CBLAS.
+    pub(crate) provider: Option<Setting<Library>>,
+}
+
+impl BlasSettings {
+    /// Reads only the variables that bear on the wanted libraries, so that a bad value in any
+    /// other cannot stop the build.
+    pub(super) fn read(host: &Host, wants_mkl: bool, wants_blas: bool) -> Result<Self, Error> {
+        let interface = choice(host, "RIGUP_BLAS_INTERFACE", Interface::WORDS)?;
+        let mut settings = Self { interface, ..Self::default() };
+        if wants_mkl || wants_blas {
+            settings.read_mkl_layers(host)?;
+        }
+        if wants_blas {
+            settings.read_provider(host)?;
+        }
+        Ok(settings)
+    }
+
+    fn read_mkl_layers(&mut self, host: &Host) -> Result<(), Error> {
+        self.threading = match choice(host, "RIGUP_MKL_THREADING", Threading::WORDS)? {
+            None => choice(host, "MKL_THREADING_LAYER", Threading::WORDS)?,
+            own => own,
+        };
+        // conda sets this variable to `LP64,GNU`.
+        let layer = host.text_var("MKL_INTERFACE_LAYER").map(|text| {
+            let is_wide = text.to_ascii_uppercase().contains("ILP64");
+            let interface = if is_wide { Interface::Ilp64 } else { Interface::Lp64 };
+            Setting::from_variable(interface, "MKL_INTERFACE_LAYER", &text)
+        });
+        self.mkl_interface = self.interface.clone().or(layer);
+        Ok(())
+    }
+
+    fn read_provider(&mut self, host: &Host) -> Result<(), Error> {
+        for variable in ["RIGUP_BLAS", "BLAS", "BLA_VENDOR"] {
+            let Some(text) = host.text_var(variable) else { continue };
+            // NumPy's old builds put a path in `BLAS`, and CMake's `All` chooses nothing.
+            if text.contains('/') && variable == "BLAS" || text.eq_ignore_ascii_case("all") {
+                continue;
+            }
+            if text.starts_with("Intel") {
+                self.read_intel_vendor(variable, &text);
+            } else {
+                self.provider = choice(host, variable, blas::PROVIDER_WORDS)?;
+            }
+            break;
+        }
+        Ok(())
+    }
+
+    /// CMake's names for MKL, such as `Intel10_64ilp_seq`, also give the width and the threading.
+    fn read_intel_vendor(&mut self, variable: &str, text: &str) {
+        if text.contains("ilp") {
+            self.mkl_interface.get_or_insert(Setting::from_variable(
+                Interface::Ilp64,
+                variable,
+                text,
+            ));
+        }
+        if text.ends_with("_seq") {
+            self.threading.get_or_insert(Setting::from_variable(
+                Threading::Sequential,
+                variable,
+                text,
+            ));
+        }
+        self.provider = Some(Setting::from_variable(Library::MKL, variable, text));
+    }
+}

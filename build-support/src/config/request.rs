@@ -1,0 +1,82 @@
+//! `Request`: what a build script asks for.
+
+use crate::catalog::Library;
+
+/// The libraries that a crate wants. The order of the calls never changes the answer.
+///
+/// ```no_run
+/// use rigup::{Library, Request};
+///
+/// let plan = Request::new().require(Library::CUBLAS).optional(Library::MKL).run();
+/// if let Some(mkl) = plan.get(Library::MKL) {
+///     println!("MKL's headers are in {:?}", mkl.include_dirs());
+/// }
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use = "a request does nothing until it is run or resolved"]
+pub struct Request {
+    pub(super) libraries: Vec<(Library, Level)>,
+    pub(super) versions: Vec<(Library, String)>,
+    pub(super) symbols: Vec<(Library, String)>,
+    pub(crate) target: Option<String>,
+}
+
+/// How strongly a library is wanted. If it is asked for several times, the highest level counts.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Level {
+    OptIn,
+    Optional,
+    /// This holds the reason, if the script gave one.
+    Required(Option<String>),
+}
+
+impl Request {
+    /// A request for nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The build fails without `library`.
+    pub fn require(self, library: Library) -> Self {
+        self.add(library, Level::Required(None))
+    }
+
+    /// Like [`require`](Self::require), with the reason for error messages: ``"feature `gpu`"``.
+    pub fn require_for(self, library: Library, reason: impl Into<String>) -> Self {
+        self.add(library, Level::Required(Some(reason.into())))
+    }
+
+    /// Uses `library` if it is there. `USE_<LIB>=1` makes it required, and `=0` turns it off.
+    pub fn optional(self, library: Library) -> Self {
+        self.add(library, Level::Optional)
+    }
+
+    /// Leaves `library` off unless `USE_<LIB>=1` requires it.
+    pub fn opt_in(self, library: Library) -> Self {
+        self.add(library, Level::OptIn)
+    }
+
+    /// Accepts only copies of `library` within bounds such as `"12.9"` or `">=12.4, <13"`.
+    /// This does not ask for the library.
+    pub fn version(mut self, library: Library, requirement: impl Into<String>) -> Self {
+        self.versions.push((library, requirement.into()));
+        self
+    }
+
+    /// Accepts only copies of `library` that export `symbol`. This does not ask for the library.
+    pub fn symbol(mut self, library: Library, symbol: impl Into<String>) -> Self {
+        self.symbols.push((library, symbol.into()));
+        self
+    }
+
+    /// Looks for the libraries of another target than the one that is being built.
+    pub fn target(mut self, triple: impl Into<String>) -> Self {
+        self.target = Some(triple.into());
+        self
+    }
+
+    fn add(mut self, library: Library, level: Level) -> Self {
+        self.libraries.push((library, level));
+        self
+    }
+}

@@ -1,0 +1,127 @@
+//! `SearchContext`: what all the searches for one plan have in common.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+
+use super::Origin;
+use crate::host::target::{Os, Target};
+use crate::host::{Host, compiler};
+use crate::text::file_name;
+
+pub(crate) struct SearchContext<'a> {
+    pub(crate) host: &'a Host,
+    pub(crate) target: Target,
+    /// `RIGUP_SYSROOT`. If it is set, the standard roots are under it.
+    pub(super) sysroot: Option<PathBuf>,
+    compiler: OnceCell<Option<compiler::Dirs>>,
+}
+
+/// The tool that the user would install a missing library with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Installer {
+    Pip,
+    Conda,
+    /// For a cross build, this holds Debian's name for the target's architecture.
+    Apt(Option<&'static str>),
+}
+
+/// Include folders that belong to the C compiler or the C library, and not to a library of the plan.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct SystemHeaders {
+    /// The folder of the compiler's own headers, such as `stddef.h`.
+    pub(crate) compiler: Option<PathBuf>,
+    /// The folder in which a cross compiler for the target has its C library's headers.
+    pub(crate) target: Option<PathBuf>,
+}
+
+/// The `python3` on `PATH`.
+pub(super) struct Python {
+    pub(super) prefix: PathBuf,
+    pub(super) is_venv: bool,
+}
+
+impl<'a> SearchContext<'a> {
+    pub(crate) fn new(host: &'a Host, target: Target) -> Self {
+        let sysroot = target.spellings("RIGUP_SYSROOT").iter().find_map(|name| host.path_var(name));
+        Self { host, target, sysroot, compiler: OnceCell::new() }
+    }
+
+    pub(super) fn compiler_dirs(&self) -> Option<&compiler::Dirs> {
+        self.compiler.get_or_init(|| compiler::dirs(self.host, &self.target)).as_ref()
+    }
+
+    pub(crate) fn system_headers(&self) -> SystemHeaders {
+        let target = self.system_root().join("usr").join(self.target.multiarch()).join("include");
+        SystemHeaders {
+            compiler: self.compiler_dirs().and_then(|own| own.include.clone()),
+            target: Some(target).filter(|dir| self.host.is_dir(dir)),
+        }
+    }
+
+    /// The folder that the standard roots start from: the sysroot, or else the file system's root.
+    pub(super) fn system_root(&self) -> PathBuf {
+        let drive = || self.host.text_var("SystemDrive").unwrap_or_else(|| "C:".to_owned());
+        let root = || if cfg!(windows) { drive() + "\\" } else { "/".to_owned() };
+        self.sysroot.clone().unwrap_or_else(|| root().into())
+    }
+
+    /// The target's system library folders, under the sysroot if there is one.
+    pub(super) fn system_lib_dirs(&self) -> Vec<PathBuf> {
+        let root = self.system_root();
+        self.target.system_lib_dirs().iter().map(|dir| root.join(&dir[1..])).collect()
+    }
+
+    /// The root of the install that `dir` belongs to. Users often name its `bin`, `lib` or `include`.
+    pub(super) fn install_root(&self, dir: &Path) -> PathBuf {
+        const INNER: &[&str] = &["bin", "include", "lib", "lib64"];
+        let is_inner = |dir: &Path| INNER.contains(&file_name(dir));
+        let is_nested =
+            ["stubs", "intel64", "x64", &self.target.multiarch()].contains(&file_name(dir));
+        let mut root = dir.parent().filter(|parent| is_nested && is_inner(parent)).unwrap_or(dir);
+        if is_inner(root) && !self.host.is_dir(&root.join("include")) {
+            root = root.parent().unwrap_or(root);
+        }
+        let targets = root.parent().filter(|parent| file_name(parent) == "targets");
+        targets.and_then(Path::parent).unwrap_or(root).to_owned()
+    }
+
+    pub(super) fn python(&self) -> Option<Python> {
+        let program = self.host.which("python3").or_else(|| self.host.which("python"))?;
+        let prefix = match program.parent()? {
+            dir if dir.ends_with("bin") || dir.ends_with("Scripts") => dir.parent()?,
+            // Outside a venv, Windows has the program directly in its prefix.
+            dir => Some(dir).filter(|_| self.target.os() == Os::Windows)?,
+        };
+        Some(Python {
+            prefix: prefix.to_owned(),
+            is_venv: self.host.is_file(&prefix.join("pyvenv.cfg")),
+        })
+    }
+
+    /// The active virtual environments, each with what shows that it is active.
+    pub(super) fn venvs(&self) -> Vec<(Origin, PathBuf)> {
+        let named =
+            self.host.path_var("VIRTUAL_ENV").map(|root| (Origin::variable("VIRTUAL_ENV"), root));
+        let on_path = self.python().filter(|python| python.is_venv);
+        named
+            .into_iter()
+            .chain(on_path.map(|python| (Origin::PythonOnPath, python.prefix)))
+            .collect()
+    }
+
+    pub(super) fn installer(&self) -> Installer {
+        let is_debian = self.target.os() == Os::Elf
+            && self.host.is_file(&self.system_root().join("etc/debian_version"));
+        if is_debian && self.target.arch() != Target::host(self.host).arch() {
+            Installer::Apt(self.target.debian_arch())
+        } else if !self.venvs().is_empty() {
+            Installer::Pip
+        } else if self.host.var("CONDA_PREFIX").is_some() {
+            Installer::Conda
+        } else if is_debian {
+            Installer::Apt(None)
+        } else {
+            Installer::Pip
+        }
+    }
+}

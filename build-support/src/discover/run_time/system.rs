@@ -1,0 +1,60 @@
+//! What the target's loader finds without being told.
+
+use std::cmp::Ordering;
+use std::path::{Path, PathBuf};
+
+use crate::discover::SearchContext;
+use crate::host::Host;
+use crate::loader::{COMPILER_RUNTIMES, elf};
+use crate::text::file_name;
+
+/// A C++ runtime in an install, which would hide the system's newer one if its folder came first.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct OlderRuntime {
+    pub(crate) path: PathBuf,
+    /// The system folder that has the newer copy.
+    pub(crate) system_dir: PathBuf,
+}
+
+pub(crate) struct SystemLoader<'a> {
+    host: &'a Host,
+    dirs: Vec<PathBuf>,
+}
+
+impl<'a> SystemLoader<'a> {
+    pub(crate) fn new(context: &SearchContext<'a>) -> Self {
+        // A sysroot is the root of the machine that runs the program only in a cross build.
+        // In a native build it is one more folder that the loader does not know.
+        let dirs = if context.target.is_native(context.host) {
+            context.target.system_lib_dirs().into_iter().map(PathBuf::from).collect()
+        } else {
+            context.system_lib_dirs()
+        };
+        Self { host: context.host, dirs }
+    }
+
+    /// The system folder that has a library called `name`.
+    pub(super) fn dir_with(&self, name: &str) -> Option<&Path> {
+        self.dirs.iter().find(|dir| self.host.is_file(&dir.join(name))).map(PathBuf::as_path)
+    }
+
+    pub(super) fn searches_dir_of(&self, file: &Path) -> bool {
+        file.parent().is_some_and(|dir| self.dirs.contains(&self.host.real_path(dir)))
+    }
+
+    /// Whether `file` is older or newer than the system's library of the same name, going by how
+    /// many symbol versions each defines. `None` if the system has no such library.
+    pub(crate) fn compare(&self, file: &Path) -> Option<Ordering> {
+        let count = |file: &Path| elf::read(self.host, file).ok().map(|elf| elf.version_count);
+        let name = file_name(file);
+        Some(count(file)?.cmp(&count(&self.dir_with(name)?.join(name))?))
+    }
+
+    pub(super) fn older_runtimes_in(&self, dir: &Path) -> impl Iterator<Item = OlderRuntime> {
+        COMPILER_RUNTIMES.iter().filter_map(|name| {
+            let path = dir.join(name);
+            self.compare(&path).filter(|order| order.is_lt())?;
+            Some(OlderRuntime { path, system_dir: self.dir_with(name)?.to_owned() })
+        })
+    }
+}

@@ -1,0 +1,121 @@
+//! The plan as the whole decision: its run-time files, its tree of links, and its passed-on form.
+
+use super::*;
+use crate::layout::link_tree;
+use crate::plan::format::{self, Format};
+use crate::{Interface, LinkMode, Record, Threading};
+use Library as L;
+
+fn mkl_with_kernels() -> Fake {
+    Fake::default()
+        .mkl("/venv", 2025)
+        .library("/venv/lib/libiomp5.so")
+        .library_with("/venv/lib/libmkl_core.so.2", |elf| {
+            elf.needed = vec!["libhelper.so.1".into(), "libm.so.6".into()]
+        })
+        .library_with("/venv/lib/libhelper.so.1", |elf| {
+            elf.soname = Some("libhelper-a1.so.1".into())
+        })
+        .library("/venv/lib/libmkl_avx2.so.2")
+        .var("VIRTUAL_ENV", "/venv")
+}
+
+fn links(plan: &Plan, library: Library) -> Vec<String> {
+    let tree = link_tree(plan, &[library]).unwrap();
+    tree.iter().map(|link| format!("{} {}", link.name, link.target.display())).collect()
+}
+
+fn passed_on(plan: &Plan) -> Plan {
+    format::read(&format::write_line(plan, Format::Whole), Format::Whole).unwrap()
+}
+
+#[test]
+fn a_plan_alone_gives_the_tree_of_links() {
+    let plan = passed_on(&mkl_with_kernels().plan(&[L::MKL]));
+    assert_eq!(
+        links(&plan, L::MKL),
+        [
+            "libiomp5.so /venv/lib/libiomp5.so",
+            "libhelper-a1.so.1 /venv/lib/libhelper.so.1",
+            "libhelper.so.1 /venv/lib/libhelper.so.1",
+            "libmkl_core.so.2 /venv/lib/libmkl_core.so.2",
+            "libmkl_intel_thread.so.2 /venv/lib/libmkl_intel_thread.so.2",
+            "libmkl_intel_lp64.so.2 /venv/lib/libmkl_intel_lp64.so.2",
+            "libmkl_avx2.so.2 /venv/lib/libmkl_avx2.so.2",
+        ]
+    );
+    assert_says(
+        &plan.explain(L::MKL),
+        &["loads     /venv/lib/libhelper.so.1", "opens     /venv/lib/libmkl_avx2.so.2"],
+    );
+}
+
+#[test]
+fn the_loader_never_sees_a_stub() {
+    let stub = "/usr/local/cuda/lib64/stubs/libcuda.so";
+    let plan = Fake::default().library(stub).plan(&[L::CUDA_DRIVER]);
+    assert_eq!(links(&plan, L::CUDA_DRIVER), [format!("link-only/libcuda.so {stub}")]);
+}
+
+#[test]
+fn a_damaged_dependency_stops_only_those_who_link() {
+    let plan = mkl_with_kernels().text("/venv/lib/libhelper.so.1", "damaged").plan(&[L::MKL]);
+    assert_eq!(links(&plan, L::OPENMP).len(), 1);
+    let error = link_tree(&passed_on(&plan), &[L::MKL]).unwrap_err();
+    assert_says(&error.to_string(), &["libhelper.so.1: it is not an ELF file"]);
+}
+
+#[test]
+fn typed_facts_agree_with_the_text() {
+    let machine = mkl_with_kernels().var("RIGUP_BLAS_INTERFACE", "64").var("RIGUP_LINK", "pinned");
+    let plan = machine.plan(&[L::BLAS]);
+    let [blas, mkl, openmp] =
+        [L::BLAS, L::MKL, L::OPENMP].map(|library| plan.get(library).unwrap());
+    assert_eq!(
+        (mkl.interface(), mkl.threading()),
+        (Some(Interface::Ilp64), Some(Threading::Intel))
+    );
+    assert_eq!(Vec::from_iter(mkl.details()), [("interface", "ilp64"), ("threading", "intel")]);
+    assert_eq!((mkl.link_mode(), blas.link_mode()), (Some(LinkMode::Pinned), None));
+    assert_eq!(Vec::from_iter(blas.defines()), ["MKL_ILP64"]);
+    assert_eq!(Vec::from_iter(blas.needs()), [L::OPENMP, L::MKL]);
+    assert_eq!((openmp.interface(), openmp.threading()), (None, None));
+}
+
+#[test]
+fn a_users_record_survives_being_passed_on() {
+    let base = Library::from(Record::new("base").libraries(&["base", "base2"]));
+    let record = Record::new("fft")
+        .headers(&["fft.h"])
+        .libraries(&["fft"])
+        .version_macros("fft.h", &["MAJOR", "MINOR"])
+        .variables(&["FFT_HOME"])
+        .subfolders(&["fft;3"])
+        .wheel_folders(&["pyfft"])
+        .pkg_config("fft3")
+        .needs([base, L::CUDA]);
+    let fft = Library::from(record);
+    let machine = Fake::default()
+        .toolkit("/usr/local/cuda", "13.0")
+        .library("/usr/lib/libbase.so.1")
+        .text("/f/include/fft.h", "#define MAJOR 3")
+        .library("/f/lib/libfft.so.3")
+        .var("FFT_HOME", "/f");
+    let inherited = passed_on(&machine.plan(&[fft])).get(fft).unwrap().library();
+    assert_eq!(format!("{:?}", inherited.record()), format!("{:?}", fft.record()));
+    assert_eq!(files(&machine.plan(&[inherited, fft]), fft), ["/f/lib/libfft.so.3"]);
+
+    // A report on a missing library leads through the user's own records.
+    let host = Host::new(machine.without("/usr/lib"));
+    let report = passed_on(&requiring(&[fft]).plan(&host).unwrap()).failure_report().unwrap();
+    assert_says(&report, &["fft is required, but it needs base", "set RIGUP_BASE_ROOT"]);
+}
+
+#[test]
+fn the_plan_of_an_earlier_rigup_is_completed() {
+    let plan = mkl_with_kernels().plan(&[L::MKL]);
+    let machine = mkl_with_kernels()
+        .var("DEP_RIGUP_MKL_RIGUP_PLAN", &format::write_line(&plan, Format::Choice));
+    let inherited = crate::cargo::metadata::inherited(&Host::new(machine)).unwrap();
+    assert_eq!(inherited.found, plan.found);
+}
