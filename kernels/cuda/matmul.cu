@@ -25,18 +25,18 @@ template <class T> struct Product {
 };
 
 // Brings one operand's part of each round into shared memory, as part[inner][outer].
-template <class T> class Reader {
+template <class T> class TileLoader {
     static constexpr int COUNT = TILE * ROUND / THREADS;
     const T *next;
     // This thread's first element within a part, and the inner distance to each next one.
     u32 outer, inner;
     static constexpr int GAP = ROUND / COUNT;
     u32 step;
-    int left;
-    T held[COUNT];
+    int remaining;
+    T prefetched[COUNT];
 
   public:
-    __device__ Reader(const Operand<T> &operand, u32 tile, u32 inner_size) {
+    __device__ TileLoader(const Operand<T> &operand, u32 tile, u32 inner_size) {
         // Neighbouring threads read neighbours in memory.
         const bool along_inner = operand.inner_step == 1;
         outer = along_inner ? threadIdx.x / GAP : threadIdx.x % TILE;
@@ -45,22 +45,22 @@ template <class T> class Reader {
         next = operand.first + blockIdx.z * operand.batch_step + at * operand.outer_step +
                inner * operand.inner_step;
         step = GAP * operand.inner_step;
-        left = at < operand.outer ? int(inner_size) - int(inner) : 0;
+        remaining = at < operand.outer ? int(inner_size) - int(inner) : 0;
     }
 
     __device__ void fetch() {
 #pragma unroll
         for (int i = 0; i < COUNT; i++) {
-            held[i] = i * GAP < left ? next[i * step] : T{};
+            prefetched[i] = i * GAP < remaining ? next[i * step] : T{};
         }
         next += COUNT * step;
-        left -= ROUND;
+        remaining -= ROUND;
     }
 
-    __device__ void put(Shared *part) const {
+    __device__ void store(Shared *part) const {
 #pragma unroll
         for (int i = 0; i < COUNT; i++) {
-            part[inner + i * GAP][outer] = widen(held[i]);
+            part[inner + i * GAP][outer] = widen(prefetched[i]);
         }
     }
 };
@@ -84,7 +84,7 @@ struct PlainSums {
         }
     }
 
-    __device__ void put(Shared *tile) const {
+    __device__ void store(Shared *tile) const {
 #pragma unroll
         for (int i = 0; i < 8; i++) {
             Pack<f32>::store(&tile[row + i / 2][column], i % 2, &sums[i / 2][i % 2 * 4]);
@@ -119,7 +119,7 @@ struct TensorSums {
         }
     }
 
-    __device__ void put(Shared *tile) const {
+    __device__ void store(Shared *tile) const {
 #pragma unroll
         for (int i = 0; i < 32; i++) {
             const int row = i / 16 * 16 + i % 4 / 2 * 8, column = i % 16 / 4 * 8 + i % 2;
@@ -137,14 +137,14 @@ template <class T> __device__ void multiply(const Product<T> &args) {
     __shared__ __align__(16) Shared shared[2 * ROUND];
     static_assert(WARPS * TILE <= 2 * ROUND);
     const u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-    Reader<T> a(args.a, blockIdx.y, args.inner), b(args.b, blockIdx.x, args.inner);
+    TileLoader<T> a(args.a, blockIdx.y, args.inner), b(args.b, blockIdx.x, args.inner);
     Sums<T> sums;
     wait_for_earlier_work();
     a.fetch();
     b.fetch();
     for (u32 done = 0; done < args.inner; done += ROUND) {
-        a.put(shared);
-        b.put(shared + ROUND);
+        a.store(shared);
+        b.store(shared + ROUND);
         __syncthreads();
         if (done + ROUND < args.inner) {
             a.fetch();
@@ -155,7 +155,7 @@ template <class T> __device__ void multiply(const Product<T> &args) {
         }
         __syncthreads();
     }
-    sums.put(shared + warp * TILE);
+    sums.store(shared + warp * TILE);
     __syncthreads();
 
     const u32 rows = args.a.outer, columns = args.b.outer, column = blockIdx.x * TILE + lane;

@@ -40,7 +40,7 @@ __device__ inline void finish(const Rows<T> &args, T *row, u64 index, float *val
 }
 
 // For rows that fit in registers, PACKS to a thread: memory is read once and written once.
-template <int PACKS, Op OP, class T> __device__ void held(const Rows<T> &args) {
+template <int PACKS, Op OP, class T> __device__ void in_registers(const Rows<T> &args) {
     wait_for_earlier_work();
     using P = Pack<T>;
     const u64 row = u64(blockIdx.x) * blockDim.y + threadIdx.y;
@@ -98,7 +98,7 @@ template <int PACKS, Op OP, class T> __device__ void held(const Rows<T> &args) {
 
 // One thread's statistics, gathered in a single pass. For softmax: the largest value, and the sum
 // of exponentials relative to it. For the norms: the mean, and the sum of squares around it.
-template <Op OP> struct Running {
+template <Op OP> struct RunningStats {
     float centre = OP == SOFTMAX ? negative_infinity() : 0, sum = 0, count = 0;
 
     template <int N> __device__ void add(const float (&values)[N]) {
@@ -168,7 +168,7 @@ template <class P, Op OP, class T> __device__ void streamed(const Rows<T> &args)
         }
     };
 
-    Running<OP> running;
+    RunningStats<OP> running;
     for (u64 round = 0; round < rounds; round++) {
         sweep(round, [&](u64, float (&values)[P::SIZE]) { running.add(values); });
     }
@@ -189,8 +189,8 @@ template <class P, Op OP, class T> __device__ void streamed(const Rows<T> &args)
 
 #define KERNEL extern "C" __global__ void __launch_bounds__(1024)
 #define DEFINE_OP(T, NAME, OP)                                                                     \
-    KERNEL NAME##_narrow_##T(Rows<T> args) { held<2, OP>(args); }                                  \
-    KERNEL NAME##_held_##T(Rows<T> args) { held<32 / Pack<T>::SIZE, OP>(args); }                   \
+    KERNEL NAME##_narrow_##T(Rows<T> args) { in_registers<2, OP>(args); }                          \
+    KERNEL NAME##_registers_##T(Rows<T> args) { in_registers<32 / Pack<T>::SIZE, OP>(args); }      \
     KERNEL NAME##_streamed_##T(Rows<T> args) { streamed<Pack<T>, OP>(args); }                      \
     KERNEL NAME##_unaligned_##T(Rows<T> args) { streamed<Single<T>, OP>(args); }
 #define DEFINE(T)                                                                                  \

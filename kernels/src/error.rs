@@ -68,6 +68,6 @@ impl std::error::Error for Error {}
 /// Turns a -sys crate's failure to load into this crate's error. It is not `From`, which would put
 /// that type in the public interface of builds that have it.
 #[cfg(any(with_cublas, with_nvrtc, with_cusparselt, with_mkl, with_openblas, with_onednn))]
-pub(crate) fn unloaded(error: rigup_plan::load::Error) -> Error {
+pub(crate) fn load_error(error: rigup_plan::load::Error) -> Error {
     ErrorKind::Unavailable.because(error.to_string())
 }

@@ -7,7 +7,7 @@ use cudarc::driver::{CudaSlice, CudaStream};
 use crate::runtime::device::Gpu;
 use crate::runtime::driver;
 use crate::runtime::memory::Buffer;
-use crate::runtime::stream::order;
+use crate::runtime::stream::order_streams;
 use crate::tensor::{Storage, check_len};
 use crate::{Device, Element, ErrorKind, Guard, Result, Stream, Tensor};
 
@@ -37,8 +37,8 @@ impl Tensor {
             return Self::zeros(shape, T::DTYPE, Device::Cuda(gpu.index));
         }
         let ours = Stream::current(gpu.index)?;
-        let buffer = Buffer::adopt(slice.leak(), ours);
-        order((gpu, raw(&theirs)), (gpu, ours.handle()))?;
+        let buffer = Buffer::from_raw(slice.leak(), ours);
+        order_streams((gpu, raw(&theirs)), (gpu, ours.handle()))?;
         Ok(Self { shape: shape.into(), len, dtype: T::DTYPE, storage: Storage::Gpu(buffer) })
     }
 
@@ -59,8 +59,8 @@ impl Tensor {
         if self.len == 0 {
             return stream.null().map_err(|error| ErrorKind::Library.because(error.to_string()));
         }
-        let address =
-            buffer.surrender(|user| order((user.gpu(), user.handle()), (gpu, raw(stream))))?;
+        let address = buffer
+            .into_raw(|user| order_streams((user.gpu(), user.handle()), (gpu, raw(stream))))?;
         // SAFETY: the address is an allocation of `len` values of `T` that nothing else owns now, and
         // it was made in the way in which cudarc frees one on this device.
         Ok(unsafe { stream.upgrade_device_ptr(address, self.len) })

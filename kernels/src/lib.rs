@@ -40,7 +40,7 @@ pub use dtype::{DType, Element};
 pub use error::{Error, ErrorKind, Result};
 pub use runtime::argument::{Argument, Unchecked};
 #[doc(hidden)]
-pub use runtime::common::CommonDevice;
+pub use runtime::common_device::CommonDevice;
 pub use runtime::device::{Device, device_count, release_memory};
 pub use runtime::guard::{Guard, current_device};
 pub use runtime::kernel::{Kernel, Launch, Module, Param};

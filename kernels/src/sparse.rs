@@ -132,8 +132,8 @@ fn product(scope: &Scope, a: &Compressed, b: &Input, transposed: bool) -> Result
     };
     if dtype == DType::F32 && !transposed {
         // cuSPARSELt 0.8.0 never returns from planning small `f32` products in this layout.
-        let turned = crate::gpu::elementwise::transpose(scope, b, [k, n])?;
-        return product(scope, a, &scope.input(&turned)?, true);
+        let b_transposed = crate::gpu::elementwise::transpose(scope, b, [k, n])?;
+        return product(scope, a, &scope.input(&b_transposed)?, true);
     }
     let operand = |transposed, row| Operand { transposed, row, step: 0 };
     let gemm = Gemm {

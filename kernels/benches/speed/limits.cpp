@@ -141,13 +141,13 @@ class Sparse {
                                                CUSPARSELT_MATMUL_ALG_DEFAULT));
         CHECK(cusparseLtMatmulPlanInit(&handle, &plan, &product, &selection));
 
-        size_t bytes = 0, spare_bytes = 0;
-        CHECK(cusparseLtSpMMACompressedSize(&handle, &plan, &bytes, &spare_bytes));
+        size_t bytes = 0, buffer_bytes = 0;
+        CHECK(cusparseLtSpMMACompressedSize(&handle, &plan, &bytes, &buffer_bytes));
         compressed = std::make_unique<Memory>(bytes);
-        const Memory a(2 * m * k), spare(spare_bytes);
+        const Memory a(2 * m * k), buffer(buffer_bytes);
         CHECK(cusparseLtSpMMAPrune(&handle, &product, a.get(), a.get(),
                                    CUSPARSELT_PRUNE_SPMMA_STRIP, nullptr));
-        CHECK(cusparseLtSpMMACompress(&handle, &plan, a.get(), compressed->get(), spare.get(),
+        CHECK(cusparseLtSpMMACompress(&handle, &plan, a.get(), compressed->get(), buffer.get(),
                                       nullptr));
         make_workspace();
         CHECK(cusparseLtMatmulSearch(&handle, &plan, &ONE, compressed->get(), b.get(), &ZERO,

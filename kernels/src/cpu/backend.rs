@@ -30,7 +30,7 @@ pub enum Backend {
     Rust,
 }
 
-static CHOSEN: Mutex<Option<Backend>> = Mutex::new(None);
+static DEFAULT: Mutex<Option<Backend>> = Mutex::new(None);
 
 thread_local! {
     static OVERRIDE: Cell<Option<Backend>> = const { Cell::new(None) };
@@ -56,11 +56,11 @@ impl Backend {
         match self {
             Self::Rust => Ok(()),
             #[cfg(with_mkl)]
-            Self::Mkl => rigup_mkl_sys::load::open().map_err(crate::error::unloaded),
+            Self::Mkl => rigup_mkl_sys::load::open().map_err(crate::error::load_error),
             #[cfg(with_openblas)]
-            Self::OpenBlas => rigup_openblas_sys::load::open().map_err(crate::error::unloaded),
+            Self::OpenBlas => rigup_openblas_sys::load::open().map_err(crate::error::load_error),
             #[cfg(with_onednn)]
-            Self::OneDnn => rigup_onednn_sys::load::open().map_err(crate::error::unloaded),
+            Self::OneDnn => rigup_onednn_sys::load::open().map_err(crate::error::load_error),
             #[allow(
                 unreachable_patterns,
                 reason = "it is reached when a library is not in the build"
@@ -82,7 +82,7 @@ impl Backend {
         };
         OVERRIDE
             .get()
-            .or_else(|| *lock(&CHOSEN))
+            .or_else(|| *lock(&DEFAULT))
             .unwrap_or_else(|| *BEST.get_or_init(|| best().unwrap_or(Self::Rust)))
     }
 
@@ -97,7 +97,7 @@ impl Backend {
 
     /// Makes this the default of every thread.
     pub fn set_default(self) -> Result<()> {
-        self.load().map(|()| *lock(&CHOSEN) = Some(self))
+        self.load().map(|()| *lock(&DEFAULT) = Some(self))
     }
 
     /// Runs `work` with this back end for this thread.

@@ -4,14 +4,14 @@ use half::{bf16, f16};
 
 use crate::Element;
 
-pub(super) trait Stored: Element {
+pub(super) trait Convert: Element {
     fn widen(self) -> f32;
 
     /// Rounds to the nearest, ties to even.
     fn narrow(value: f32) -> Self;
 }
 
-impl Stored for f32 {
+impl Convert for f32 {
     #[inline(always)]
     fn widen(self) -> f32 {
         self
@@ -23,7 +23,7 @@ impl Stored for f32 {
     }
 }
 
-impl Stored for bf16 {
+impl Convert for bf16 {
     #[inline(always)]
     fn widen(self) -> f32 {
         f32::from_bits(u32::from(self.to_bits()) << 16)
@@ -42,7 +42,7 @@ const REBIAS: u32 = (127 - 15) << 23;
 /// The smallest normal `f16`.
 const NORMAL: f32 = 1.0 / 16384.0;
 
-impl Stored for f16 {
+impl Convert for f16 {
     #[inline(always)]
     fn widen(self) -> f32 {
         let bits = u32::from(self.to_bits());
@@ -70,7 +70,7 @@ mod tests {
     use super::*;
 
     /// Every value of the type, and the `f32`s at and around each point where rounding turns.
-    fn agrees_with_half<T: Stored>(from_bits: fn(u16) -> T) {
+    fn agrees_with_half<T: Convert>(from_bits: fn(u16) -> T) {
         let same = |a: f32, b: f32| a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan();
         for value in (0..=u16::MAX).map(from_bits) {
             assert!(same(value.widen(), value.to_f32()), "{}", value.to_f32());

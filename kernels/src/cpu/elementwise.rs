@@ -2,7 +2,9 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::{ALONE, Stored, apply, grain, in_pieces, map, math, threads, vectorised};
+use super::{
+    Convert, PARALLEL_THRESHOLD, apply, chunk_len, for_each_chunk, map, math, threads, vectorised,
+};
 use crate::dtype::with_element;
 use crate::ops::elementwise::Binary;
 use crate::{Input, Output, Result};
@@ -20,8 +22,8 @@ pub(crate) fn binary(op: Binary, a: &Input, b: &Input, out: &mut Output) -> Resu
     Ok(())
 }
 
-fn zip<T: Stored>(a: &[T], b: &[T], out: &mut [T], op: impl Fn(f32, f32) -> f32 + Sync) {
-    in_pieces(out, 1, |start, out| {
+fn zip<T: Convert>(a: &[T], b: &[T], out: &mut [T], op: impl Fn(f32, f32) -> f32 + Sync) {
+    for_each_chunk(out, 1, |start, out| {
         let (a, b) = (&a[start..], &b[start..]);
         vectorised(
             #[inline(always)]
@@ -37,14 +39,14 @@ fn zip<T: Stored>(a: &[T], b: &[T], out: &mut [T], op: impl Fn(f32, f32) -> f32 
 pub(crate) fn gelu(x: &Input, out: &mut Output) -> Result<()> {
     with_element!(out.dtype(), T => {
         let x = x.host::<T>()?;
-        in_pieces(out.host::<T>()?, 1, |start, out| vectorised(Gelu(&x[start..], out)));
+        for_each_chunk(out.host::<T>()?, 1, |start, out| vectorised(Gelu(&x[start..], out)));
     });
     Ok(())
 }
 
 struct Gelu<'a, T>(&'a [T], &'a mut [T]);
 
-impl<T: Stored> WithSimd for Gelu<'_, T> {
+impl<T: Convert> WithSimd for Gelu<'_, T> {
     type Output = ();
 
     #[inline(always)]
@@ -68,20 +70,20 @@ pub(crate) fn sum(x: &Input, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-fn total<T: Stored>(x: &[T]) -> f32 {
-    if x.len() <= ALONE {
+fn total<T: Convert>(x: &[T]) -> f32 {
+    if x.len() <= PARALLEL_THRESHOLD {
         return vectorised(Sum(x));
     }
     // The pieces' sums are added in order, so the number of threads does not change the result.
-    let pieces = x.chunks(grain(x.len()));
-    let mut sums = vec![0.0; pieces.len()];
-    threads::share(sums.iter_mut().zip(pieces), |(sum, piece)| *sum = vectorised(Sum(piece)));
+    let chunks = x.chunks(chunk_len(x.len()));
+    let mut sums = vec![0.0; chunks.len()];
+    threads::for_each(sums.iter_mut().zip(chunks), |(sum, chunk)| *sum = vectorised(Sum(chunk)));
     sums.into_iter().map(f64::from).sum::<f64>() as f32
 }
 
 struct Sum<'a, T>(&'a [T]);
 
-impl<T: Stored> WithSimd for Sum<'_, T> {
+impl<T: Convert> WithSimd for Sum<'_, T> {
     type Output = f32;
 
     #[inline(always)]

@@ -75,7 +75,7 @@ macro_rules! cblas {
                 n,
             )
         }
-        .map_err(crate::error::unloaded)
+        .map_err(crate::error::load_error)
     }};
 }
 
@@ -120,7 +120,7 @@ fn onednn(gemm: &Gemm, a: &[f32], b: &[f32], c: &mut [f32]) -> Result<()> {
             n,
         )
     };
-    match status.map_err(crate::error::unloaded)? {
+    match status.map_err(crate::error::load_error)? {
         sys::dnnl_success => Ok(()),
         other => {
             Err(crate::ErrorKind::Library

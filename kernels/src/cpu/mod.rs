@@ -8,13 +8,13 @@ pub(crate) mod matmul;
 pub(crate) mod rows;
 mod threads;
 
-use convert::Stored;
+use convert::Convert;
 
 /// Up to this many elements are not worth waking another thread for.
-const ALONE: usize = 3 << 14;
+const PARALLEL_THRESHOLD: usize = 3 << 14;
 
 /// How many of `len` elements one thread takes at a time. Long runs suit the memory's prefetcher.
-fn grain(len: usize) -> usize {
+fn chunk_len(len: usize) -> usize {
     (len / 16).next_multiple_of(64).clamp(1 << 14, 1 << 18)
 }
 
@@ -26,17 +26,17 @@ fn vectorised<W: pulp::WithSimd>(work: W) -> W::Output {
 
 /// Runs `work` on all cores, on pieces of `out` that are whole multiples of `unit`, each with its
 /// offset.
-fn in_pieces<T: Send>(out: &mut [T], unit: usize, work: impl Fn(usize, &mut [T]) + Sync) {
-    if out.len() <= ALONE {
+fn for_each_chunk<T: Send>(out: &mut [T], unit: usize, work: impl Fn(usize, &mut [T]) + Sync) {
+    if out.len() <= PARALLEL_THRESHOLD {
         return work(0, out);
     }
-    let piece = grain(out.len()).next_multiple_of(unit);
-    threads::share(out.chunks_mut(piece).enumerate(), |(index, out)| work(index * piece, out));
+    let chunk = chunk_len(out.len()).next_multiple_of(unit);
+    threads::for_each(out.chunks_mut(chunk).enumerate(), |(index, out)| work(index * chunk, out));
 }
 
 /// `out = op(x)`, element by element.
-fn map<T: Stored, U: Stored>(x: &[T], out: &mut [U], op: impl Fn(f32) -> f32 + Copy + Sync) {
-    in_pieces(out, 1, |start, out| {
+fn map<T: Convert, U: Convert>(x: &[T], out: &mut [U], op: impl Fn(f32) -> f32 + Copy + Sync) {
+    for_each_chunk(out, 1, |start, out| {
         vectorised(
             #[inline(always)]
             || apply(&x[start..], out, op),
@@ -45,7 +45,7 @@ fn map<T: Stored, U: Stored>(x: &[T], out: &mut [U], op: impl Fn(f32) -> f32 + C
 }
 
 #[inline(always)]
-fn apply<T: Stored, U: Stored>(x: &[T], out: &mut [U], op: impl Fn(f32) -> f32) {
+fn apply<T: Convert, U: Convert>(x: &[T], out: &mut [U], op: impl Fn(f32) -> f32) {
     for (out, &x) in out.iter_mut().zip(x) {
         *out = U::narrow(op(x.widen()));
     }

@@ -3,7 +3,7 @@
 use pulp::{Simd, WithSimd};
 
 use super::math::{self, exp, fma};
-use super::{Stored, apply, in_pieces, vectorised};
+use super::{Convert, apply, for_each_chunk, vectorised};
 use crate::dtype::with_element;
 use crate::ops::rows::{RowOp, Rows};
 use crate::{DType, Input, Output, Result};
@@ -12,11 +12,11 @@ pub(crate) fn run(rows: &Rows, out: &mut Output) -> Result<()> {
     with_element!(out.dtype(), T => typed(rows, out.host::<T>()?))
 }
 
-fn typed<T: Stored>(rows: &Rows, out: &mut [T]) -> Result<()> {
+fn typed<T: Convert>(rows: &Rows, out: &mut [T]) -> Result<()> {
     let (&Rows { op, width, epsilon, .. }, x) = (rows, rows.x.host::<T>()?);
     let weight = rows.weight.as_ref().map(Input::host::<T>).transpose()?;
     let bias = rows.bias.as_ref().map(Input::host::<T>).transpose()?;
-    in_pieces(out, width, |start, out| {
+    for_each_chunk(out, width, |start, out| {
         let x = &x[start..];
         match op {
             RowOp::Softmax => vectorised(Softmax { x, width, out }),
@@ -35,14 +35,14 @@ struct Softmax<'a, T> {
     out: &'a mut [T],
 }
 
-impl<T: Stored> WithSimd for Softmax<'_, T> {
+impl<T: Convert> WithSimd for Softmax<'_, T> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         // The exponentials are kept in `f32` until their sum is known: in the output if that is of
         // this type. Else they are kept aside, and past this many in a row are worked out twice.
-        const MOST_KEPT: usize = 1 << 18;
+        const MAX_BUFFERED: usize = 1 << 18;
         let Self { x, width, out } = self;
         if T::DTYPE == DType::F32 {
             let rows = bytemuck::cast_slice_mut::<T, f32>(out).chunks_exact_mut(width);
@@ -61,13 +61,13 @@ impl<T: Stored> WithSimd for Softmax<'_, T> {
             }
             return;
         }
-        let mut kept = vec![0.0; width.min(MOST_KEPT)];
+        let mut buffered = vec![0.0; width.min(MAX_BUFFERED)];
         for (out, x) in out.chunks_exact_mut(width).zip(x.chunks_exact(width)) {
             let largest = math::max(simd, x, T::widen);
-            let (head, tail) = x.split_at(kept.len());
+            let (head, tail) = x.split_at(buffered.len());
             apply(
                 head,
-                &mut kept,
+                &mut buffered,
                 #[inline(always)]
                 |x| exp::<S>(x - largest),
             );
@@ -77,11 +77,11 @@ impl<T: Stored> WithSimd for Softmax<'_, T> {
                 #[inline(always)]
                 |x| exp::<S>(x.widen() - largest),
             );
-            let scale = 1.0 / (math::sum(simd, &kept, f32::widen) + rest);
-            apply(&kept, out, |power| power * scale);
+            let scale = 1.0 / (math::sum(simd, &buffered, f32::widen) + rest);
+            apply(&buffered, out, |power| power * scale);
             apply(
                 tail,
-                &mut out[kept.len()..],
+                &mut out[buffered.len()..],
                 #[inline(always)]
                 |x| exp::<S>(x - largest) * scale,
             );
@@ -99,17 +99,17 @@ struct Norm<'a, T> {
     out: &'a mut [T],
 }
 
-impl<T: Stored> WithSimd for Norm<'_, T> {
+impl<T: Convert> WithSimd for Norm<'_, T> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { x, width, centred, epsilon, weight, bias, out } = self;
-        let share = 1.0 / width as f32;
+        let inverse_width = 1.0 / width as f32;
         for (out, x) in out.chunks_exact_mut(width).zip(x.chunks_exact(width)) {
             let mean = if centred { math::sum(simd, x, T::widen) / width as f32 } else { 0.0 };
             let square = |x: T| (x.widen() - mean) * (x.widen() - mean);
-            let scale = 1.0 / fma::<S>(math::sum(simd, x, square), share, epsilon).sqrt();
+            let scale = 1.0 / fma::<S>(math::sum(simd, x, square), inverse_width, epsilon).sqrt();
             let normed = out.iter_mut().zip(x).map(|(out, x)| (out, (x.widen() - mean) * scale));
             match (weight, bias) {
                 (None, None) => {

@@ -7,50 +7,50 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use crate::runtime::lock;
 
-type Help<'a> = &'a (dyn Fn() + Sync);
+type Job<'a> = &'a (dyn Fn() + Sync);
 
 /// Work that other threads may join, until this is dropped.
-struct Offer(Arc<RwLock<Option<Help<'static>>>>);
+struct SharedJob(Arc<RwLock<Option<Job<'static>>>>);
 
-impl Drop for Offer {
+impl Drop for SharedJob {
     /// Waits for those that have joined. Each has at most one piece left, so spinning usually does.
     fn drop(&mut self) {
-        let soon = (0..2000).find_map(|_| {
+        let acquired = (0..2000).find_map(|_| {
             std::hint::spin_loop();
             self.0.try_write().ok()
         });
-        *soon.unwrap_or_else(|| self.0.write().unwrap_or_else(PoisonError::into_inner)) = None;
+        *acquired.unwrap_or_else(|| self.0.write().unwrap_or_else(PoisonError::into_inner)) = None;
     }
 }
 
 /// Calls `work` once for each of `pieces`.
-pub(super) fn share<I>(pieces: I, work: impl Fn(I::Item) + Sync)
+pub(super) fn for_each<I>(chunks: I, work: impl Fn(I::Item) + Sync)
 where
     I: DoubleEndedIterator + ExactSizeIterator + Send,
 {
-    let (count, pieces) = (pieces.len(), Mutex::new(pieces));
+    let (count, chunks) = (chunks.len(), Mutex::new(chunks));
     // Taking from opposite ends tends to leave each piece with the core that has it in its cache.
-    let from_back = || std::iter::from_fn(|| lock(&pieces).next_back()).for_each(&work);
-    let from_front = || std::iter::from_fn(|| lock(&pieces).next()).for_each(&work);
-    with_help(count, &from_back, &from_front);
+    let from_back = || std::iter::from_fn(|| lock(&chunks).next_back()).for_each(&work);
+    let from_front = || std::iter::from_fn(|| lock(&chunks).next()).for_each(&work);
+    run_with_pool(count, &from_back, &from_front);
 }
 
-fn with_help(pieces: usize, help: Help, own: &dyn Fn()) {
+fn run_with_pool(chunks: usize, job: Job, caller_job: &dyn Fn()) {
     // SAFETY: other threads use `help` only under the offer's read lock. The offer is dropped before
     // this function returns or unwinds, and then takes the write lock and removes the reference.
-    let help = unsafe { std::mem::transmute::<Help, Help<'static>>(help) };
-    let offer = Offer(Arc::new(RwLock::new(Some(help))));
-    for _ in 1..rayon::current_num_threads().min(pieces) {
-        let offered = offer.0.clone();
+    let job = unsafe { std::mem::transmute::<Job, Job<'static>>(job) };
+    let shared = SharedJob(Arc::new(RwLock::new(Some(job))));
+    for _ in 1..rayon::current_num_threads().min(chunks) {
+        let slot = shared.0.clone();
         rayon::spawn(move || {
-            if let Ok(held) = offered.try_read()
-                && let Some(help) = *held
+            if let Ok(guard) = slot.try_read()
+                && let Some(job) = *guard
             {
-                help();
+                job();
             }
         });
     }
-    own();
+    caller_job();
 }
 
 #[cfg(test)]
@@ -61,9 +61,9 @@ mod tests {
     fn each_piece_is_done_once_and_before_the_return() {
         let count_up = |len: usize| {
             let mut values = vec![0; len];
-            super::share(values.chunks_mut(3), |piece| {
+            super::for_each(values.chunks_mut(3), |chunk| {
                 std::thread::yield_now();
-                piece.iter_mut().for_each(|value| *value += 1);
+                chunk.iter_mut().for_each(|value| *value += 1);
             });
             assert_eq!(values, vec![1; len]);
         };

@@ -7,8 +7,8 @@ use rigup_cublas_sys as sys;
 use sys::load as lt;
 
 use super::data_type;
-use super::recent::Recent;
-use crate::error::unloaded;
+use super::lru::LruCache;
+use crate::error::load_error;
 use crate::ops::matmul::{Gemm, Operand};
 use crate::runtime::lock;
 use crate::runtime::memory::Buffer;
@@ -20,14 +20,14 @@ const WORKSPACE: usize = 32 << 20;
 pub(super) struct State {
     handle: sys::cublasLtHandle_t,
     workspace: Buffer,
-    plans: Recent<Gemm, Plan, 256>,
+    plans: LruCache<Gemm, Plan, 256>,
 }
 
 // SAFETY: cuBLASLt's objects belong to no thread, and the stream's lock admits one user at a time.
 unsafe impl Send for State {}
 
 fn check(outcome: Result<sys::cublasStatus_t, lt::Error>) -> Result<()> {
-    let (kind, words) = match outcome.map_err(unloaded)? {
+    let (kind, message) = match outcome.map_err(load_error)? {
         sys::CUBLAS_STATUS_SUCCESS => return Ok(()),
         sys::CUBLAS_STATUS_ALLOC_FAILED => (ErrorKind::OutOfMemory, "ran out of memory".to_owned()),
         sys::CUBLAS_STATUS_NOT_SUPPORTED | sys::CUBLAS_STATUS_INVALID_VALUE => {
@@ -35,7 +35,7 @@ fn check(outcome: Result<sys::cublasStatus_t, lt::Error>) -> Result<()> {
         }
         other => (ErrorKind::Library, format!("failed with status {}", other.0)),
     };
-    Err(kind.because(format!("matmul: cuBLASLt {words}")))
+    Err(kind.because(format!("matmul: cuBLASLt {message}")))
 }
 
 pub(super) fn matmul(
@@ -57,7 +57,7 @@ pub(super) fn matmul(
         empty => empty.insert(State::new(stream)?),
     };
     let Plan { product, layouts: [left, right, result], algorithm } =
-        plans.get_or_make(*gemm, || Plan::new(*handle, gemm))?;
+        plans.get_or_try_insert_with(*gemm, || Plan::new(*handle, gemm))?;
     let (one, zero, workspace) = (
         from_ref(&1f32).cast(),
         from_ref(&0f32).cast(),
@@ -91,7 +91,7 @@ impl State {
         let (mut handle, workspace) = (null_mut(), Buffer::allocate(WORKSPACE, stream)?);
         // SAFETY: this writes one handle, for the context that is current.
         check(unsafe { lt::cublasLtCreate(&mut handle) })?;
-        Ok(Self { handle, workspace, plans: Recent::new() })
+        Ok(Self { handle, workspace, plans: LruCache::new() })
     }
 }
 

@@ -7,23 +7,23 @@ use rigup_cusparselt_sys as sys;
 use sys::load as lt;
 
 use super::data_type;
-use super::recent::Recent;
-use crate::error::unloaded;
+use super::lru::LruCache;
+use crate::error::load_error;
 use crate::ops::matmul::Gemm;
 use crate::runtime::lock;
 use crate::{DType, ErrorKind, Input, Output, Result, Scope, Tensor};
 
-const PLAIN: sys::cusparseOperation_t = sys::CUSPARSE_OPERATION_NON_TRANSPOSE;
+const NO_TRANSPOSE: sys::cusparseOperation_t = sys::CUSPARSE_OPERATION_NON_TRANSPOSE;
 const ALIGNMENT: u32 = 16;
 
 /// The library's structs point at each other, so each is boxed, and never moves.
 pub(super) struct State {
     handle: Box<sys::cusparseLtHandle_t>,
-    plans: Recent<Gemm, Plan, 64>,
+    plans: LruCache<Gemm, Plan, 64>,
 }
 
 fn check(outcome: Result<sys::cusparseStatus_t, lt::Error>) -> Result<()> {
-    let (kind, words) = match outcome.map_err(unloaded)? {
+    let (kind, message) = match outcome.map_err(load_error)? {
         sys::CUSPARSE_STATUS_SUCCESS => return Ok(()),
         sys::CUSPARSE_STATUS_ALLOC_FAILED => {
             (ErrorKind::OutOfMemory, "ran out of memory".to_owned())
@@ -36,7 +36,7 @@ fn check(outcome: Result<sys::cusparseStatus_t, lt::Error>) -> Result<()> {
         }
         other => (ErrorKind::Library, format!("failed with status {}", other.0)),
     };
-    Err(kind.because(format!("cuSPARSELt {words}")))
+    Err(kind.because(format!("cuSPARSELt {message}")))
 }
 
 /// One of the library's structs, with the call that ends it.
@@ -108,7 +108,7 @@ fn with_state<T>(
             let mut handle = Box::default();
             // SAFETY: this fills in the one struct, for the context that is current.
             check(unsafe { lt::cusparseLtInit(&mut *handle) })?;
-            empty.insert(State { handle, plans: Recent::new() })
+            empty.insert(State { handle, plans: LruCache::new() })
         }
     };
     work(state, stream.raw().cast())
@@ -147,7 +147,7 @@ pub(crate) fn prune(scope: &Scope, a: &Input, out: &mut Output) -> Result<()> {
                 handle,
                 matrix,
                 1,
-                PLAIN,
+                NO_TRANSPOSE,
                 a,
                 out,
                 sys::CUSPARSELT_PRUNE_SPMMA_STRIP,
@@ -159,31 +159,31 @@ pub(crate) fn prune(scope: &Scope, a: &Input, out: &mut Output) -> Result<()> {
 
 pub(crate) fn has_pattern(scope: &Scope, a: &Input) -> Result<bool> {
     // The library sets this flag, and never clears it.
-    let mut faults = Tensor::zeros(&[], DType::F32, scope.device())?;
-    let flag = scope.output(&mut faults)?.address()? as *mut c_void;
+    let mut invalid = Tensor::zeros(&[], DType::F32, scope.device())?;
+    let flag = scope.output(&mut invalid)?.address()? as *mut c_void;
     with_matrix(scope, a, |handle, matrix, a, stream| {
         // SAFETY: the description fits the tensor, and the flag has room for one `int`.
         check(unsafe {
-            lt::cusparseLtSpMMAPruneCheck2(handle, matrix, 1, PLAIN, a, flag.cast(), stream)
+            lt::cusparseLtSpMMAPruneCheck2(handle, matrix, 1, NO_TRANSPOSE, a, flag.cast(), stream)
         })
     })?;
-    Ok(faults.to_vec::<f32>()?[0].to_bits() == 0)
+    Ok(invalid.to_vec::<f32>()?[0].to_bits() == 0)
 }
 
 pub(crate) fn compress(scope: &Scope, a: &Input) -> Result<Tensor> {
     with_matrix(scope, a, |handle, matrix, a, stream| {
-        let (mut bytes, mut spare_bytes) = (0, 0);
+        let (mut bytes, mut buffer_bytes) = (0, 0);
         // SAFETY: this writes two sizes.
         check(unsafe {
-            lt::cusparseLtSpMMACompressedSize2(handle, matrix, &mut bytes, &mut spare_bytes)
+            lt::cusparseLtSpMMACompressedSize2(handle, matrix, &mut bytes, &mut buffer_bytes)
         })?;
         // For small 16-bit matrices, the kernels of 0.8.0 read metadata past the size it asks for.
         const OVERREAD: usize = 4096;
-        let ((compressed, to), (_spare, spare)) =
-            (scratch(scope, bytes + OVERREAD)?, scratch(scope, spare_bytes)?);
+        let ((compressed, to), (_buffer, buffer)) =
+            (scratch(scope, bytes + OVERREAD)?, scratch(scope, buffer_bytes)?);
         // SAFETY: the description fits the tensor, and the buffers are as large as was asked for.
         check(unsafe {
-            lt::cusparseLtSpMMACompress2(handle, matrix, 1, PLAIN, a, to, spare, stream)
+            lt::cusparseLtSpMMACompress2(handle, matrix, 1, NO_TRANSPOSE, a, to, buffer, stream)
         })
         .map(|()| compressed)
     })
@@ -207,7 +207,7 @@ impl Plan {
             matrix(handle, k * n / b.row, b.row, dtype, false)?,
             matrix(handle, m, n, dtype, false)?,
         ];
-        let op = if b.transposed { sys::CUSPARSE_OPERATION_TRANSPOSE } else { PLAIN };
+        let op = if b.transposed { sys::CUSPARSE_OPERATION_TRANSPOSE } else { NO_TRANSPOSE };
         let ([a, b, c], mut product) =
             (matrices.each_ref().map(|matrix| from_ref(&*matrix.value)), Box::default());
         // SAFETY: each call fills in one struct from others, which are boxed and outlive it.
@@ -215,7 +215,7 @@ impl Plan {
             check(lt::cusparseLtMatmulDescriptorInit(
                 handle,
                 &mut *product,
-                PLAIN,
+                NO_TRANSPOSE,
                 op,
                 a,
                 b,
@@ -269,7 +269,7 @@ pub(crate) fn matmul(
     );
     let (one, zero) = (from_ref(&1f32).cast(), from_ref(&0f32).cast());
     with_state(scope, |State { handle, plans }, mut stream| {
-        let plan = plans.get_or_make(*gemm, || Plan::new(handle, gemm))?;
+        let plan = plans.get_or_try_insert_with(*gemm, || Plan::new(handle, gemm))?;
         let bytes = match plan.workspace {
             Some(bytes) => bytes,
             None => {

@@ -20,7 +20,7 @@ static SUM_PARTIALS: [Kernel; 3] = for_each_dtype!(ELEMENTWISE, "sum_partials");
 
 /// Covers `out` with blocks of `threads`, of which each takes `packs`.
 #[inline]
-fn over(scope: &Scope, out: &Output, threads: u32, packs: usize) -> Result<Launch> {
+fn launch_covering(scope: &Scope, out: &Output, threads: u32, packs: usize) -> Result<Launch> {
     let blocks = out.bytes().div_ceil(threads as usize * packs * PACK);
     Ok(Launch::new(grid(scope, blocks)?, [threads, 1, 1]))
 }
@@ -44,16 +44,16 @@ pub(crate) fn binary(
         out.address()?,
     );
     // Three large tensors move fastest in long runs, so in the largest blocks that fill a processor.
-    let threads = match scope.stream()?.gpu().properties.threads_of_a_processor {
+    let threads = match scope.stream()?.gpu().properties.max_threads_per_multiprocessor {
         _ if b_count < 1 << 23 => SMALL_BLOCK,
-        most if most.is_multiple_of(1024) => 1024,
+        max if max.is_multiple_of(1024) => 1024,
         _ => 512,
     };
     // SAFETY: these are the kernel's parameters. `a` and `out` have `count` elements, and `b` that many or `b_count`.
     unsafe {
         scope.launch(
             kernel,
-            over(scope, out, threads, 1)?,
+            launch_covering(scope, out, threads, 1)?,
             &[
                 (&a).into(),
                 (&b).into(),
@@ -70,14 +70,14 @@ pub(crate) fn gelu(scope: &Scope, x: &Input, out: &mut Output) -> Result<()> {
     let (kernel, count, x, result) =
         (&GELU[out.dtype() as usize], out.len() as u64, x.address()?, out.address()?);
     // 16-bit types have twice the arithmetic for each access, and a second one hides it.
-    let launch = over(scope, out, SMALL_BLOCK, 4 / out.dtype().size())?;
+    let launch = launch_covering(scope, out, SMALL_BLOCK, 4 / out.dtype().size())?;
     // SAFETY: these are the kernel's parameters, and both tensors have `count` elements.
     unsafe { scope.launch(kernel, launch, &[(&x).into(), (&result).into(), (&count).into()]) }
 }
 
 pub(crate) fn sum(scope: &Scope, x: &Input, out: &mut Output) -> Result<()> {
     // One wave of blocks, each of which strides over the tensor.
-    let resident = scope.stream()?.gpu().properties.processors as usize * 4;
+    let resident = scope.stream()?.gpu().properties.multiprocessors as usize * 4;
     let blocks = x.bytes().div_ceil(THREADS * 4 * PACK).min(resident);
     let mut partials = scope.empty(&[blocks], DType::F32)?;
     let (dtype, count, x, result) =
@@ -100,7 +100,7 @@ pub(crate) fn sum(scope: &Scope, x: &Input, out: &mut Output) -> Result<()> {
 
 /// A transposed copy of `x`, which is a `rows × columns` matrix of `f32`.
 pub(crate) fn transpose(scope: &Scope, x: &Input, [rows, columns]: [usize; 2]) -> Result<Tensor> {
-    static TRANSPOSE: Kernel = Kernel::own(&ELEMENTWISE, c"transpose_f32");
+    static TRANSPOSE: Kernel = Kernel::builtin(&ELEMENTWISE, c"transpose_f32");
     let mut result = scope.empty(&[columns, rows], DType::F32)?;
     let launch = Launch::new(grid(scope, result.len().div_ceil(THREADS))?, BLOCK);
     let (x, out) = (x.address()?, scope.output(&mut result)?.address()?);

@@ -14,12 +14,12 @@ macro_rules! module {
         #[cfg(with_nvcc)]
         pub(super) static $name: Module = Module::new(compiled::$name);
         #[cfg(all(not(with_nvcc), with_nvrtc))]
-        pub(super) static $name: Module = Module::made_by(|gpu| {
+        pub(super) static $name: Module = Module::compiled_on_demand(|gpu| {
             super::nvrtc::compile(include_str!($file), gpu.properties.capability)
         });
         #[cfg(all(not(with_nvcc), not(with_nvrtc)))]
         pub(super) static $name: Module =
-            Module::made_by(|_| Err(crate::components::not_built("nvcc")));
+            Module::compiled_on_demand(|_| Err(crate::components::not_built("nvcc")));
     };
 }
 

@@ -50,15 +50,15 @@ struct Arguments {
 /// Whether the kernel ends sooner than a call of cuBLASLt would.
 fn is_small(&Gemm { dtype, m, n, k, .. }: &Gemm, tiles: usize, gpu: &Gpu) -> bool {
     // In `f32` cuBLASLt has no tensor cores either, and is no faster on tiles that are mostly full.
-    let (tiles_of_a_processor, longest_sum) =
+    let (tiles_per_multiprocessor, max_inner) =
         if dtype == DType::F32 && m.min(n) >= 2 * TILE { (2, 512) } else { (1, 384) };
-    k <= longest_sum && tiles <= tiles_of_a_processor * gpu.properties.processors as usize
+    k <= max_inner && tiles <= tiles_per_multiprocessor * gpu.properties.multiprocessors as usize
 }
 
 /// cuBLASLt needs no kernel of this crate, so it still serves a GPU that they were not built for.
 fn has_kernels(gpu: &Gpu) -> Result<bool> {
-    static ANSWERS: [OnceLock<bool>; MAX_DEVICES] = [const { OnceLock::new() }; MAX_DEVICES];
-    if let Some(&answer) = ANSWERS[gpu.index].get() {
+    static HAS_KERNELS: [OnceLock<bool>; MAX_DEVICES] = [const { OnceLock::new() }; MAX_DEVICES];
+    if let Some(&answer) = HAS_KERNELS[gpu.index].get() {
         return Ok(answer);
     }
     // SAFETY: the image is one that nvcc or NVRTC made.
@@ -66,7 +66,7 @@ fn has_kernels(gpu: &Gpu) -> Result<bool> {
         Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(error),
         outcome => outcome.is_ok(),
     };
-    Ok(*ANSWERS[gpu.index].get_or_init(|| answer))
+    Ok(*HAS_KERNELS[gpu.index].get_or_init(|| answer))
 }
 
 pub(crate) fn matmul(

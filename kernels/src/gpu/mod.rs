@@ -7,11 +7,11 @@ pub(crate) mod cusparselt;
 pub(crate) mod elementwise;
 mod images;
 #[cfg(with_cublas)]
+mod lru;
+#[cfg(with_cublas)]
 mod matmul;
 #[cfg(all(with_nvrtc, any(test, not(with_nvcc))))]
 mod nvrtc;
-#[cfg(with_cublas)]
-mod recent;
 pub(crate) mod rows;
 
 #[cfg(with_cublas)]
@@ -45,7 +45,7 @@ macro_rules! for_each_dtype {
         [for_each_dtype!(@ $module, $name, "_f32\0"), for_each_dtype!(@ $module, $name, "_f16\0"), for_each_dtype!(@ $module, $name, "_bf16\0")]
     };
     (@ $module:expr, $name:expr, $suffix:literal) => {
-        $crate::Kernel::own(&$module, $crate::gpu::c_name(concat!($name, $suffix)))
+        $crate::Kernel::builtin(&$module, $crate::gpu::c_name(concat!($name, $suffix)))
     };
 }
 use for_each_dtype;

@@ -6,13 +6,13 @@ use std::ptr::null_mut;
 use rigup_nvrtc_sys::load as nvrtc;
 use rigup_nvrtc_sys::{NVRTC_SUCCESS, nvrtcProgram, nvrtcResult};
 
-use crate::error::unloaded;
+use crate::error::load_error;
 use crate::{ErrorKind, Result};
 
 type Outcome = Result<nvrtcResult, nvrtc::Error>;
 
 fn check(outcome: Outcome) -> Result<()> {
-    match outcome.map_err(unloaded)? {
+    match outcome.map_err(load_error)? {
         NVRTC_SUCCESS => Ok(()),
         other => Err(ErrorKind::Library.because(format!("NVRTC failed with status {}", other.0))),
     }

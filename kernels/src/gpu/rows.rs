@@ -5,37 +5,40 @@ use super::{for_each_dtype, grid};
 use crate::ops::rows::Rows;
 use crate::{Input, Kernel, Launch, Output, Result, Scope};
 
-const MOST_THREADS: usize = 1024;
+const MAX_THREADS: usize = 1024;
 /// Narrow rows share a block of about this many threads.
-const USUAL_THREADS: usize = 128;
+const TARGET_BLOCK_THREADS: usize = 128;
 /// The elements that one thread holds in registers.
-const HELD: usize = 32;
+const ELEMENTS_PER_THREAD: usize = 32;
 /// Narrow rows are faster with less to each thread: this many bytes.
-const HELD_IF_NARROW: usize = 32;
+const NARROW_BYTES_PER_THREAD: usize = 32;
 /// The widest such row, for each `DType`. 16-bit types have half the time for each reduction.
-const NARROW: [usize; 3] = [1024, 64, 64];
+const MAX_NARROW_WIDTH: [usize; 3] = [1024, 64, 64];
 
 #[derive(Clone, Copy)]
-enum Way {
+enum Strategy {
     Narrow,
-    Held,
+    Registers,
     Streamed,
     Unaligned,
 }
 
-macro_rules! for_each_way {
+macro_rules! for_each_strategy {
     ($op:literal) => {
         [
             for_each_dtype!(ROWS, concat!($op, "_narrow")),
-            for_each_dtype!(ROWS, concat!($op, "_held")),
+            for_each_dtype!(ROWS, concat!($op, "_registers")),
             for_each_dtype!(ROWS, concat!($op, "_streamed")),
             for_each_dtype!(ROWS, concat!($op, "_unaligned")),
         ]
     };
 }
 
-static KERNELS: [[[Kernel; 3]; 4]; 3] =
-    [for_each_way!("softmax"), for_each_way!("layer_norm"), for_each_way!("rms_norm")];
+static KERNELS: [[[Kernel; 3]; 4]; 3] = [
+    for_each_strategy!("softmax"),
+    for_each_strategy!("layer_norm"),
+    for_each_strategy!("rms_norm"),
+];
 
 /// `Rows<T>` in the CUDA source.
 #[derive(Clone, Copy)]
@@ -53,22 +56,24 @@ struct Arguments {
 pub(crate) fn run(scope: &Scope, call: &Rows, out: &mut Output) -> Result<()> {
     let (width, rows, dtype) = (call.width, out.len() / call.width, out.dtype());
     let bytes = width * dtype.size();
-    let (way, threads) = match width.div_ceil(HELD) {
-        _ if !bytes.is_multiple_of(16) => (Way::Unaligned, width.div_ceil(8)),
-        _ if width <= NARROW[dtype as usize] => (Way::Narrow, bytes.div_ceil(HELD_IF_NARROW)),
-        threads @ ..=MOST_THREADS => (Way::Held, threads),
-        _ => (Way::Streamed, MOST_THREADS),
+    let (strategy, threads) = match width.div_ceil(ELEMENTS_PER_THREAD) {
+        _ if !bytes.is_multiple_of(16) => (Strategy::Unaligned, width.div_ceil(8)),
+        _ if width <= MAX_NARROW_WIDTH[dtype as usize] => {
+            (Strategy::Narrow, bytes.div_ceil(NARROW_BYTES_PER_THREAD))
+        }
+        threads @ ..=MAX_THREADS => (Strategy::Registers, threads),
+        _ => (Strategy::Streamed, MAX_THREADS),
     };
     // The reductions need whole warps, and a row that is a power of two of one, or several.
     let threads = if threads <= 32 {
         threads.next_power_of_two()
     } else {
-        threads.next_multiple_of(32).min(MOST_THREADS)
+        threads.next_multiple_of(32).min(MAX_THREADS)
     };
-    let rows_of_a_block = (USUAL_THREADS / threads).max(1);
+    let rows_per_block = (TARGET_BLOCK_THREADS / threads).max(1);
     let launch = Launch::new(
-        grid(scope, rows.div_ceil(rows_of_a_block))?,
-        [threads as u32, rows_of_a_block as u32, 1],
+        grid(scope, rows.div_ceil(rows_per_block))?,
+        [threads as u32, rows_per_block as u32, 1],
     );
 
     let address = |vector: &Option<Input>| vector.as_ref().map_or(Ok(0), Input::address);
@@ -86,7 +91,7 @@ pub(crate) fn run(scope: &Scope, call: &Rows, out: &mut Output) -> Result<()> {
     // SAFETY: this is the kernel's parameter. `Rows` vouches for the sizes, and `way` for the alignment.
     unsafe {
         scope.launch(
-            &KERNELS[call.op as usize][way as usize][dtype as usize],
+            &KERNELS[call.op as usize][strategy as usize][dtype as usize],
             launch,
             &[(&arguments).into()],
         )

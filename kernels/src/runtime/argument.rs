@@ -1,6 +1,6 @@
 //! What an operation can take, and what each argument becomes in its body.
 
-use super::common::CommonDevice;
+use super::common_device::CommonDevice;
 use crate::{DType, Device, Input, Output, Result, Scope, Tensor};
 
 /// A parameter type for [`operation!`](crate::operation).

@@ -5,8 +5,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Mutex, OnceLock};
 
 use super::driver::{self, Properties};
-use super::guard::Bound;
-use super::stream::Lane;
+use super::guard::ContextGuard;
+use super::stream::StreamState;
 use super::{lock, nvml};
 use crate::{ErrorKind, Result};
 
@@ -57,9 +57,9 @@ pub(crate) struct Gpu {
     pub(crate) index: usize,
     pub(crate) properties: Properties,
     /// The device's default stream, and then the pools: normal priority, high priority.
-    pub(super) default: OnceLock<Lane>,
-    pub(super) pools: [[OnceLock<Lane>; POOL_SIZE]; 2],
-    pub(super) turns: [AtomicUsize; 2],
+    pub(super) default: OnceLock<StreamState>,
+    pub(super) pools: [[OnceLock<StreamState>; POOL_SIZE]; 2],
+    pub(super) next_in_pool: [AtomicUsize; 2],
 }
 
 impl Gpu {
@@ -76,8 +76,8 @@ impl Gpu {
             return Err(ErrorKind::NoSuchDevice
                 .because(format!("there is no cuda:{index}; this machine shows {count} GPUs")));
         }
-        once(&GPUS[index], || {
-            let (default, pools, turns) = (
+        get_or_try_init(&GPUS[index], || {
+            let (default, pools, next_in_pool) = (
                 OnceLock::new(),
                 [const { [const { OnceLock::new() }; POOL_SIZE] }; 2],
                 Default::default(),
@@ -87,16 +87,16 @@ impl Gpu {
                 properties: driver::open_device(index)?,
                 default,
                 pools,
-                turns,
+                next_in_pool,
             })))
         })
         .copied()
     }
 
     pub(super) fn release_memory(&'static self) -> Result<()> {
-        let _bound = Bound::to(self)?;
-        let lanes = self.pools.iter().flatten().chain([&self.default]).filter_map(OnceLock::get);
-        lanes.into_iter().try_for_each(super::memory::release_spares)?;
+        let _context = ContextGuard::new(self)?;
+        let streams = self.pools.iter().flatten().chain([&self.default]).filter_map(OnceLock::get);
+        streams.into_iter().try_for_each(super::memory::release_cached_blocks)?;
         driver::synchronize_context()?;
         self.properties.pool.map_or(Ok(()), driver::trim_pool)
     }
@@ -105,11 +105,14 @@ impl Gpu {
 /// `OnceLock::get_or_init` for work that can fail, and is then tried again by the next caller.
 /// `make` must not come back here.
 #[inline]
-pub(crate) fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+pub(crate) fn get_or_try_init<T>(
+    cell: &OnceLock<T>,
+    make: impl FnOnce() -> Result<T>,
+) -> Result<&T> {
+    static INIT_LOCK: Mutex<()> = Mutex::new(());
     if let Some(made) = cell.get() {
         return Ok(made);
     }
-    let _turn = lock(&ONE_AT_A_TIME);
+    let _lock = lock(&INIT_LOCK);
     cell.get().map_or_else(|| make().map(|made| cell.get_or_init(|| made)), Ok)
 }

@@ -9,7 +9,7 @@ use crate::{Result, Stream};
 
 thread_local! {
     static DEVICE: Cell<usize> = const { Cell::new(0) };
-    static SAVED: RefCell<Vec<Saved>> = const { RefCell::new(Vec::new()) };
+    static SAVED_STATES: RefCell<Vec<SavedState>> = const { RefCell::new(Vec::new()) };
     /// `None` stands for the device's default stream.
     static STREAMS: [Cell<Option<Stream>>; MAX_DEVICES] = const { [const { Cell::new(None) }; MAX_DEVICES] };
 }
@@ -26,49 +26,50 @@ pub(super) fn current_stream(gpu: &'static Gpu) -> Stream {
 
 /// Makes a device's context current, and puts back exactly the one before, even if that was none.
 /// Putting back "device 0" would create a context there.
-pub(crate) struct Bound {
-    before: Option<Context>,
+pub(crate) struct ContextGuard {
+    previous: Option<Context>,
     /// A context is current for one thread.
     _not_send: PhantomData<*const ()>,
 }
 
-impl Bound {
+impl ContextGuard {
     #[inline]
-    pub(crate) fn to(gpu: &Gpu) -> Result<Self> {
-        let before = driver::current_context()?;
-        let changes = before != gpu.properties.context;
+    pub(crate) fn new(gpu: &Gpu) -> Result<Self> {
+        let previous = driver::current_context()?;
+        let changes = previous != gpu.properties.context;
         if changes {
             driver::set_context(gpu.properties.context)?;
         }
-        Ok(Self { before: changes.then_some(before), _not_send: PhantomData })
+        Ok(Self { previous: changes.then_some(previous), _not_send: PhantomData })
     }
 }
 
-impl Drop for Bound {
+impl Drop for ContextGuard {
     #[inline]
     fn drop(&mut self) {
         // This fails only if the earlier context has been destroyed, and then it is of no use.
-        let _ = self.before.map(driver::set_context);
+        let _ = self.previous.map(driver::set_context);
     }
 }
 
 /// Makes a device current, for the driver and for this crate, while it lives.
-pub(super) struct OnDevice {
-    before: usize,
-    _bound: Bound,
+pub(super) struct DeviceGuard {
+    previous: usize,
+    _context: ContextGuard,
 }
 
-impl OnDevice {
+impl DeviceGuard {
     #[inline]
     pub(super) fn enter(gpu: &Gpu) -> Result<Self> {
-        Bound::to(gpu).map(|bound| Self { before: DEVICE.replace(gpu.index), _bound: bound })
+        ContextGuard::new(gpu)
+            .map(|context| Self { previous: DEVICE.replace(gpu.index), _context: context })
     }
 }
 
-impl Drop for OnDevice {
+impl Drop for DeviceGuard {
     #[inline]
     fn drop(&mut self) {
-        DEVICE.set(self.before);
+        DEVICE.set(self.previous);
     }
 }
 
@@ -90,22 +91,22 @@ pub struct Guard {
 }
 
 /// What a guard must put back.
-struct Saved {
+struct SavedState {
     /// Each device whose stream was set, with the one before.
     streams: Vec<(usize, Option<Stream>)>,
-    _device: Option<OnDevice>,
+    _device: Option<DeviceGuard>,
     is_released: bool,
 }
 
 impl Guard {
     /// Makes the GPU with this index current. Its current stream stays what it was.
     pub fn device(index: usize) -> Result<Self> {
-        Ok(Self::push(Some(OnDevice::enter(Gpu::get(index)?)?), &[]))
+        Ok(Self::push(Some(DeviceGuard::enter(Gpu::get(index)?)?), &[]))
     }
 
     /// Makes the stream's GPU current, and the stream current on it.
     pub fn stream(stream: Stream) -> Result<Self> {
-        Ok(Self::push(Some(OnDevice::enter(stream.gpu())?), &[stream]))
+        Ok(Self::push(Some(DeviceGuard::enter(stream.gpu())?), &[stream]))
     }
 
     /// Makes each stream current on its own GPU, in order, and restores them in reverse. The
@@ -114,16 +115,16 @@ impl Guard {
         Self::push(None, streams)
     }
 
-    fn push(device: Option<OnDevice>, streams: &[Stream]) -> Self {
+    fn push(device: Option<DeviceGuard>, streams: &[Stream]) -> Self {
         let set = |&stream: &Stream| {
             (stream.device(), STREAMS.with(|all| all[stream.device()].replace(Some(stream))))
         };
-        let saved = Saved {
+        let saved = SavedState {
             streams: streams.iter().map(set).collect(),
             _device: device,
             is_released: false,
         };
-        let depth = SAVED.try_with(|stack| {
+        let depth = SAVED_STATES.try_with(|stack| {
             stack.borrow_mut().push(saved);
             stack.borrow().len() - 1
         });
@@ -134,7 +135,7 @@ impl Guard {
 impl Drop for Guard {
     /// `guard = Guard::stream(other)?` drops the outer guard first. Its turn comes after the inner one's.
     fn drop(&mut self) {
-        let _ = SAVED.try_with(|stack| {
+        let _ = SAVED_STATES.try_with(|stack| {
             let mut stack = stack.borrow_mut();
             stack.get_mut(self.depth).into_iter().for_each(|saved| saved.is_released = true);
             while stack.pop_if(|saved| saved.is_released).is_some() {}
@@ -142,10 +143,10 @@ impl Drop for Guard {
     }
 }
 
-impl Drop for Saved {
+impl Drop for SavedState {
     fn drop(&mut self) {
-        for &(device, before) in self.streams.iter().rev() {
-            STREAMS.with(|streams| streams[device].set(before));
+        for &(device, previous) in self.streams.iter().rev() {
+            STREAMS.with(|streams| streams[device].set(previous));
         }
     }
 }

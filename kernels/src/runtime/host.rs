@@ -10,14 +10,14 @@ use super::lock;
 use crate::{ErrorKind, Result};
 
 /// The words of a cache line. A vector that lies across two is slower to load and store.
-const LINE: usize = 16;
+const CACHE_LINE_WORDS: usize = 16;
 /// In words: from 16 KiB on a block is kept, and all that are kept come to at most 256 MiB.
-const SMALLEST_SPARE: usize = 4 << 10;
-const ALL_SPARES: usize = 64 << 20;
-const MOST_SPARES: usize = 16;
+const MIN_CACHED_WORDS: usize = 4 << 10;
+const MAX_CACHE_WORDS: usize = 64 << 20;
+const MAX_CACHED_BLOCKS: usize = 16;
 
 /// Oldest first.
-static SPARES: Mutex<Vec<Box<[u32]>>> = Mutex::new(Vec::new());
+static BLOCK_CACHE: Mutex<Vec<Box<[u32]>>> = Mutex::new(Vec::new());
 
 /// Words, so that it is aligned for every element type.
 pub(crate) struct HostBuffer {
@@ -32,43 +32,43 @@ impl HostBuffer {
 
     pub(crate) fn zeroed(bytes: usize) -> Result<Self> {
         let words = bytes.div_ceil(4);
-        let block = zeros(words + LINE).or_else(|_| {
+        let block = zeros(words + CACHE_LINE_WORDS).or_else(|_| {
             release();
-            zeros(words + LINE)
+            zeros(words + CACHE_LINE_WORDS)
         });
-        block.map(|block| Self::within(block, words))
+        block.map(|block| Self::aligned_in(block, words))
     }
 
     /// Memory with no particular content.
     pub(crate) fn allocate(bytes: usize) -> Result<Self> {
         let words = bytes.div_ceil(4);
         // Not waiting for the lock also keeps a forked child from waiting for a thread that it lacks.
-        let spare = (words >= SMALLEST_SPARE).then(|| SPARES.try_lock().ok()).flatten();
-        let fitting = words + LINE..=words + LINE + words / 4;
-        let block = spare.and_then(|mut spares| {
-            let index = spares.iter().rposition(|block| fitting.contains(&block.len()))?;
-            Some(spares.remove(index))
+        let cache = (words >= MIN_CACHED_WORDS).then(|| BLOCK_CACHE.try_lock().ok()).flatten();
+        let fitting = words + CACHE_LINE_WORDS..=words + CACHE_LINE_WORDS + words / 4;
+        let block = cache.and_then(|mut cache| {
+            let index = cache.iter().rposition(|block| fitting.contains(&block.len()))?;
+            Some(cache.remove(index))
         });
-        block.map_or_else(|| Self::zeroed(bytes), |block| Ok(Self::within(block, words)))
+        block.map_or_else(|| Self::zeroed(bytes), |block| Ok(Self::aligned_in(block, words)))
     }
 
-    fn within(block: Box<[u32]>, words: usize) -> Self {
-        let start = block.as_ptr().addr().wrapping_neg() / 4 % LINE;
+    fn aligned_in(block: Box<[u32]>, words: usize) -> Self {
+        let start = block.as_ptr().addr().wrapping_neg() / 4 % CACHE_LINE_WORDS;
         Self { block, used: start..start + words }
     }
 }
 
 impl Drop for HostBuffer {
     fn drop(&mut self) {
-        if !(SMALLEST_SPARE..=ALL_SPARES).contains(&self.block.len()) {
+        if !(MIN_CACHED_WORDS..=MAX_CACHE_WORDS).contains(&self.block.len()) {
             return;
         }
-        let Ok(mut spares) = SPARES.try_lock() else { return };
-        spares.push(std::mem::take(&mut self.block));
-        while spares.len() > MOST_SPARES
-            || spares.iter().map(|block| block.len()).sum::<usize>() > ALL_SPARES
+        let Ok(mut cache) = BLOCK_CACHE.try_lock() else { return };
+        cache.push(std::mem::take(&mut self.block));
+        while cache.len() > MAX_CACHED_BLOCKS
+            || cache.iter().map(|block| block.len()).sum::<usize>() > MAX_CACHE_WORDS
         {
-            spares.remove(0);
+            cache.remove(0);
         }
     }
 }
@@ -88,7 +88,7 @@ impl DerefMut for HostBuffer {
 }
 
 pub(super) fn release() {
-    lock(&SPARES).clear();
+    lock(&BLOCK_CACHE).clear();
 }
 
 pub(crate) fn zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Box<[T]>> {
@@ -113,11 +113,11 @@ mod tests {
 
         for bytes in [1 << 16, 100 << 20] {
             drop(Vec::from_iter((0..20).map(|_| HostBuffer::allocate(bytes).unwrap())));
-            let spares = lock(&SPARES);
-            assert!(spares.len() <= MOST_SPARES);
-            assert!(spares.iter().map(|block| block.len()).sum::<usize>() <= ALL_SPARES);
+            let cache = lock(&BLOCK_CACHE);
+            assert!(cache.len() <= MAX_CACHED_BLOCKS);
+            assert!(cache.iter().map(|block| block.len()).sum::<usize>() <= MAX_CACHE_WORDS);
         }
         release();
-        assert!(lock(&SPARES).is_empty());
+        assert!(lock(&BLOCK_CACHE).is_empty());
     }
 }

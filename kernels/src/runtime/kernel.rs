@@ -5,9 +5,9 @@ use std::ffi::{CStr, c_void};
 use std::marker::PhantomData;
 use std::sync::OnceLock;
 
-use super::device::{Gpu, MAX_DEVICES, once};
+use super::device::{Gpu, MAX_DEVICES, get_or_try_init};
 use super::driver;
-use super::guard::Bound;
+use super::guard::ContextGuard;
 use crate::{Result, Scope};
 
 /// Compiled CUDA code, such as a constant that `rigup::Kernels` generated.
@@ -21,43 +21,43 @@ enum Image {
     Ptx(&'static str),
     /// Made for a device when it is needed.
     #[cfg_attr(with_nvcc, allow(dead_code, reason = "nvcc has made the images"))]
-    Made(fn(&Gpu) -> Result<Vec<u8>>),
+    OnDemand(fn(&Gpu) -> Result<Vec<u8>>),
 }
 
 impl Module {
     /// A fatbin or a cubin.
     pub const fn new(image: &'static [u8]) -> Self {
-        Self::of(Image::Binary(image))
+        Self::with_image(Image::Binary(image))
     }
 
     /// PTX, which the driver compiles when it is first used.
     pub const fn from_ptx(ptx: &'static str) -> Self {
-        Self::of(Image::Ptx(ptx))
+        Self::with_image(Image::Ptx(ptx))
     }
 
     #[cfg(not(with_nvcc))]
-    pub(crate) const fn made_by(make: fn(&Gpu) -> Result<Vec<u8>>) -> Self {
-        Self::of(Image::Made(make))
+    pub(crate) const fn compiled_on_demand(compile: fn(&Gpu) -> Result<Vec<u8>>) -> Self {
+        Self::with_image(Image::OnDemand(compile))
     }
 
-    const fn of(image: Image) -> Self {
+    const fn with_image(image: Image) -> Self {
         Self { image, loaded: [const { OnceLock::new() }; MAX_DEVICES] }
     }
 
     /// # Safety
     ///
     /// The image must be whole.
-    unsafe fn on(&self, gpu: &Gpu) -> Result<driver::Module> {
+    unsafe fn load_on(&self, gpu: &Gpu) -> Result<driver::Module> {
         let load = || {
             let image: Cow<[u8]> = match self.image {
                 Image::Binary(bytes) => bytes.into(),
                 Image::Ptx(text) => [text.as_bytes(), &[0]].concat().into(),
-                Image::Made(make) => make(gpu)?.into(),
+                Image::OnDemand(compile) => compile(gpu)?.into(),
             };
             // SAFETY: the caller vouches for the image, and PTX has its zero byte.
             unsafe { driver::load_module(&image) }
         };
-        once(&self.loaded[gpu.index], load).copied()
+        get_or_try_init(&self.loaded[gpu.index], load).copied()
     }
 }
 
@@ -66,26 +66,31 @@ pub struct Kernel {
     module: &'static Module,
     name: &'static CStr,
     /// Whether it begins with `wait_for_earlier_work` of `cuda/common.cuh`.
-    waits: bool,
+    waits_for_earlier_work: bool,
     loaded: [OnceLock<Loaded>; MAX_DEVICES],
 }
 
 #[derive(Clone, Copy)]
 struct Loaded {
     function: driver::Function,
-    starts_early: bool,
+    use_dependent_launch: bool,
 }
 
 impl Kernel {
     /// The function called `name`. Nothing is loaded yet.
     pub const fn new(module: &'static Module, name: &'static CStr) -> Self {
-        Self { module, name, waits: false, loaded: [const { OnceLock::new() }; MAX_DEVICES] }
+        Self {
+            module,
+            name,
+            waits_for_earlier_work: false,
+            loaded: [const { OnceLock::new() }; MAX_DEVICES],
+        }
     }
 
     /// One of this crate's, which all wait for earlier work by themselves.
-    pub(crate) const fn own(module: &'static Module, name: &'static CStr) -> Self {
+    pub(crate) const fn builtin(module: &'static Module, name: &'static CStr) -> Self {
         let mut kernel = Self::new(module, name);
-        kernel.waits = true;
+        kernel.waits_for_earlier_work = true;
         kernel
     }
 
@@ -103,13 +108,16 @@ impl Kernel {
     #[cold]
     unsafe fn load(&self, gpu: &Gpu) -> Result<Loaded> {
         // SAFETY: the caller vouches for the image.
-        let module = unsafe { self.module.on(gpu) }?;
+        let module = unsafe { self.module.load_on(gpu) }?;
         let look_up = || {
             let function = driver::function(module, self.name)?;
-            let may = self.waits && gpu.properties.capability >= 90;
-            Ok(Loaded { function, starts_early: may && driver::can_start_early(function)? })
+            let is_eligible = self.waits_for_earlier_work && gpu.properties.capability >= 90;
+            Ok(Loaded {
+                function,
+                use_dependent_launch: is_eligible && driver::supports_dependent_launch(function)?,
+            })
         };
-        once(&self.loaded[gpu.index], look_up).copied()
+        get_or_try_init(&self.loaded[gpu.index], look_up).copied()
     }
 }
 
@@ -161,15 +169,15 @@ impl Scope {
             return Ok(());
         }
         // The body may hold a guard of its own for another device.
-        let (gpu, _bound) = (stream.gpu(), Bound::to(stream.gpu())?);
+        let (gpu, _context) = (stream.gpu(), ContextGuard::new(stream.gpu())?);
         let (stream, params) = (stream.handle(), params.as_ptr().cast_mut().cast());
         // SAFETY: the caller vouches for the image and the arguments. `Param` is a plain pointer,
         // and the driver only reads through them. A kernel that starts early waits by itself.
         unsafe {
-            let Loaded { function, starts_early } =
+            let Loaded { function, use_dependent_launch } =
                 kernel.loaded[gpu.index].get().copied().map_or_else(|| kernel.load(gpu), Ok)?;
-            match starts_early {
-                true => driver::launch_early(function, &launch, stream, params),
+            match use_dependent_launch {
+                true => driver::launch_dependent(function, &launch, stream, params),
                 false => driver::launch(function, &launch, stream, params),
             }
         }

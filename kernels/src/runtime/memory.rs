@@ -7,21 +7,21 @@
 
 use std::sync::Mutex;
 
-use super::guard::Bound;
-use super::stream::Lane;
-use super::{driver, lock, spare};
+use super::guard::ContextGuard;
+use super::stream::StreamState;
+use super::{block_cache, driver, lock};
 use crate::{ErrorKind, Result, Stream};
 
 /// Gives a stream's spare blocks back to the driver. The lane's context must be current.
-pub(super) fn release_spares(lane: &Lane) -> Result<()> {
+pub(super) fn release_cached_blocks(stream: &StreamState) -> Result<()> {
     // SAFETY: a block became spare once all its other users were ordered before this stream.
-    let free = |address| unsafe { driver::free(address, in_order_of(lane)) };
-    lock(&lane.spare).take_all().try_for_each(free)
+    let free = |address| unsafe { driver::free(address, allocation_stream(stream)) };
+    lock(&stream.block_cache).take_all().try_for_each(free)
 }
 
 /// The stream for the driver's allocator, on devices that allocate in stream order.
-fn in_order_of(lane: &Lane) -> Option<driver::Stream> {
-    lane.gpu.properties.pool.map(|_| lane.handle)
+fn allocation_stream(stream: &StreamState) -> Option<driver::Stream> {
+    stream.gpu.properties.pool.map(|_| stream.handle)
 }
 
 pub(crate) struct Buffer {
@@ -38,10 +38,10 @@ impl Buffer {
     /// Memory with no particular content, for use on `stream`, whose context must be current.
     #[inline]
     pub(crate) fn allocate(bytes: usize, stream: Stream) -> Result<Self> {
-        let size = spare::block_size(bytes);
+        let size = block_cache::block_size(bytes);
         // The lock must not outlive this line: making room takes it again.
-        let spare = lock(&stream.0.spare).take(size);
-        let address = match spare {
+        let cached = lock(&stream.0.block_cache).take(size);
+        let address = match cached {
             Some(address) => address,
             None if bytes == 0 => 0,
             None => from_driver(size, stream)?,
@@ -51,14 +51,14 @@ impl Buffer {
 
     /// Takes over an allocation whose content is ready in the order of `stream`.
     #[cfg(feature = "gpu")]
-    pub(crate) fn adopt(address: u64, stream: Stream) -> Self {
+    pub(crate) fn from_raw(address: u64, stream: Stream) -> Self {
         Self { address, size: None, writer: stream, readers: Mutex::default() }
     }
 
     /// Gives up the allocation, after `follow` has made its new owner wait for each stream that uses it.
     #[cfg(feature = "gpu")]
-    pub(crate) fn surrender(mut self, follow: impl Fn(Stream) -> Result<()>) -> Result<u64> {
-        lock(&self.readers).iter().copied().chain([self.writer]).try_for_each(follow)?;
+    pub(crate) fn into_raw(mut self, wait_for: impl Fn(Stream) -> Result<()>) -> Result<u64> {
+        lock(&self.readers).iter().copied().chain([self.writer]).try_for_each(wait_for)?;
         Ok(std::mem::take(&mut self.address))
     }
 
@@ -76,7 +76,7 @@ impl Buffer {
         if stream != self.writer {
             let mut readers = lock(&self.readers);
             if !readers.contains(&stream) {
-                stream.follow(self.writer)?;
+                stream.wait_for(self.writer)?;
                 readers.push(stream);
             }
         }
@@ -92,7 +92,7 @@ impl Buffer {
             .iter()
             .chain([&self.writer])
             .filter(|&&user| user != stream)
-            .try_for_each(|&user| stream.follow(user))?;
+            .try_for_each(|&user| stream.wait_for(user))?;
         readers.clear();
         self.writer = stream;
         Ok(self.address)
@@ -101,18 +101,19 @@ impl Buffer {
     #[inline]
     fn free(&mut self) -> Result<()> {
         let (stream, address) = (self.writer, self.write_on(self.writer)?);
-        let surplus =
-            self.size.map_or(Some(address), |size| lock(&stream.0.spare).keep(address, size));
-        let Some(address) = surplus else { return Ok(()) };
-        let _bound = Bound::to(stream.gpu())?;
+        let evicted = self
+            .size
+            .map_or(Some(address), |size| lock(&stream.0.block_cache).insert(address, size));
+        let Some(address) = evicted else { return Ok(()) };
+        let _context = ContextGuard::new(stream.gpu())?;
         // SAFETY: `write_on` has ordered every other user before this stream, for this block and each spare one.
-        unsafe { driver::free(address, in_order_of(stream.0)) }
+        unsafe { driver::free(address, allocation_stream(stream.0)) }
     }
 }
 
 #[cold]
 fn from_driver(bytes: usize, stream: Stream) -> Result<u64> {
-    let attempt = || driver::allocate(bytes, in_order_of(stream.0));
+    let attempt = || driver::allocate(bytes, allocation_stream(stream.0));
     let outcome = attempt().or_else(|error| match error.kind() {
         ErrorKind::OutOfMemory => stream.gpu().release_memory().and_then(|()| attempt()),
         _ => Err(error),

@@ -1,7 +1,8 @@
 //! Devices, streams and memory, and the wrapper that every operation runs in.
 
 pub(crate) mod argument;
-pub(crate) mod common;
+mod block_cache;
+pub(crate) mod common_device;
 pub(crate) mod device;
 pub(crate) mod driver;
 pub(crate) mod guard;
@@ -10,7 +11,6 @@ pub(crate) mod kernel;
 pub(crate) mod memory;
 mod nvml;
 pub(crate) mod scope;
-mod spare;
 pub(crate) mod stream;
 pub(crate) mod view;
 

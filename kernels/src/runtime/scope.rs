@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::fmt::Display;
 
 use super::device::Gpu;
-use super::guard::{OnDevice, current_stream};
+use super::guard::{DeviceGuard, current_stream};
 use super::host::HostBuffer;
 use super::memory::Buffer;
 use crate::tensor::{Storage, checked_len};
@@ -13,7 +13,7 @@ use crate::{DType, Device, Error, ErrorKind, Result, Stream, Tensor};
 /// The inside of an [`operation!`](crate::operation): its device is current, and its stream is fixed.
 pub struct Scope {
     name: &'static CStr,
-    gpu: Option<(Stream, OnDevice)>,
+    gpu: Option<(Stream, DeviceGuard)>,
 }
 
 impl Scope {
@@ -23,7 +23,7 @@ impl Scope {
             Device::Cpu => None,
             Device::Cuda(index) => {
                 let gpu = Gpu::get(index)?;
-                Some((current_stream(gpu), OnDevice::enter(gpu)?))
+                Some((current_stream(gpu), DeviceGuard::enter(gpu)?))
             }
         };
         let scope = Self { name, gpu };

@@ -5,10 +5,10 @@ use std::fmt;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
-use super::device::{Gpu, POOL_SIZE, once};
+use super::block_cache::BlockCache;
+use super::device::{Gpu, POOL_SIZE, get_or_try_init};
 use super::driver;
-use super::guard::{Bound, current_stream};
-use super::spare::Spare;
+use super::guard::{ContextGuard, current_stream};
 use crate::Result;
 
 /// How urgently the GPU takes up a stream's work.
@@ -26,21 +26,21 @@ pub enum Priority {
 /// A tensor remembers which streams use it, so operations on different streams are ordered where
 /// they share one, and run side by side where they do not.
 #[derive(Clone, Copy)]
-pub struct Stream(pub(crate) &'static Lane);
+pub struct Stream(pub(crate) &'static StreamState);
 
 /// A stream, and what is kept for work in its order. It lives as long as the process.
-pub(crate) struct Lane {
+pub(crate) struct StreamState {
     pub(super) gpu: &'static Gpu,
     pub(super) handle: driver::Stream,
-    pub(super) spare: Mutex<Spare>,
+    pub(super) block_cache: Mutex<BlockCache>,
     /// Held for the whole of a library call: its kernels share a workspace.
     #[cfg_attr(not(with_cublas), allow(dead_code, reason = "only the libraries keep state"))]
     pub(crate) libraries: Mutex<crate::gpu::Libraries>,
 }
 
-impl Lane {
+impl StreamState {
     fn new(gpu: &'static Gpu, handle: driver::Stream) -> Self {
-        Self { gpu, handle, spare: Mutex::default(), libraries: Mutex::default() }
+        Self { gpu, handle, block_cache: Mutex::default(), libraries: Mutex::default() }
     }
 }
 
@@ -49,10 +49,12 @@ impl Stream {
     /// needed and handed out in turn, so the 33rd call gives the first again.
     pub fn from_pool(device: usize, priority: Priority) -> Result<Self> {
         let (gpu, pool) = (Gpu::get(device)?, priority as usize);
-        let turn = gpu.turns[pool].fetch_add(1, Ordering::Relaxed) % POOL_SIZE;
-        let create =
-            || Bound::to(gpu).and_then(|_bound| driver::create_stream(priority == Priority::High));
-        once(&gpu.pools[pool][turn], || Ok(Lane::new(gpu, create()?))).map(Self)
+        let index = gpu.next_in_pool[pool].fetch_add(1, Ordering::Relaxed) % POOL_SIZE;
+        let create = || {
+            ContextGuard::new(gpu)
+                .and_then(|_context| driver::create_stream(priority == Priority::High))
+        };
+        get_or_try_init(&gpu.pools[pool][index], || Ok(StreamState::new(gpu, create()?))).map(Self)
     }
 
     /// This thread's current stream on the device: its default one, until a [`Guard`](crate::Guard) says otherwise.
@@ -62,7 +64,7 @@ impl Stream {
 
     #[inline]
     pub(super) fn default_of(gpu: &'static Gpu) -> Self {
-        Self(gpu.default.get_or_init(|| Lane::new(gpu, driver::Stream(0))))
+        Self(gpu.default.get_or_init(|| StreamState::new(gpu, driver::Stream(0))))
     }
 
     /// The index of its GPU.
@@ -77,7 +79,7 @@ impl Stream {
 
     /// Waits until the work that is queued so far is done.
     pub fn synchronize(self) -> Result<()> {
-        Bound::to(self.gpu()).and_then(|_bound| driver::synchronize_stream(self.handle()))
+        ContextGuard::new(self.gpu()).and_then(|_context| driver::synchronize_stream(self.handle()))
     }
 
     /// Marks the work that is queued so far.
@@ -87,7 +89,7 @@ impl Stream {
 
     /// Makes later work on this stream wait for the event, which may be another device's.
     pub fn wait(self, event: &Event) -> Result<()> {
-        event.hold_back(self.gpu(), self.handle())
+        event.block_stream(self.gpu(), self.handle())
     }
 
     pub(crate) fn gpu(self) -> &'static Gpu {
@@ -99,19 +101,19 @@ impl Stream {
     }
 
     /// Makes later work on this stream wait for what is queued on `other` so far.
-    pub(super) fn follow(self, other: Self) -> Result<()> {
-        order((other.gpu(), other.handle()), (self.gpu(), self.handle()))
+    pub(super) fn wait_for(self, other: Self) -> Result<()> {
+        order_streams((other.gpu(), other.handle()), (self.gpu(), self.handle()))
     }
 }
 
 /// Makes later work on `then` wait for what is queued on `first` so far.
-pub(crate) fn order(
+pub(crate) fn order_streams(
     first: (&'static Gpu, driver::Stream),
     then: (&'static Gpu, driver::Stream),
 ) -> Result<()> {
     match first.0.index == then.0.index && first.1 == then.1 {
         true => Ok(()),
-        false => Event::record(first.0, first.1)?.hold_back(then.0, then.1),
+        false => Event::record(first.0, first.1)?.block_stream(then.0, then.1),
     }
 }
 
@@ -137,22 +139,23 @@ pub struct Event {
 
 impl Event {
     fn record(gpu: &'static Gpu, stream: driver::Stream) -> Result<Self> {
-        Bound::to(gpu).and_then(|_bound| Ok(Self { gpu, handle: driver::record_event(stream)? }))
+        ContextGuard::new(gpu)
+            .and_then(|_context| Ok(Self { gpu, handle: driver::record_event(stream)? }))
     }
 
-    fn hold_back(&self, gpu: &Gpu, stream: driver::Stream) -> Result<()> {
-        Bound::to(gpu).and_then(|_bound| driver::wait_event(stream, self.handle))
+    fn block_stream(&self, gpu: &Gpu, stream: driver::Stream) -> Result<()> {
+        ContextGuard::new(gpu).and_then(|_context| driver::wait_event(stream, self.handle))
     }
 
     /// Waits until the work before it is done.
     pub fn synchronize(&self) -> Result<()> {
-        Bound::to(self.gpu).and_then(|_bound| driver::synchronize_event(self.handle))
+        ContextGuard::new(self.gpu).and_then(|_context| driver::synchronize_event(self.handle))
     }
 }
 
 impl Drop for Event {
     fn drop(&mut self) {
-        if let Ok(_bound) = Bound::to(self.gpu) {
+        if let Ok(_context) = ContextGuard::new(self.gpu) {
             driver::destroy_event(self.handle);
         }
     }

@@ -87,7 +87,7 @@ static LAUNCH_EX: LazyLock<Option<LaunchEx>> = LazyLock::new(|| {
 
 /// Whether `function` was compiled for Hopper or later, where a kernel can wait for earlier work
 /// by itself. What the driver compiled from older PTX cannot, whatever the GPU.
-pub(crate) fn can_start_early(function: Function) -> Result<bool> {
+pub(crate) fn supports_dependent_launch(function: Function) -> Result<bool> {
     let mut architecture = 0i32;
     call!(cuFuncGetAttribute(
         &mut architecture,
@@ -103,7 +103,7 @@ pub(crate) fn can_start_early(function: Function) -> Result<bool> {
 ///
 /// As for [`launch`], and each thread must wait for earlier work before it touches global memory.
 #[inline]
-pub(crate) unsafe fn launch_early(
+pub(crate) unsafe fn launch_dependent(
     function: Function,
     shape: &Launch,
     stream: Stream,

@@ -39,7 +39,9 @@ macro_rules! call {
 
 // After the macros, which it uses.
 mod launch;
-pub(crate) use launch::{can_start_early, function, launch, launch_early, load_module};
+pub(crate) use launch::{
+    function, launch, launch_dependent, load_module, supports_dependent_launch,
+};
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
@@ -94,8 +96,8 @@ pub(crate) struct Properties {
     pub(crate) context: Context,
     /// Compute capability, as in `sm_90`.
     pub(crate) capability: u32,
-    pub(crate) processors: u32,
-    pub(crate) threads_of_a_processor: u32,
+    pub(crate) multiprocessors: u32,
+    pub(crate) max_threads_per_multiprocessor: u32,
     /// The pool that stream-ordered allocations come from, where the device has one.
     pub(crate) pool: Option<usize>,
 }
@@ -115,19 +117,21 @@ pub(crate) fn open_device(index: usize) -> Result<Properties> {
     if attribute!(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) != 0 {
         call!(cuDeviceGetDefaultMemPool((&raw mut pool).cast(), device))?;
         // By default the pool gives everything back at each synchronisation, and must map it anew.
-        let mut keep = u64::MAX;
+        let mut threshold = u64::MAX;
         call!(cuMemPoolSetAttribute(
             pool as _,
             sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
-            (&raw mut keep).cast()
+            (&raw mut threshold).cast()
         ))?;
     }
     Ok(Properties {
         context,
         capability: attribute!(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10
             + attribute!(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-        processors: attribute!(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-        threads_of_a_processor: attribute!(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+        multiprocessors: attribute!(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+        max_threads_per_multiprocessor: attribute!(
+            CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR
+        ),
         pool: (pool != 0).then_some(pool),
     })
 }
@@ -146,10 +150,10 @@ pub(crate) fn synchronize_context() -> Result<()> {
 }
 
 /// A stream that does not wait for the default one.
-pub(crate) fn create_stream(urgent: bool) -> Result<Stream> {
+pub(crate) fn create_stream(high_priority: bool) -> Result<Stream> {
     let (mut least, mut greatest, mut stream) = (0i32, 0i32, Stream(0));
     call!(cuCtxGetStreamPriorityRange(&mut least, &mut greatest))?;
-    let priority = if urgent { greatest } else { least };
+    let priority = if high_priority { greatest } else { least };
     call!(cuStreamCreateWithPriority(
         (&raw mut stream).cast(),
         sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32,

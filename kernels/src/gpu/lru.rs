@@ -6,17 +6,17 @@ use std::hash::Hash;
 use crate::Result;
 
 /// The `LIMIT` values that were used last.
-pub(super) struct Recent<K, V, const LIMIT: usize> {
+pub(super) struct LruCache<K, V, const LIMIT: usize> {
     entries: HashMap<K, (u64, V)>,
     clock: u64,
 }
 
-impl<K: Copy + Eq + Hash, V, const LIMIT: usize> Recent<K, V, LIMIT> {
+impl<K: Copy + Eq + Hash, V, const LIMIT: usize> LruCache<K, V, LIMIT> {
     pub(super) fn new() -> Self {
         Self { entries: HashMap::new(), clock: 0 }
     }
 
-    pub(super) fn get_or_make(
+    pub(super) fn get_or_try_insert_with(
         &mut self,
         key: K,
         make: impl FnOnce() -> Result<V>,
@@ -38,17 +38,17 @@ impl<K: Copy + Eq + Hash, V, const LIMIT: usize> Recent<K, V, LIMIT> {
 
 #[cfg(test)]
 mod tests {
-    use super::Recent;
+    use super::LruCache;
 
     #[test]
     fn the_value_used_longest_ago_is_dropped() {
-        let (mut recent, mut made) = (Recent::<u8, (), 2>::new(), Vec::new());
+        let (mut cache, mut made) = (LruCache::<u8, (), 2>::new(), Vec::new());
         for key in [1, 2, 1, 3, 1, 2] {
             let make = || {
                 made.push(key);
                 Ok(())
             };
-            recent.get_or_make(key, make).unwrap();
+            cache.get_or_try_insert_with(key, make).unwrap();
         }
         assert_eq!(made, [1, 2, 3, 2]);
     }

@@ -76,13 +76,13 @@ macro_rules! operation {
 
 /// An argument, or an element of a list, with its device.
 #[derive(Clone, Copy)]
-struct Placed {
+struct ArgumentDevice {
     name: &'static str,
     index: Option<usize>,
     device: Device,
 }
 
-impl std::fmt::Display for Placed {
+impl std::fmt::Display for ArgumentDevice {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let index = self.index.map(|index| format!("[{index}]")).unwrap_or_default();
         write!(f, "`{}{index}` is on {}", self.name, self.device)
@@ -92,9 +92,9 @@ impl std::fmt::Display for Placed {
 /// Finds the device that an operation's arguments share. It serves [`operation!`] alone.
 pub struct CommonDevice {
     operation: &'static CStr,
-    first: Option<Placed>,
+    first: Option<ArgumentDevice>,
     /// The arguments that disagree with the first.
-    others: Vec<Placed>,
+    others: Vec<ArgumentDevice>,
 }
 
 impl CommonDevice {
@@ -106,9 +106,9 @@ impl CommonDevice {
 
     #[inline]
     pub(super) fn require(&mut self, name: &'static str, index: Option<usize>, device: Device) {
-        let placed = Placed { name, index, device };
-        if self.first.get_or_insert(placed).device != device {
-            self.others.push(placed);
+        let argument = ArgumentDevice { name, index, device };
+        if self.first.get_or_insert(argument).device != device {
+            self.others.push(argument);
         }
     }
 
@@ -122,9 +122,10 @@ impl CommonDevice {
     }
 
     #[cold]
-    fn mismatch(&self, first: Placed) -> crate::Error {
-        const NAMED: usize = 8;
-        let others: Vec<String> = self.others.iter().take(NAMED).map(Placed::to_string).collect();
+    fn mismatch(&self, first: ArgumentDevice) -> crate::Error {
+        const MAX_LISTED: usize = 8;
+        let others: Vec<String> =
+            self.others.iter().take(MAX_LISTED).map(ArgumentDevice::to_string).collect();
         let operation = self.operation.to_string_lossy();
         ErrorKind::DeviceMismatch.because(format!(
             "{operation}: {first}, but {}; copy them to one device with `Tensor::to`",
