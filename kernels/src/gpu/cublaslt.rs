@@ -8,16 +8,18 @@ use sys::load as lt;
 
 use super::data_type;
 use super::lru::LruCache;
+use super::per_stream::PerStream;
 use crate::error::load_error;
 use crate::ops::matmul::{Gemm, Operand};
-use crate::runtime::lock;
 use crate::runtime::memory::Buffer;
 use crate::{ErrorKind, Input, Output, Result, Scope, Stream};
 
 /// What NVIDIA advises from Hopper on. Older GPUs use less of it.
 const WORKSPACE: usize = 32 << 20;
 
-pub(super) struct State {
+static STATES: PerStream<State> = PerStream::new();
+
+struct State {
     handle: sys::cublasLtHandle_t,
     workspace: Buffer,
     plans: LruCache<Gemm, Plan, 256>,
@@ -51,39 +53,37 @@ pub(super) fn matmul(
         b.address()? as *const c_void,
         out.address()? as *mut c_void,
     );
-    let mut libraries = lock(&stream.0.libraries);
-    let State { handle, workspace, plans } = match &mut libraries.dense {
-        Some(state) => state,
-        empty => empty.insert(State::new(stream)?),
+    let multiply = |State { handle, workspace, plans }: &mut State| {
+        let Plan { product, layouts: [left, right, result], algorithm } =
+            plans.get_or_try_insert_with(*gemm, || Plan::new(*handle, gemm))?;
+        let (one, zero, workspace) = (
+            from_ref(&1f32).cast(),
+            from_ref(&0f32).cast(),
+            workspace.write_on(stream)? as *mut c_void,
+        );
+        // SAFETY: the layouts describe these tensors, whose addresses are good on this stream.
+        check(unsafe {
+            lt::cublasLtMatmul(
+                *handle,
+                *product,
+                one,
+                b,
+                *left,
+                a,
+                *right,
+                zero,
+                c,
+                *result,
+                c,
+                *result,
+                algorithm,
+                workspace,
+                WORKSPACE,
+                stream.raw().cast(),
+            )
+        })
     };
-    let Plan { product, layouts: [left, right, result], algorithm } =
-        plans.get_or_try_insert_with(*gemm, || Plan::new(*handle, gemm))?;
-    let (one, zero, workspace) = (
-        from_ref(&1f32).cast(),
-        from_ref(&0f32).cast(),
-        workspace.write_on(stream)? as *mut c_void,
-    );
-    // SAFETY: the layouts describe these tensors, whose addresses are good on this stream.
-    check(unsafe {
-        lt::cublasLtMatmul(
-            *handle,
-            *product,
-            one,
-            b,
-            *left,
-            a,
-            *right,
-            zero,
-            c,
-            *result,
-            c,
-            *result,
-            algorithm,
-            workspace,
-            WORKSPACE,
-            stream.raw().cast(),
-        )
-    })
+    STATES.with(stream, || State::new(stream), multiply)
 }
 
 impl State {

@@ -8,16 +8,18 @@ use sys::load as lt;
 
 use super::data_type;
 use super::lru::LruCache;
+use super::per_stream::PerStream;
 use crate::error::load_error;
 use crate::ops::matmul::Gemm;
-use crate::runtime::lock;
 use crate::{DType, ErrorKind, Input, Output, Result, Scope, Tensor};
 
 const NO_TRANSPOSE: sys::cusparseOperation_t = sys::CUSPARSE_OPERATION_NON_TRANSPOSE;
 const ALIGNMENT: u32 = 16;
 
+static STATES: PerStream<State> = PerStream::new();
+
 /// The library's structs point at each other, so each is boxed, and never moves.
-pub(super) struct State {
+struct State {
     handle: Box<sys::cusparseLtHandle_t>,
     plans: LruCache<Gemm, Plan, 64>,
 }
@@ -101,17 +103,13 @@ fn with_state<T>(
     work: impl FnOnce(&mut State, sys::cudaStream_t) -> Result<T>,
 ) -> Result<T> {
     let stream = scope.stream()?;
-    let mut libraries = lock(&stream.0.libraries);
-    let state = match &mut libraries.sparse {
-        Some(state) => state,
-        empty => {
-            let mut handle = Box::default();
-            // SAFETY: this fills in the one struct, for the context that is current.
-            check(unsafe { lt::cusparseLtInit(&mut *handle) })?;
-            empty.insert(State { handle, plans: LruCache::new() })
-        }
+    let create = || {
+        let mut handle = Box::default();
+        // SAFETY: this fills in the one struct, for the context that is current.
+        check(unsafe { lt::cusparseLtInit(&mut *handle) })?;
+        Ok(State { handle, plans: LruCache::new() })
     };
-    work(state, stream.raw().cast())
+    STATES.with(stream, create, |state| work(state, stream.raw().cast()))
 }
 
 /// Runs `work` with the description of `a` as a sparse matrix, and its address.

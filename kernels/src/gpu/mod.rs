@@ -12,21 +12,14 @@ mod lru;
 mod matmul;
 #[cfg(all(with_nvrtc, any(test, not(with_nvcc))))]
 mod nvrtc;
+#[cfg(with_cublas)]
+mod per_stream;
 pub(crate) mod rows;
 
 #[cfg(with_cublas)]
 pub(crate) use matmul::matmul;
 
 use crate::{ErrorKind, Result, Scope};
-
-/// The libraries' handles, plans and workspaces for one stream, made on first use.
-#[derive(Default)]
-pub(crate) struct Libraries {
-    #[cfg(with_cublas)]
-    dense: Option<cublaslt::State>,
-    #[cfg(all(with_cublas, with_cusparselt))]
-    sparse: Option<cusparselt::State>,
-}
 
 #[cfg(not(with_cublas))]
 pub(crate) fn matmul(

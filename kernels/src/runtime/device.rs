@@ -33,6 +33,9 @@ impl fmt::Display for Device {
 pub(crate) const MAX_DEVICES: usize = 64;
 /// Streams in the pool of each priority on each device.
 pub(super) const POOL_SIZE: usize = 32;
+/// The default stream, and the pools of both priorities.
+#[cfg(with_cublas)]
+pub(crate) const STREAMS_PER_DEVICE: usize = 1 + 2 * POOL_SIZE;
 
 static DRIVER: OnceLock<Result<usize>> = OnceLock::new();
 static GPUS: [OnceLock<&'static Gpu>; MAX_DEVICES] = [const { OnceLock::new() }; MAX_DEVICES];

@@ -33,14 +33,17 @@ pub(crate) struct StreamState {
     pub(super) gpu: &'static Gpu,
     pub(super) handle: driver::Stream,
     pub(super) block_cache: Mutex<BlockCache>,
-    /// Held for the whole of a library call: its kernels share a workspace.
-    #[cfg_attr(not(with_cublas), allow(dead_code, reason = "only the libraries keep state"))]
-    pub(crate) libraries: Mutex<crate::gpu::Libraries>,
+    /// The stream's number on its device: 0 for the default stream, and then the pools in order.
+    #[cfg_attr(
+        not(with_cublas),
+        expect(dead_code, reason = "only libraries keep state by stream")
+    )]
+    pub(crate) index: usize,
 }
 
 impl StreamState {
-    fn new(gpu: &'static Gpu, handle: driver::Stream) -> Self {
-        Self { gpu, handle, block_cache: Mutex::default(), libraries: Mutex::default() }
+    fn new(gpu: &'static Gpu, handle: driver::Stream, index: usize) -> Self {
+        Self { gpu, handle, block_cache: Mutex::default(), index }
     }
 }
 
@@ -49,12 +52,14 @@ impl Stream {
     /// needed and handed out in turn, so the 33rd call gives the first again.
     pub fn from_pool(device: usize, priority: Priority) -> Result<Self> {
         let (gpu, pool) = (Gpu::get(device)?, priority as usize);
-        let index = gpu.next_in_pool[pool].fetch_add(1, Ordering::Relaxed) % POOL_SIZE;
+        let slot = gpu.next_in_pool[pool].fetch_add(1, Ordering::Relaxed) % POOL_SIZE;
+        let index = 1 + pool * POOL_SIZE + slot;
         let create = || {
             ContextGuard::new(gpu)
                 .and_then(|_context| driver::create_stream(priority == Priority::High))
         };
-        get_or_try_init(&gpu.pools[pool][index], || Ok(StreamState::new(gpu, create()?))).map(Self)
+        get_or_try_init(&gpu.pools[pool][slot], || Ok(StreamState::new(gpu, create()?, index)))
+            .map(Self)
     }
 
     /// This thread's current stream on the device: its default one, until a [`Guard`](crate::Guard) says otherwise.
@@ -64,7 +69,7 @@ impl Stream {
 
     #[inline]
     pub(super) fn default_of(gpu: &'static Gpu) -> Self {
-        Self(gpu.default.get_or_init(|| StreamState::new(gpu, driver::Stream(0))))
+        Self(gpu.default.get_or_init(|| StreamState::new(gpu, driver::Stream(0), 0)))
     }
 
     /// The index of its GPU.
