@@ -36,10 +36,10 @@ pub fn components() -> &'static [Component] {
 }
 
 /// The error for work that needs a component that is not in the build.
-pub(crate) fn not_built(name: &str) -> crate::Error {
+pub(crate) fn not_built(name: &str) -> crate::error::Error {
     let reason =
         components().iter().find(|component| component.name == name).and_then(Component::missing);
-    crate::ErrorKind::Unavailable.because(format!(
+    crate::error::ErrorKind::Unavailable.because(format!(
         "this program was built without {name}: {}",
         reason.unwrap_or("it is unknown")
     ))

@@ -76,16 +76,16 @@ element!(bf16, BF16, bf16::from_f32);
 macro_rules! with_element {
     ($dtype:expr, $T:ident => $body:expr) => {
         match $dtype {
-            $crate::DType::F32 => {
+            $crate::dtype::DType::F32 => {
                 type $T = f32;
                 $body
             }
-            $crate::DType::F16 => {
-                type $T = $crate::f16;
+            $crate::dtype::DType::F16 => {
+                type $T = half::f16;
                 $body
             }
-            $crate::DType::BF16 => {
-                type $T = $crate::bf16;
+            $crate::dtype::DType::BF16 => {
+                type $T = half::bf16;
                 $body
             }
         }

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaSlice, CudaStream};
 
-use crate::runtime::device::Gpu;
+use crate::dtype::Element;
+use crate::error::{ErrorKind, Result};
+use crate::runtime::device::{Device, Gpu};
 use crate::runtime::driver;
+use crate::runtime::guard::Guard;
 use crate::runtime::memory::Buffer;
-use crate::runtime::stream::order_streams;
-use crate::tensor::{Storage, check_len};
-use crate::{Device, Element, ErrorKind, Guard, Result, Stream, Tensor};
+use crate::runtime::stream::{Stream, order_streams};
+use crate::tensor::{Storage, Tensor, check_len};
 
 /// The device of `stream`, if cudarc uses the same context there as this crate does.
 fn gpu_of(stream: &CudaStream) -> Result<&'static Gpu> {

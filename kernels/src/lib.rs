@@ -24,9 +24,12 @@ mod error;
 mod gpu;
 #[cfg(feature = "gpu")]
 mod interop;
+mod operation;
 pub mod ops;
+mod params;
 mod runtime;
 pub mod sparse;
+mod sync;
 mod tensor;
 
 /// The version of cudarc whose slices [`Tensor`] converts to and from.
@@ -38,13 +41,14 @@ pub use components::{Component, components};
 pub use cpu::backend::Backend;
 pub use dtype::{DType, Element};
 pub use error::{Error, ErrorKind, Result};
-pub use runtime::argument::{Argument, Unchecked};
+pub use operation::argument::{Argument, Unchecked};
 #[doc(hidden)]
-pub use runtime::common_device::CommonDevice;
+pub use operation::common_device::CommonDevice;
+pub use operation::scope::Scope;
+pub use operation::view::{Input, Output};
 pub use runtime::device::{Device, device_count, release_memory};
+pub use runtime::driver::Launch;
 pub use runtime::guard::{Guard, current_device};
-pub use runtime::kernel::{Kernel, Launch, Module, Param};
-pub use runtime::scope::Scope;
+pub use runtime::kernel::{Kernel, Module, Param};
 pub use runtime::stream::{Event, Priority, Stream};
-pub use runtime::view::{Input, Output};
 pub use tensor::Tensor;

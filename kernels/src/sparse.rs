@@ -15,13 +15,19 @@
 //! # Ok::<(), rigup_kernels::Error>(())
 //! ```
 
+use crate::dtype::DType;
+use crate::error::{ErrorKind, Result};
 #[cfg(all(with_cublas, with_cusparselt))]
 use crate::gpu::cusparselt as library;
-use crate::ops::copy::clear;
-use crate::ops::matmul::{Gemm, Operand};
-use crate::{
-    Argument, CommonDevice, DType, Device, ErrorKind, Input, Result, Scope, Tensor, operation,
-};
+use crate::operation;
+use crate::operation::argument::Argument;
+use crate::operation::common_device::CommonDevice;
+use crate::operation::scope::Scope;
+use crate::operation::transfer::clear;
+use crate::operation::view::Input;
+use crate::params::{Gemm, Operand};
+use crate::runtime::device::Device;
+use crate::tensor::Tensor;
 
 /// A 2:4 matrix in cuSPARSELt's form, which takes a little over half the memory.
 #[derive(Debug)]
@@ -158,7 +164,7 @@ fn product(scope: &Scope, a: &Compressed, b: &Input, transposed: bool) -> Result
 #[cfg(not(all(with_cublas, with_cusparselt)))]
 mod library {
     use super::{Gemm, Input, Result, Scope, Tensor};
-    use crate::Output;
+    use crate::operation::view::Output;
 
     fn absent<T>() -> Result<T> {
         Err(crate::components::not_built(if cfg!(with_cusparselt) {

@@ -2,14 +2,16 @@
 
 use std::fmt;
 
-use crate::runtime::host::{self, HostBuffer};
+use crate::dtype::{DType, Element};
+use crate::error::{ErrorKind, Result};
+use crate::runtime::device::Device;
+use crate::runtime::host::HostBuffer;
 use crate::runtime::memory::Buffer;
-use crate::{DType, Device, Element, ErrorKind, Result, current_device, ops};
 
 /// A contiguous, row-major array on one device.
 ///
 /// It owns its memory and is not `Clone`, so `&mut Tensor` means what it says on a GPU too. Its
-/// memory can be reached only inside an [`operation!`](crate::operation).
+/// memory can be reached only inside an [`operation!`](crate::operation!).
 pub struct Tensor {
     pub(crate) shape: Box<[usize]>,
     pub(crate) len: usize,
@@ -52,11 +54,6 @@ impl Tensor {
             dtype: T::DTYPE,
             storage: Storage::Host(HostBuffer::word(word[0])),
         }
-    }
-
-    /// A tensor of zeros.
-    pub fn zeros(shape: &[usize], dtype: DType, device: Device) -> Result<Self> {
-        ops::copy::zeros(device, shape, dtype)
     }
 
     pub(crate) fn on_host(
@@ -103,24 +100,6 @@ impl Tensor {
         Ok(Self { shape: shape.into(), ..self })
     }
 
-    /// A copy on `device`, made on that device's current stream.
-    pub fn to(&self, device: Device) -> Result<Self> {
-        ops::copy::to(device, crate::Unchecked(self))
-    }
-
-    /// A copy on this thread's [current GPU](current_device).
-    pub fn to_gpu(&self) -> Result<Self> {
-        self.to(Device::Cuda(current_device()))
-    }
-
-    /// The elements, on the host. This waits for the work that produces them.
-    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
-        self.check_element::<T>()?;
-        let mut values = host::zeros(self.len)?;
-        ops::copy::read(self, bytemuck::cast_slice_mut(&mut values))?;
-        Ok(values.into())
-    }
-
     pub(crate) fn bytes(&self) -> usize {
         self.len * self.dtype.size()
     }
@@ -153,7 +132,7 @@ impl Tensor {
     }
 }
 
-fn not_on_host(buffer: &Buffer) -> crate::Error {
+fn not_on_host(buffer: &Buffer) -> crate::error::Error {
     ErrorKind::DeviceMismatch
         .because(format!("the tensor is on cuda:{}, and has no host memory", buffer.device()))
 }

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::fmt;
 use std::sync::{Mutex, OnceLock};
 
-use crate::Result;
-use crate::runtime::lock;
+use crate::error::Result;
+use crate::sync::lock;
 
 /// A library that multiplies matrices on the CPU.
 ///

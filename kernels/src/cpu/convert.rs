@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 
-use crate::Element;
+use crate::dtype::Element;
 
 pub(super) trait Convert: Element {
     fn widen(self) -> f32;

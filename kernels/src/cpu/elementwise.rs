@@ -6,8 +6,9 @@ use super::{
     Convert, PARALLEL_THRESHOLD, apply, chunk_len, for_each_chunk, map, math, threads, vectorised,
 };
 use crate::dtype::with_element;
-use crate::ops::elementwise::Binary;
-use crate::{Input, Output, Result};
+use crate::error::Result;
+use crate::operation::view::{Input, Output};
+use crate::params::Binary;
 
 pub(crate) fn binary(op: Binary, a: &Input, b: &Input, out: &mut Output) -> Result<()> {
     with_element!(out.dtype(), T => {

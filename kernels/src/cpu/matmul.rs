@@ -3,10 +3,12 @@
 use std::convert::identity;
 
 use super::map;
-use crate::dtype::with_element;
-use crate::ops::matmul::{Gemm, Operand};
+use crate::cpu::backend::Backend;
+use crate::dtype::{DType, with_element};
+use crate::error::Result;
+use crate::operation::view::{Input, Output};
+use crate::params::{Gemm, Operand};
 use crate::runtime::host::HostBuffer;
-use crate::{Backend, DType, Input, Output, Result};
 
 pub(crate) fn run(gemm: &Gemm, a: &Input, b: &Input, out: &mut Output) -> Result<()> {
     if gemm.dtype == DType::F32 {
@@ -42,7 +44,7 @@ fn batch(gemm: &Gemm, a: &[f32], b: &[f32], out: &mut [f32]) -> Result<()> {
 fn int<T: TryFrom<usize>>(size: usize) -> Result<T> {
     let advice = "build with RIGUP_BLAS_INTERFACE=ilp64, or use `Backend::Rust`";
     T::try_from(size).map_err(|_| {
-        crate::ErrorKind::Shape
+        crate::error::ErrorKind::Shape
             .because(format!("matmul: {size} is too large for this BLAS; {advice}"))
     })
 }
@@ -122,10 +124,8 @@ fn onednn(gemm: &Gemm, a: &[f32], b: &[f32], c: &mut [f32]) -> Result<()> {
     };
     match status.map_err(crate::error::load_error)? {
         sys::dnnl_success => Ok(()),
-        other => {
-            Err(crate::ErrorKind::Library
-                .because(format!("dnnl_sgemm failed with status {}", other.0)))
-        }
+        other => Err(crate::error::ErrorKind::Library
+            .because(format!("dnnl_sgemm failed with status {}", other.0))),
     }
 }
 

@@ -4,9 +4,10 @@ use pulp::{Simd, WithSimd};
 
 use super::math::{self, exp, fma};
 use super::{Convert, apply, for_each_chunk, vectorised};
-use crate::dtype::with_element;
-use crate::ops::rows::{RowOp, Rows};
-use crate::{DType, Input, Output, Result};
+use crate::dtype::{DType, with_element};
+use crate::error::Result;
+use crate::operation::view::{Input, Output};
+use crate::params::{RowOp, Rows};
 
 pub(crate) fn run(rows: &Rows, out: &mut Output) -> Result<()> {
     with_element!(out.dtype(), T => typed(rows, out.host::<T>()?))

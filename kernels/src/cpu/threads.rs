@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
-use crate::runtime::lock;
+use crate::sync::lock;
 
 type Job<'a> = &'a (dyn Fn() + Sync);
 

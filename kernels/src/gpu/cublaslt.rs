@@ -9,10 +9,12 @@ use sys::load as lt;
 use super::data_type;
 use super::lru::LruCache;
 use super::per_stream::PerStream;
-use crate::error::load_error;
-use crate::ops::matmul::{Gemm, Operand};
+use crate::error::{ErrorKind, Result, load_error};
+use crate::operation::scope::Scope;
+use crate::operation::view::{Input, Output};
+use crate::params::{Gemm, Operand};
 use crate::runtime::memory::Buffer;
-use crate::{ErrorKind, Input, Output, Result, Scope, Stream};
+use crate::runtime::stream::Stream;
 
 /// What NVIDIA advises from Hopper on. Older GPUs use less of it.
 const WORKSPACE: usize = 32 << 20;

@@ -9,9 +9,12 @@ use sys::load as lt;
 use super::data_type;
 use super::lru::LruCache;
 use super::per_stream::PerStream;
-use crate::error::load_error;
-use crate::ops::matmul::Gemm;
-use crate::{DType, ErrorKind, Input, Output, Result, Scope, Tensor};
+use crate::dtype::DType;
+use crate::error::{ErrorKind, Result, load_error};
+use crate::operation::scope::Scope;
+use crate::operation::view::{Input, Output};
+use crate::params::Gemm;
+use crate::tensor::Tensor;
 
 const NO_TRANSPOSE: sys::cusparseOperation_t = sys::CUSPARSE_OPERATION_NON_TRANSPOSE;
 const ALIGNMENT: u32 = 16;

@@ -2,8 +2,14 @@
 
 use super::images::ELEMENTWISE;
 use super::{for_each_dtype, grid};
-use crate::ops::elementwise::Binary;
-use crate::{DType, Input, Kernel, Launch, Output, Result, Scope, Tensor};
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::operation::scope::Scope;
+use crate::operation::view::{Input, Output};
+use crate::params::Binary;
+use crate::runtime::driver::Launch;
+use crate::runtime::kernel::Kernel;
+use crate::tensor::Tensor;
 
 const SMALL_BLOCK: u32 = 128;
 /// For sums and transposition.

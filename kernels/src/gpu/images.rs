@@ -1,6 +1,6 @@
 //! This crate's kernels: compiled by nvcc during the build, or else by NVRTC on first use.
 
-use crate::Module;
+use crate::runtime::kernel::Module;
 
 #[cfg(with_nvcc)]
 mod compiled {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use crate::Result;
+use crate::error::Result;
 
 /// The `LIMIT` values that were used last.
 pub(super) struct LruCache<K, V, const LIMIT: usize> {

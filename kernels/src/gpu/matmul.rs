@@ -6,9 +6,14 @@ use std::sync::OnceLock;
 
 use super::images::MATMUL;
 use super::{cublaslt, for_each_dtype};
-use crate::ops::matmul::{Gemm, Operand};
+use crate::dtype::DType;
+use crate::error::{ErrorKind, Result};
+use crate::operation::scope::Scope;
+use crate::operation::view::{Input, Output};
+use crate::params::{Gemm, Operand};
 use crate::runtime::device::{Gpu, MAX_DEVICES};
-use crate::{DType, ErrorKind, Input, Kernel, Launch, Output, Result, Scope};
+use crate::runtime::driver::Launch;
+use crate::runtime::kernel::Kernel;
 
 const TILE: usize = 32;
 const THREADS: u32 = 256;

@@ -19,15 +19,16 @@ pub(crate) mod rows;
 #[cfg(with_cublas)]
 pub(crate) use matmul::matmul;
 
-use crate::{ErrorKind, Result, Scope};
+use crate::error::{ErrorKind, Result};
+use crate::operation::scope::Scope;
 
 #[cfg(not(with_cublas))]
 pub(crate) fn matmul(
     _: &Scope,
-    _: &crate::ops::matmul::Gemm,
-    _: &crate::Input,
-    _: &crate::Input,
-    _: &mut crate::Output,
+    _: &crate::params::Gemm,
+    _: &crate::operation::view::Input,
+    _: &crate::operation::view::Input,
+    _: &mut crate::operation::view::Output,
 ) -> Result<()> {
     Err(crate::components::not_built("cublas"))
 }
@@ -38,7 +39,7 @@ macro_rules! for_each_dtype {
         [for_each_dtype!(@ $module, $name, "_f32\0"), for_each_dtype!(@ $module, $name, "_f16\0"), for_each_dtype!(@ $module, $name, "_bf16\0")]
     };
     (@ $module:expr, $name:expr, $suffix:literal) => {
-        $crate::Kernel::builtin(&$module, $crate::gpu::c_name(concat!($name, $suffix)))
+        $crate::runtime::kernel::Kernel::builtin(&$module, $crate::gpu::c_name(concat!($name, $suffix)))
     };
 }
 use for_each_dtype;
@@ -60,7 +61,7 @@ fn grid(scope: &Scope, blocks: usize) -> Result<[u32; 3]> {
 }
 
 #[cfg(with_cublas)]
-fn data_type(dtype: crate::DType) -> rigup_cublas_sys::cudaDataType {
+fn data_type(dtype: crate::dtype::DType) -> rigup_cublas_sys::cudaDataType {
     [rigup_cublas_sys::CUDA_R_32F, rigup_cublas_sys::CUDA_R_16F, rigup_cublas_sys::CUDA_R_16BF]
         [dtype as usize]
 }

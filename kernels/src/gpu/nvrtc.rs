@@ -6,8 +6,7 @@ use std::ptr::null_mut;
 use rigup_nvrtc_sys::load as nvrtc;
 use rigup_nvrtc_sys::{NVRTC_SUCCESS, nvrtcProgram, nvrtcResult};
 
-use crate::error::load_error;
-use crate::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result, load_error};
 
 type Outcome = Result<nvrtcResult, nvrtc::Error>;
 

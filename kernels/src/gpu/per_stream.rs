@@ -2,10 +2,10 @@
 
 use std::sync::{Mutex, OnceLock};
 
-use crate::Result;
+use crate::error::Result;
 use crate::runtime::device::{MAX_DEVICES, STREAMS_PER_DEVICE};
-use crate::runtime::lock;
 use crate::runtime::stream::Stream;
+use crate::sync::lock;
 
 type DeviceSlots<T> = [Mutex<Option<T>>; STREAMS_PER_DEVICE];
 

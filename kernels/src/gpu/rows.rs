@@ -2,8 +2,12 @@
 
 use super::images::ROWS;
 use super::{for_each_dtype, grid};
-use crate::ops::rows::Rows;
-use crate::{Input, Kernel, Launch, Output, Result, Scope};
+use crate::error::Result;
+use crate::operation::scope::Scope;
+use crate::operation::view::{Input, Output};
+use crate::params::Rows;
+use crate::runtime::driver::Launch;
+use crate::runtime::kernel::Kernel;
 
 const MAX_THREADS: usize = 1024;
 /// Narrow rows share a block of about this many threads.

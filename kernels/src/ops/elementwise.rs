@@ -1,13 +1,15 @@
 //! Operations on each element, and the sum of all.
 
 use super::{same_dtype, shape_error};
-use crate::{Device, Input, Result, Scope, Tensor, cpu, gpu, operation};
-
-#[derive(Clone, Copy)]
-pub(crate) enum Binary {
-    Add,
-    Mul,
-}
+use crate::cpu;
+use crate::error::Result;
+use crate::gpu;
+use crate::operation;
+use crate::operation::scope::Scope;
+use crate::operation::view::Input;
+use crate::params::Binary;
+use crate::runtime::device::Device;
+use crate::tensor::Tensor;
 
 operation! {
     /// `a + b`. The shapes are the same, or one has no dimensions and applies to every element.

@@ -1,8 +1,18 @@
 //! Matrix products.
 
-use super::copy::clear;
 use super::{same_dtype, shape_error};
-use crate::{DType, Device, Input, Result, Scope, Tensor, cpu, gpu, operation};
+use crate::cpu;
+use crate::error::Result;
+use crate::gpu;
+use crate::operation;
+use crate::operation::argument::{Argument, plain_arguments};
+use crate::operation::common_device::CommonDevice;
+use crate::operation::scope::Scope;
+use crate::operation::transfer::clear;
+use crate::operation::view::Input;
+use crate::params::{Gemm, Operand};
+use crate::runtime::device::Device;
+use crate::tensor::Tensor;
 
 /// Which operands of a product are stored transposed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,26 +27,7 @@ pub enum Transpose {
     Both,
 }
 
-/// `batch` row-major products of `m × k` and `k × n`. None of the four is 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Gemm {
-    pub(crate) dtype: DType,
-    pub(crate) batch: usize,
-    pub(crate) m: usize,
-    pub(crate) n: usize,
-    pub(crate) k: usize,
-    pub(crate) a: Operand,
-    pub(crate) b: Operand,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Operand {
-    pub(crate) transposed: bool,
-    /// The length of a stored row.
-    pub(crate) row: usize,
-    /// The elements from one matrix of the batch to the next: 0 if one serves for all.
-    pub(crate) step: usize,
-}
+plain_arguments!(Transpose);
 
 operation! {
     /// The product of `[.., m, k]` and `[.., k, n]`, which is `[.., m, n]`.

@@ -2,20 +2,22 @@
 //!
 //! On a GPU they queue work on the current stream and return at once.
 
-pub(crate) mod copy;
-pub(crate) mod elementwise;
-pub(crate) mod matmul;
-pub(crate) mod rows;
+mod copy;
+mod elementwise;
+mod matmul;
+mod rows;
 
 pub use copy::copy;
 pub use elementwise::{add, gelu, mul, sum};
 pub use matmul::{Transpose, matmul, matmul_with};
 pub use rows::{layer_norm, rms_norm, softmax};
 
-use crate::{ErrorKind, Result, Scope, Tensor};
+use crate::error::{ErrorKind, Result};
+use crate::operation::scope::Scope;
+use crate::tensor::Tensor;
 
 /// Each pair is an argument's name and its tensor.
-pub(crate) fn same_dtype(scope: &Scope, a: (&str, &Tensor), b: (&str, &Tensor)) -> Result<()> {
+fn same_dtype(scope: &Scope, a: (&str, &Tensor), b: (&str, &Tensor)) -> Result<()> {
     match a.1.dtype() == b.1.dtype() {
         true => Ok(()),
         false => Err(scope.error(
@@ -25,12 +27,12 @@ pub(crate) fn same_dtype(scope: &Scope, a: (&str, &Tensor), b: (&str, &Tensor)) 
     }
 }
 
-pub(crate) fn shape_error(
+fn shape_error(
     scope: &Scope,
     a: (&str, &Tensor),
     b: (&str, &Tensor),
     rule: &str,
-) -> crate::Error {
+) -> crate::error::Error {
     scope.error(
         ErrorKind::Shape,
         format_args!(

@@ -1,24 +1,15 @@
 //! Operations over the last dimension.
 
 use super::{same_dtype, shape_error};
-use crate::{Device, ErrorKind, Input, Result, Scope, Tensor, cpu, gpu, operation};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum RowOp {
-    Softmax,
-    LayerNorm,
-    RmsNorm,
-}
-
-/// A checked call: `x` is not empty, and weight and bias have its type and `width` elements.
-pub(crate) struct Rows<'a> {
-    pub(crate) op: RowOp,
-    pub(crate) x: Input<'a>,
-    pub(crate) weight: Option<Input<'a>>,
-    pub(crate) bias: Option<Input<'a>>,
-    pub(crate) width: usize,
-    pub(crate) epsilon: f32,
-}
+use crate::cpu;
+use crate::error::{ErrorKind, Result};
+use crate::gpu;
+use crate::operation;
+use crate::operation::scope::Scope;
+use crate::operation::view::Input;
+use crate::params::{RowOp, Rows};
+use crate::runtime::device::Device;
+use crate::tensor::Tensor;
 
 operation! {
     /// `exp(x) / Σ exp(x)` over the last dimension. An element of minus infinity gives 0.

@@ -1,14 +1,15 @@
 //! Devices, and what the runtime keeps for each GPU that has been used.
 
 use std::fmt;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Mutex, OnceLock};
 
 use super::driver::{self, Properties};
 use super::guard::ContextGuard;
+use super::nvml;
 use super::stream::StreamState;
-use super::{lock, nvml};
-use crate::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
+use crate::sync::get_or_try_init;
 
 /// Where a tensor's memory is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -103,19 +104,4 @@ impl Gpu {
         driver::synchronize_context()?;
         self.properties.pool.map_or(Ok(()), driver::trim_pool)
     }
-}
-
-/// `OnceLock::get_or_init` for work that can fail, and is then tried again by the next caller.
-/// `make` must not come back here.
-#[inline]
-pub(crate) fn get_or_try_init<T>(
-    cell: &OnceLock<T>,
-    make: impl FnOnce() -> Result<T>,
-) -> Result<&T> {
-    static INIT_LOCK: Mutex<()> = Mutex::new(());
-    if let Some(made) = cell.get() {
-        return Ok(made);
-    }
-    let _lock = lock(&INIT_LOCK);
-    cell.get().map_or_else(|| make().map(|made| cell.get_or_init(|| made)), Ok)
 }

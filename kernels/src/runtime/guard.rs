@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 
 use super::device::{Gpu, MAX_DEVICES};
 use super::driver::{self, Context};
-use crate::{Result, Stream};
+use super::stream::Stream;
+use crate::error::Result;
 
 thread_local! {
     static DEVICE: Cell<usize> = const { Cell::new(0) };
@@ -20,7 +21,7 @@ pub fn current_device() -> usize {
 }
 
 #[inline]
-pub(super) fn current_stream(gpu: &'static Gpu) -> Stream {
+pub(crate) fn current_stream(gpu: &'static Gpu) -> Stream {
     STREAMS.with(|streams| streams[gpu.index].get()).unwrap_or_else(|| Stream::default_of(gpu))
 }
 
@@ -53,14 +54,14 @@ impl Drop for ContextGuard {
 }
 
 /// Makes a device current, for the driver and for this crate, while it lives.
-pub(super) struct DeviceGuard {
+pub(crate) struct DeviceGuard {
     previous: usize,
     _context: ContextGuard,
 }
 
 impl DeviceGuard {
     #[inline]
-    pub(super) fn enter(gpu: &Gpu) -> Result<Self> {
+    pub(crate) fn enter(gpu: &Gpu) -> Result<Self> {
         ContextGuard::new(gpu)
             .map(|context| Self { previous: DEVICE.replace(gpu.index), _context: context })
     }

@@ -6,8 +6,8 @@
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::Mutex;
 
-use super::lock;
-use crate::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
+use crate::sync::lock;
 
 /// The words of a cache line. A vector that lies across two is slower to load and store.
 const CACHE_LINE_WORDS: usize = 16;

@@ -5,10 +5,12 @@ use std::ffi::{CStr, c_void};
 use std::marker::PhantomData;
 use std::sync::OnceLock;
 
-use super::device::{Gpu, MAX_DEVICES, get_or_try_init};
-use super::driver;
+use super::device::{Gpu, MAX_DEVICES};
+use super::driver::{self, Launch};
 use super::guard::ContextGuard;
-use crate::{Result, Scope};
+use super::stream::Stream;
+use crate::error::Result;
+use crate::sync::get_or_try_init;
 
 /// Compiled CUDA code, such as a constant that `rigup::Kernels` generated.
 pub struct Module {
@@ -105,6 +107,34 @@ impl Kernel {
         unsafe { self.load(gpu) }.map(drop)
     }
 
+    /// # Safety
+    ///
+    /// The module's image must be whole, and the kernel must be sound with `params`.
+    #[inline]
+    pub(crate) unsafe fn launch(
+        &self,
+        stream: Stream,
+        launch: Launch,
+        params: &[Param],
+    ) -> Result<()> {
+        if launch.is_empty() {
+            return Ok(());
+        }
+        // The body may hold a guard of its own for another device.
+        let (gpu, _context) = (stream.gpu(), ContextGuard::new(stream.gpu())?);
+        let (stream, params) = (stream.handle(), params.as_ptr().cast_mut().cast());
+        // SAFETY: the caller vouches for the image and the arguments. `Param` is a plain pointer,
+        // and the driver only reads through them. A kernel that starts early waits by itself.
+        unsafe {
+            let Loaded { function, use_dependent_launch } =
+                self.loaded[gpu.index].get().copied().map_or_else(|| self.load(gpu), Ok)?;
+            match use_dependent_launch {
+                true => driver::launch_dependent(function, &launch, stream, params),
+                false => driver::launch(function, &launch, stream, params),
+            }
+        }
+    }
+
     #[cold]
     unsafe fn load(&self, gpu: &Gpu) -> Result<Loaded> {
         // SAFETY: the caller vouches for the image.
@@ -121,28 +151,6 @@ impl Kernel {
     }
 }
 
-/// The grid, the block and the dynamic shared memory of a launch.
-#[derive(Clone, Copy, Debug)]
-pub struct Launch {
-    pub(super) grid: [u32; 3],
-    pub(super) block: [u32; 3],
-    #[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "nothing is launched"))]
-    pub(super) shared_bytes: u32,
-}
-
-impl Launch {
-    /// `grid` blocks of `block` threads. A grid with no blocks launches nothing.
-    pub const fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
-        Self { grid, block, shared_bytes: 0 }
-    }
-
-    /// Gives each block this much dynamic shared memory.
-    #[must_use]
-    pub const fn shared_bytes(self, shared_bytes: u32) -> Self {
-        Self { shared_bytes, ..self }
-    }
-}
-
 /// One argument of a kernel, passed by its bytes: `(&address).into()`.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -152,34 +160,5 @@ impl<'a, T: Copy> From<&'a T> for Param<'a> {
     #[inline]
     fn from(value: &'a T) -> Self {
         Self(std::ptr::from_ref(value).cast(), PhantomData)
-    }
-}
-
-impl Scope {
-    /// Queues a kernel on the operation's stream.
-    ///
-    /// # Safety
-    ///
-    /// The module's image must be whole, and `params` must have the kernel's parameter types. The
-    /// kernel must stay within this operation's views, and write only to its outputs.
-    #[inline]
-    pub unsafe fn launch(&self, kernel: &Kernel, launch: Launch, params: &[Param]) -> Result<()> {
-        let stream = self.stream()?;
-        if launch.grid.contains(&0) {
-            return Ok(());
-        }
-        // The body may hold a guard of its own for another device.
-        let (gpu, _context) = (stream.gpu(), ContextGuard::new(stream.gpu())?);
-        let (stream, params) = (stream.handle(), params.as_ptr().cast_mut().cast());
-        // SAFETY: the caller vouches for the image and the arguments. `Param` is a plain pointer,
-        // and the driver only reads through them. A kernel that starts early waits by itself.
-        unsafe {
-            let Loaded { function, use_dependent_launch } =
-                kernel.loaded[gpu.index].get().copied().map_or_else(|| kernel.load(gpu), Ok)?;
-            match use_dependent_launch {
-                true => driver::launch_dependent(function, &launch, stream, params),
-                false => driver::launch(function, &launch, stream, params),
-            }
-        }
     }
 }

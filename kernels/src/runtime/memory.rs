@@ -8,9 +8,11 @@
 use std::sync::Mutex;
 
 use super::guard::ContextGuard;
+use super::stream::Stream;
 use super::stream::StreamState;
-use super::{block_cache, driver, lock};
-use crate::{ErrorKind, Result, Stream};
+use super::{block_cache, driver};
+use crate::error::{ErrorKind, Result};
+use crate::sync::lock;
 
 /// Gives a stream's spare blocks back to the driver. The lane's context must be current.
 pub(super) fn release_cached_blocks(stream: &StreamState) -> Result<()> {

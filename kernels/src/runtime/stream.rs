@@ -6,10 +6,11 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
 use super::block_cache::BlockCache;
-use super::device::{Gpu, POOL_SIZE, get_or_try_init};
+use super::device::{Gpu, POOL_SIZE};
 use super::driver;
 use super::guard::{ContextGuard, current_stream};
-use crate::Result;
+use crate::error::Result;
+use crate::sync::get_or_try_init;
 
 /// How urgently the GPU takes up a stream's work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

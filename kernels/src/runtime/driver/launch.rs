@@ -7,8 +7,35 @@ use super::{Function, LIBRARY, Module, Stream};
 #[cfg(feature = "gpu")]
 use super::{check, sys};
 #[cfg(not(feature = "gpu"))]
-use crate::ErrorKind;
-use crate::{Launch, Result};
+use crate::error::ErrorKind;
+use crate::error::Result;
+
+/// The grid, the block and the dynamic shared memory of a launch.
+#[derive(Clone, Copy, Debug)]
+pub struct Launch {
+    grid: [u32; 3],
+    block: [u32; 3],
+    #[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "nothing is launched"))]
+    shared_bytes: u32,
+}
+
+impl Launch {
+    /// `grid` blocks of `block` threads. A grid with no blocks launches nothing.
+    pub const fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
+        Self { grid, block, shared_bytes: 0 }
+    }
+
+    /// Gives each block this much dynamic shared memory.
+    #[must_use]
+    pub const fn shared_bytes(self, shared_bytes: u32) -> Self {
+        Self { shared_bytes, ..self }
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.grid.contains(&0)
+    }
+}
 
 /// # Safety
 ///

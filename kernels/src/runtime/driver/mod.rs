@@ -10,7 +10,7 @@
 #[cfg(feature = "gpu")]
 use cudarc::driver::sys;
 
-use crate::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 
 macro_rules! handles {
     ($($name:ident),*) => {$(
@@ -39,6 +39,7 @@ macro_rules! call {
 
 // After the macros, which it uses.
 mod launch;
+pub use launch::Launch;
 pub(crate) use launch::{
     function, launch, launch_dependent, load_module, supports_dependent_launch,
 };

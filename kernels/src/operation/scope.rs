@@ -3,14 +3,18 @@
 use std::ffi::CStr;
 use std::fmt::Display;
 
-use super::device::Gpu;
-use super::guard::{DeviceGuard, current_stream};
-use super::host::HostBuffer;
-use super::memory::Buffer;
-use crate::tensor::{Storage, checked_len};
-use crate::{DType, Device, Error, ErrorKind, Result, Stream, Tensor};
+use crate::dtype::DType;
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::device::{Device, Gpu};
+use crate::runtime::driver::Launch;
+use crate::runtime::guard::{DeviceGuard, current_stream};
+use crate::runtime::host::HostBuffer;
+use crate::runtime::kernel::{Kernel, Param};
+use crate::runtime::memory::Buffer;
+use crate::runtime::stream::Stream;
+use crate::tensor::{Storage, Tensor, checked_len};
 
-/// The inside of an [`operation!`](crate::operation): its device is current, and its stream is fixed.
+/// The inside of an [`operation!`](crate::operation!): its device is current, and its stream is fixed.
 pub struct Scope {
     name: &'static CStr,
     gpu: Option<(Stream, DeviceGuard)>,
@@ -71,6 +75,18 @@ impl Scope {
             dtype,
             storage: Storage::Gpu(Buffer::allocate(len * dtype.size(), *stream)?),
         })
+    }
+
+    /// Queues a kernel on the operation's stream.
+    ///
+    /// # Safety
+    ///
+    /// The module's image must be whole, and `params` must have the kernel's parameter types. The
+    /// kernel must stay within this operation's views, and write only to its outputs.
+    #[inline]
+    pub unsafe fn launch(&self, kernel: &Kernel, launch: Launch, params: &[Param]) -> Result<()> {
+        // SAFETY: the caller vouches for the image and the arguments.
+        unsafe { kernel.launch(self.stream()?, launch, params) }
     }
 
     /// An error whose message begins with the operation's name.

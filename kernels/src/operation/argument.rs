@@ -1,9 +1,14 @@
 //! What an operation can take, and what each argument becomes in its body.
 
 use super::common_device::CommonDevice;
-use crate::{DType, Device, Input, Output, Result, Scope, Tensor};
+use super::scope::Scope;
+use super::view::{Input, Output};
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::runtime::device::Device;
+use crate::tensor::Tensor;
 
-/// A parameter type for [`operation!`](crate::operation).
+/// A parameter type for [`operation!`](crate::operation!).
 ///
 /// | parameter | in the body | counts for the device |
 /// |---|---|---|
@@ -143,7 +148,8 @@ impl<'scope, 'list: 'scope> Argument<'scope> for &'list mut [Tensor] {
     }
 }
 
-macro_rules! plain {
+/// Implements [`Argument`] for types that have no device and reach the body unchanged.
+macro_rules! plain_arguments {
     ($($type:ty),*) => {$(
         impl Argument<'_> for $type {
             type View = Self;
@@ -158,4 +164,6 @@ macro_rules! plain {
         }
     )*};
 }
-plain!(bool, f32, f64, i32, i64, u32, u64, usize, DType, &[usize], crate::ops::Transpose);
+pub(crate) use plain_arguments;
+
+plain_arguments!(bool, f32, f64, i32, i64, u32, u64, usize, DType, &[usize]);

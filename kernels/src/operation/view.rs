@@ -3,9 +3,11 @@
 use std::cell::OnceCell;
 use std::ops::Deref;
 
-use crate::dtype::with_element;
-use crate::tensor::Storage;
-use crate::{Device, Element, ErrorKind, Result, Scope, Tensor};
+use super::scope::Scope;
+use crate::dtype::{Element, with_element};
+use crate::error::{ErrorKind, Result};
+use crate::runtime::device::Device;
+use crate::tensor::{Storage, Tensor};
 
 /// A tensor that the operation reads. It has the shape and type of the [`Tensor`] that it derefs to.
 pub struct Input<'scope> {

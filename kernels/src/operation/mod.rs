@@ -1,8 +1,10 @@
-//! The device rule, and the wrapper that applies it.
+//! The wrapper that every operation runs in: the `operation!` macro, its scope and its views.
 
-use std::ffi::CStr;
-
-use crate::{Device, ErrorKind, Result, Scope};
+pub(crate) mod argument;
+pub(crate) mod common_device;
+pub(crate) mod scope;
+pub(crate) mod transfer;
+pub(crate) mod view;
 
 /// Declares an operation: a function whose body runs with its arguments' device current.
 ///
@@ -10,8 +12,8 @@ use crate::{Device, ErrorKind, Result, Scope};
 /// arguments and their devices. The exception is an input on the CPU with no dimensions, which may
 /// join the others from any position.
 ///
-/// In the body, the name in brackets is the [`Scope`], and each argument has become its
-/// [view](crate::Argument): `&Tensor` an [`Input`](crate::Input), `&mut Tensor` an
+/// In the body, the name in brackets is the [`Scope`](crate::Scope), and each argument has become
+/// its [view](crate::Argument): `&Tensor` an [`Input`](crate::Input), `&mut Tensor` an
 /// [`Output`](crate::Output), and the same inside options and lists. Only views give addresses, so
 /// the body cannot reach device memory that was not checked. The body also runs inside an NVTX range
 /// and between the USDT tracepoints `rigup:enter` and `rigup:exit`.
@@ -72,64 +74,4 @@ macro_rules! operation {
             $body
         }
     )*};
-}
-
-/// An argument, or an element of a list, with its device.
-#[derive(Clone, Copy)]
-struct ArgumentDevice {
-    name: &'static str,
-    index: Option<usize>,
-    device: Device,
-}
-
-impl std::fmt::Display for ArgumentDevice {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let index = self.index.map(|index| format!("[{index}]")).unwrap_or_default();
-        write!(f, "`{}{index}` is on {}", self.name, self.device)
-    }
-}
-
-/// Finds the device that an operation's arguments share. It serves [`operation!`] alone.
-pub struct CommonDevice {
-    operation: &'static CStr,
-    first: Option<ArgumentDevice>,
-    /// The arguments that disagree with the first.
-    others: Vec<ArgumentDevice>,
-}
-
-impl CommonDevice {
-    /// `operation` is its name.
-    #[inline]
-    pub fn new(operation: &'static CStr) -> Self {
-        Self { operation, first: None, others: Vec::new() }
-    }
-
-    #[inline]
-    pub(super) fn require(&mut self, name: &'static str, index: Option<usize>, device: Device) {
-        let argument = ArgumentDevice { name, index, device };
-        if self.first.get_or_insert(argument).device != device {
-            self.others.push(argument);
-        }
-    }
-
-    /// Takes the guard, if the arguments agree. With only CPU scalars, or none, the device is the CPU.
-    #[inline]
-    pub fn enter(&mut self) -> Result<Scope> {
-        match self.first {
-            Some(first) if !self.others.is_empty() => Err(self.mismatch(first)),
-            first => Scope::enter(self.operation, first.map_or(Device::Cpu, |first| first.device)),
-        }
-    }
-
-    #[cold]
-    fn mismatch(&self, first: ArgumentDevice) -> crate::Error {
-        const MAX_LISTED: usize = 8;
-        let others: Vec<String> =
-            self.others.iter().take(MAX_LISTED).map(ArgumentDevice::to_string).collect();
-        let operation = self.operation.to_string_lossy();
-        ErrorKind::DeviceMismatch.because(format!(
-            "{operation}: {first}, but {}; copy them to one device with `Tensor::to`",
-            others.join(", and ")
-        ))
-    }
 }

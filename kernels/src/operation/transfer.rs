@@ -1,0 +1,107 @@
+//! Moves the contents of tensors between devices, and fills them with zeros.
+
+use super::argument::Unchecked;
+use super::scope::Scope;
+use super::view::Output;
+use crate::dtype::{DType, Element, with_element};
+use crate::error::Result;
+use crate::operation;
+use crate::runtime::device::Device;
+use crate::runtime::driver;
+use crate::runtime::guard::current_device;
+use crate::runtime::host::{self, HostBuffer};
+use crate::tensor::{Storage, Tensor};
+
+impl Tensor {
+    /// A tensor of zeros.
+    pub fn zeros(shape: &[usize], dtype: DType, device: Device) -> Result<Self> {
+        zeros(device, shape, dtype)
+    }
+
+    /// A copy on `device`, made on that device's current stream.
+    pub fn to(&self, device: Device) -> Result<Self> {
+        to(device, Unchecked(self))
+    }
+
+    /// A copy on this thread's [current GPU](current_device).
+    pub fn to_gpu(&self) -> Result<Self> {
+        self.to(Device::Cuda(current_device()))
+    }
+
+    /// The elements, on the host. This waits for the work that produces them.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        self.check_element::<T>()?;
+        let mut values = host::zeros(self.len)?;
+        read(self, bytemuck::cast_slice_mut(&mut values))?;
+        Ok(values.into())
+    }
+}
+
+operation! {
+    fn to[scope](_device: Device, from: Unchecked<&Tensor>) -> Result<Tensor> {
+        let mut copy = scope.empty(from.shape(), from.dtype())?;
+        fill(scope, from, &mut scope.output(&mut copy)?)?;
+        Ok(copy)
+    }
+
+    fn zeros[scope](_device: Device, shape: &[usize], dtype: DType) -> Result<Tensor> {
+        if scope.device() == Device::Cpu {
+            // The system's zeros take up no memory until they are written.
+            return Tensor::on_host(shape, dtype, HostBuffer::zeroed);
+        }
+        let mut tensor = scope.empty(shape, dtype)?;
+        clear(scope, &mut scope.output(&mut tensor)?)?;
+        Ok(tensor)
+    }
+
+    fn download[scope](from: &Tensor, bytes: Unchecked<&mut [u8]>) -> Result<()> {
+        match &from.storage {
+            Storage::Host(words) => bytes.copy_from_slice(&bytemuck::cast_slice(words)[..bytes.len()]),
+            Storage::Gpu(_) if bytes.is_empty() => {}
+            // SAFETY: the view's address is readable on the scope's stream, for the length that `read` gave.
+            Storage::Gpu(_) => unsafe { driver::download(bytes, from.address()?, scope.stream()?.handle()) }?,
+        }
+        Ok(())
+    }
+}
+
+/// Fills `bytes`, as far as the tensor reaches.
+fn read(from: &Tensor, bytes: &mut [u8]) -> Result<()> {
+    let len = bytes.len().min(from.bytes());
+    download(from, Unchecked(&mut bytes[..len]))
+}
+
+/// Sets a tensor to zero.
+pub(crate) fn clear(scope: &Scope, tensor: &mut Output) -> Result<()> {
+    if scope.device() == Device::Cpu {
+        return with_element!(tensor.dtype(), T => tensor.host::<T>().map(bytemuck::fill_zeroes));
+    }
+    if tensor.is_empty() {
+        return Ok(());
+    }
+    // SAFETY: the view's address is writable on the scope's stream, for the tensor's length.
+    unsafe { driver::zero(tensor.address()?, tensor.bytes(), scope.stream()?.handle()) }
+}
+
+/// `from` has the size of `to`.
+pub(crate) fn fill(scope: &Scope, from: &Tensor, to: &mut Output) -> Result<()> {
+    if scope.device() == Device::Cpu {
+        return with_element!(to.dtype(), T => read(from, bytemuck::cast_slice_mut(to.host::<T>()?)));
+    }
+    let (stream, address, bytes) = (scope.stream()?, to.address()?, to.bytes());
+    match &from.storage {
+        _ if bytes == 0 => Ok(()),
+        // SAFETY: the view's address is writable on the scope's stream, for this many bytes.
+        Storage::Host(words) => unsafe {
+            driver::upload(address, &bytemuck::cast_slice(words)[..bytes], stream.handle())
+        },
+        Storage::Gpu(source) => {
+            let (to, from) = (
+                (address, stream.gpu().properties.context),
+                (source.read_on(stream)?, source.context()),
+            );
+            // SAFETY: as above, and `read_on` has ordered the source, whatever its device, before this stream.
+            unsafe { driver::copy(to, from, bytes, stream.handle()) }
+        }
+    }
+}
