@@ -12,10 +12,11 @@
 
 mod state;
 
-use std::ffi::{CString, c_char};
+use std::ffi::{CStr, CString, c_char};
 
 use state::{Block, CAPACITY, CONTEXT, Checked, DEVICES, State, context, merge};
 
+const INVALID_VALUE: u32 = 1;
 const OUT_OF_MEMORY: u32 = 2;
 const INVALID_CONTEXT: u32 = 201;
 
@@ -23,6 +24,9 @@ fn call(name: &str, work: impl FnOnce(&mut State) -> Checked) -> u32 {
     let mut state = state::state();
     let state = state.get_or_insert_default();
     state.log.push(format!("{name} under {}", CONTEXT.get()));
+    if let Some(status) = state.injected.remove(name) {
+        return status;
+    }
     match work(state) {
         Ok(()) => 0,
         Err(fault) if fault.is_empty() => OUT_OF_MEMORY,
@@ -148,6 +152,25 @@ fn copy(
     let bytes = state.touch(stream, from.0, from.1, false)?[..len].to_vec();
     state.touch(stream, to.0, to.1, true)?[..len].copy_from_slice(&bytes);
     Ok(())
+}
+
+/// Names the statuses that the double returns by itself, and no others.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuGetErrorName(status: u32, name: &mut *const c_char) -> u32 {
+    *name = match status {
+        OUT_OF_MEMORY => c"CUDA_ERROR_OUT_OF_MEMORY".as_ptr(),
+        INVALID_CONTEXT => c"CUDA_ERROR_INVALID_CONTEXT".as_ptr(),
+        _ => return INVALID_VALUE,
+    };
+    0
+}
+
+/// Makes the next call of `function` return `status`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn double_fail_once(function: *const c_char, status: u32) {
+    // SAFETY: the caller passes a C string.
+    let function = unsafe { CStr::from_ptr(function) }.to_string_lossy().into_owned();
+    state::state().get_or_insert_default().injected.insert(function, status);
 }
 
 /// The lines since the last call, as a C string that is never freed.

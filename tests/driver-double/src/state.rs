@@ -40,6 +40,8 @@ pub(crate) struct State {
     /// What the host has waited for.
     pub(crate) finished: Clock,
     pub(crate) blocks: BTreeMap<u64, Block>,
+    /// The status that the next call of each of these functions returns, without doing its work.
+    pub(crate) injected: BTreeMap<String, u32>,
 }
 
 pub(crate) fn state() -> MutexGuard<'static, Option<State>> {

@@ -3,6 +3,7 @@
 //! Each test runs in a process of its own, whose loader finds the double under the driver's names.
 
 mod devices;
+mod statuses;
 mod streams;
 
 use std::ffi::{CStr, c_char};
@@ -77,7 +78,7 @@ fn raw_context() -> usize {
 }
 
 fn main() {
-    let all = || devices::TESTS.iter().chain(streams::TESTS);
+    let all = || devices::TESTS.iter().chain(statuses::TESTS).chain(streams::TESTS);
     if let Ok(name) = std::env::var("RUNTIME_TEST") {
         all().find(|test| test.0 == name).unwrap().1().unwrap();
         take_log();
