@@ -18,6 +18,7 @@ impl<T> PerStream<T> {
     }
 
     /// Calls `work` with the value for `stream`, after `create` has made it if there was none.
+    /// Both run with the stream's context current, which is the context that a library works in.
     ///
     /// The value stays locked until `work` returns. One library call may queue several kernels that
     /// share a workspace, and another thread's call on the same stream must not come between them.
@@ -27,6 +28,7 @@ impl<T> PerStream<T> {
         create: impl FnOnce() -> Result<T>,
         work: impl FnOnce(&mut T) -> Result<R>,
     ) -> Result<R> {
+        let _context = stream.gpu().bind()?;
         let slots = self.0[stream.device()]
             .get_or_init(|| Box::new([const { Mutex::new(None) }; STREAMS_PER_DEVICE]));
         match &mut *lock(&slots[stream.0.index]) {

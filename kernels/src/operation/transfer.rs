@@ -7,7 +7,6 @@ use crate::dtype::{DType, Element, with_element};
 use crate::error::Result;
 use crate::operation;
 use crate::runtime::device::Device;
-use crate::runtime::driver;
 use crate::runtime::guard::current_device;
 use crate::runtime::host::{self, HostBuffer};
 use crate::tensor::{Storage, Tensor};
@@ -58,8 +57,11 @@ operation! {
         match &from.storage {
             Storage::Host(words) => bytes.copy_from_slice(&bytemuck::cast_slice(words)[..bytes.len()]),
             Storage::Gpu(_) if bytes.is_empty() => {}
-            // SAFETY: the view's address is readable on the scope's stream, for the length that `read` gave.
-            Storage::Gpu(_) => unsafe { driver::download(bytes, from.address()?, scope.stream()?.handle()) }?,
+            Storage::Gpu(_) => {
+                let (stream, address) = (scope.stream()?, from.address()?);
+                // SAFETY: the view's address is readable on the scope's stream, for the length that `read` gave.
+                unsafe { stream.gpu().bind()?.download(bytes, address, stream.handle()) }?;
+            }
         }
         Ok(())
     }
@@ -79,8 +81,9 @@ pub(crate) fn clear(scope: &Scope, tensor: &mut Output) -> Result<()> {
     if tensor.is_empty() {
         return Ok(());
     }
+    let (stream, address) = (scope.stream()?, tensor.address()?);
     // SAFETY: the view's address is writable on the scope's stream, for the tensor's length.
-    unsafe { driver::zero(tensor.address()?, tensor.bytes(), scope.stream()?.handle()) }
+    unsafe { stream.gpu().bind()?.zero(address, tensor.bytes(), stream.handle()) }
 }
 
 /// `from` has the size of `to`.
@@ -89,19 +92,18 @@ pub(crate) fn fill(scope: &Scope, from: &Tensor, to: &mut Output) -> Result<()> 
         return with_element!(to.dtype(), T => read(from, bytemuck::cast_slice_mut(to.host::<T>()?)));
     }
     let (stream, address, bytes) = (scope.stream()?, to.address()?, to.bytes());
+    let gpu = stream.gpu();
     match &from.storage {
         _ if bytes == 0 => Ok(()),
         // SAFETY: the view's address is writable on the scope's stream, for this many bytes.
         Storage::Host(words) => unsafe {
-            driver::upload(address, &bytemuck::cast_slice(words)[..bytes], stream.handle())
+            gpu.bind()?.upload(address, &bytemuck::cast_slice(words)[..bytes], stream.handle())
         },
         Storage::Gpu(source) => {
-            let (to, from) = (
-                (address, stream.gpu().properties.context),
-                (source.read_on(stream)?, source.context()),
-            );
+            let (to, from) =
+                ((address, gpu.properties.context), (source.read_on(stream)?, source.context()));
             // SAFETY: as above, and `read_on` has ordered the source, whatever its device, before this stream.
-            unsafe { driver::copy(to, from, bytes, stream.handle()) }
+            unsafe { gpu.bind()?.copy(to, from, bytes, stream.handle()) }
         }
     }
 }

@@ -4,8 +4,7 @@ use std::fmt;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 
-use super::driver::{self, Properties};
-use super::guard::ContextGuard;
+use super::driver::{self, ContextGuard, Properties};
 use super::nvml;
 use super::stream::StreamState;
 use crate::error::{ErrorKind, Result};
@@ -97,11 +96,18 @@ impl Gpu {
         .copied()
     }
 
+    /// Makes this GPU's context current until the result is dropped.
+    #[inline]
+    pub(crate) fn bind(&self) -> Result<ContextGuard> {
+        ContextGuard::new(self.properties.context)
+    }
+
     pub(super) fn release_memory(&'static self) -> Result<()> {
-        let _context = ContextGuard::new(self)?;
-        let streams = self.pools.iter().flatten().chain([&self.default]).filter_map(OnceLock::get);
-        streams.into_iter().try_for_each(super::memory::release_cached_blocks)?;
-        driver::synchronize_context()?;
-        self.properties.pool.map_or(Ok(()), driver::trim_pool)
+        let context = self.bind()?;
+        let mut streams =
+            self.pools.iter().flatten().chain([&self.default]).filter_map(OnceLock::get);
+        streams.try_for_each(|stream| super::memory::release_cached_blocks(&context, stream))?;
+        context.synchronize()?;
+        self.properties.pool.map_or(Ok(()), |pool| context.trim_pool(pool))
     }
 }

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 
 use super::device::{Gpu, MAX_DEVICES};
-use super::driver::{self, Context};
+use super::driver::ContextGuard;
 use super::stream::Stream;
 use crate::error::Result;
 
@@ -25,34 +25,6 @@ pub(crate) fn current_stream(gpu: &'static Gpu) -> Stream {
     STREAMS.with(|streams| streams[gpu.index].get()).unwrap_or_else(|| Stream::default_of(gpu))
 }
 
-/// Makes a device's context current, and puts back exactly the one before, even if that was none.
-/// Putting back "device 0" would create a context there.
-pub(crate) struct ContextGuard {
-    previous: Option<Context>,
-    /// A context is current for one thread.
-    _not_send: PhantomData<*const ()>,
-}
-
-impl ContextGuard {
-    #[inline]
-    pub(crate) fn new(gpu: &Gpu) -> Result<Self> {
-        let previous = driver::current_context()?;
-        let changes = previous != gpu.properties.context;
-        if changes {
-            driver::set_context(gpu.properties.context)?;
-        }
-        Ok(Self { previous: changes.then_some(previous), _not_send: PhantomData })
-    }
-}
-
-impl Drop for ContextGuard {
-    #[inline]
-    fn drop(&mut self) {
-        // This fails only if the earlier context has been destroyed, and then it is of no use.
-        let _ = self.previous.map(driver::set_context);
-    }
-}
-
 /// Makes a device current, for the driver and for this crate, while it lives.
 pub(crate) struct DeviceGuard {
     previous: usize,
@@ -62,8 +34,7 @@ pub(crate) struct DeviceGuard {
 impl DeviceGuard {
     #[inline]
     pub(crate) fn enter(gpu: &Gpu) -> Result<Self> {
-        ContextGuard::new(gpu)
-            .map(|context| Self { previous: DEVICE.replace(gpu.index), _context: context })
+        gpu.bind().map(|context| Self { previous: DEVICE.replace(gpu.index), _context: context })
     }
 }
 

@@ -6,8 +6,7 @@ use std::marker::PhantomData;
 use std::sync::OnceLock;
 
 use super::device::{Gpu, MAX_DEVICES};
-use super::driver::{self, Launch};
-use super::guard::ContextGuard;
+use super::driver::{self, ContextGuard, Launch};
 use super::stream::Stream;
 use crate::error::Result;
 use crate::sync::get_or_try_init;
@@ -49,7 +48,7 @@ impl Module {
     /// # Safety
     ///
     /// The image must be whole.
-    unsafe fn load_on(&self, gpu: &Gpu) -> Result<driver::Module> {
+    unsafe fn load_on(&self, gpu: &Gpu, context: &ContextGuard) -> Result<driver::Module> {
         let load = || {
             let image: Cow<[u8]> = match self.image {
                 Image::Binary(bytes) => bytes.into(),
@@ -57,7 +56,7 @@ impl Module {
                 Image::OnDemand(compile) => compile(gpu)?.into(),
             };
             // SAFETY: the caller vouches for the image, and PTX has its zero byte.
-            unsafe { driver::load_module(&image) }
+            unsafe { context.load_module(&image) }
         };
         get_or_try_init(&self.loaded[gpu.index], load).copied()
     }
@@ -96,7 +95,7 @@ impl Kernel {
         kernel
     }
 
-    /// Loads it on `gpu`, whose context must be current.
+    /// Loads it on `gpu`.
     ///
     /// # Safety
     ///
@@ -121,7 +120,7 @@ impl Kernel {
             return Ok(());
         }
         // The body may hold a guard of its own for another device.
-        let (gpu, _context) = (stream.gpu(), ContextGuard::new(stream.gpu())?);
+        let (gpu, context) = (stream.gpu(), stream.gpu().bind()?);
         let (stream, params) = (stream.handle(), params.as_ptr().cast_mut().cast());
         // SAFETY: the caller vouches for the image and the arguments. `Param` is a plain pointer,
         // and the driver only reads through them. A kernel that starts early waits by itself.
@@ -129,22 +128,23 @@ impl Kernel {
             let Loaded { function, use_dependent_launch } =
                 self.loaded[gpu.index].get().copied().map_or_else(|| self.load(gpu), Ok)?;
             match use_dependent_launch {
-                true => driver::launch_dependent(function, &launch, stream, params),
-                false => driver::launch(function, &launch, stream, params),
+                true => context.launch_dependent(function, &launch, stream, params),
+                false => context.launch(function, &launch, stream, params),
             }
         }
     }
 
     #[cold]
     unsafe fn load(&self, gpu: &Gpu) -> Result<Loaded> {
+        let context = gpu.bind()?;
         // SAFETY: the caller vouches for the image.
-        let module = unsafe { self.module.load_on(gpu) }?;
+        let module = unsafe { self.module.load_on(gpu, &context) }?;
         let look_up = || {
-            let function = driver::function(module, self.name)?;
+            let function = context.function(module, self.name)?;
             let is_eligible = self.waits_for_earlier_work && gpu.properties.capability >= 90;
             Ok(Loaded {
                 function,
-                use_dependent_launch: is_eligible && driver::supports_dependent_launch(function)?,
+                use_dependent_launch: is_eligible && context.supports_dependent_launch(function)?,
             })
         };
         get_or_try_init(&self.loaded[gpu.index], look_up).copied()

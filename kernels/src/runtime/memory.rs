@@ -7,17 +7,17 @@
 
 use std::sync::Mutex;
 
-use super::guard::ContextGuard;
+use super::block_cache;
+use super::driver::{self, ContextGuard};
 use super::stream::Stream;
 use super::stream::StreamState;
-use super::{block_cache, driver};
 use crate::error::{ErrorKind, Result};
 use crate::sync::lock;
 
-/// Gives a stream's spare blocks back to the driver. The lane's context must be current.
-pub(super) fn release_cached_blocks(stream: &StreamState) -> Result<()> {
+/// Gives a stream's spare blocks back to the driver.
+pub(super) fn release_cached_blocks(context: &ContextGuard, stream: &StreamState) -> Result<()> {
     // SAFETY: a block became spare once all its other users were ordered before this stream.
-    let free = |address| unsafe { driver::free(address, allocation_stream(stream)) };
+    let free = |address| unsafe { context.free(address, allocation_stream(stream)) };
     lock(&stream.block_cache).take_all().try_for_each(free)
 }
 
@@ -37,7 +37,7 @@ pub(crate) struct Buffer {
 }
 
 impl Buffer {
-    /// Memory with no particular content, for use on `stream`, whose context must be current.
+    /// Memory with no particular content, for use on `stream`.
     #[inline]
     pub(crate) fn allocate(bytes: usize, stream: Stream) -> Result<Self> {
         let size = block_cache::block_size(bytes);
@@ -107,15 +107,15 @@ impl Buffer {
             .size
             .map_or(Some(address), |size| lock(&stream.0.block_cache).insert(address, size));
         let Some(address) = evicted else { return Ok(()) };
-        let _context = ContextGuard::new(stream.gpu())?;
+        let context = stream.gpu().bind()?;
         // SAFETY: `write_on` has ordered every other user before this stream, for this block and each spare one.
-        unsafe { driver::free(address, allocation_stream(stream.0)) }
+        unsafe { context.free(address, allocation_stream(stream.0)) }
     }
 }
 
 #[cold]
 fn from_driver(bytes: usize, stream: Stream) -> Result<u64> {
-    let attempt = || driver::allocate(bytes, allocation_stream(stream.0));
+    let attempt = || stream.gpu().bind()?.allocate(bytes, allocation_stream(stream.0));
     let outcome = attempt().or_else(|error| match error.kind() {
         ErrorKind::OutOfMemory => stream.gpu().release_memory().and_then(|()| attempt()),
         _ => Err(error),

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use super::block_cache::BlockCache;
 use super::device::{Gpu, POOL_SIZE};
 use super::driver;
-use super::guard::{ContextGuard, current_stream};
+use super::guard::current_stream;
 use crate::error::Result;
 use crate::sync::get_or_try_init;
 
@@ -55,10 +55,7 @@ impl Stream {
         let (gpu, pool) = (Gpu::get(device)?, priority as usize);
         let slot = gpu.next_in_pool[pool].fetch_add(1, Ordering::Relaxed) % POOL_SIZE;
         let index = 1 + pool * POOL_SIZE + slot;
-        let create = || {
-            ContextGuard::new(gpu)
-                .and_then(|_context| driver::create_stream(priority == Priority::High))
-        };
+        let create = || gpu.bind()?.create_stream(priority == Priority::High);
         get_or_try_init(&gpu.pools[pool][slot], || Ok(StreamState::new(gpu, create()?, index)))
             .map(Self)
     }
@@ -85,7 +82,7 @@ impl Stream {
 
     /// Waits until the work that is queued so far is done.
     pub fn synchronize(self) -> Result<()> {
-        ContextGuard::new(self.gpu()).and_then(|_context| driver::synchronize_stream(self.handle()))
+        self.gpu().bind()?.synchronize_stream(self.handle())
     }
 
     /// Marks the work that is queued so far.
@@ -145,24 +142,23 @@ pub struct Event {
 
 impl Event {
     fn record(gpu: &'static Gpu, stream: driver::Stream) -> Result<Self> {
-        ContextGuard::new(gpu)
-            .and_then(|_context| Ok(Self { gpu, handle: driver::record_event(stream)? }))
+        Ok(Self { gpu, handle: gpu.bind()?.record_event(stream)? })
     }
 
     fn block_stream(&self, gpu: &Gpu, stream: driver::Stream) -> Result<()> {
-        ContextGuard::new(gpu).and_then(|_context| driver::wait_event(stream, self.handle))
+        gpu.bind()?.wait_event(stream, self.handle)
     }
 
     /// Waits until the work before it is done.
     pub fn synchronize(&self) -> Result<()> {
-        ContextGuard::new(self.gpu).and_then(|_context| driver::synchronize_event(self.handle))
+        self.gpu.bind()?.synchronize_event(self.handle)
     }
 }
 
 impl Drop for Event {
     fn drop(&mut self) {
-        if let Ok(_context) = ContextGuard::new(self.gpu) {
-            driver::destroy_event(self.handle);
+        if let Ok(context) = self.gpu.bind() {
+            context.destroy_event(self.handle);
         }
     }
 }

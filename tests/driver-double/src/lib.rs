@@ -105,6 +105,7 @@ driver! {
         let block = Block { context, bytes: vec![0xAB; len], writes: Default::default(), reads: Default::default() };
         *address = block.bytes.as_ptr() as u64;
         state.blocks.insert(*address, block);
+        state.log.push(format!("allocation of {len} bytes on device {}", context - 1));
         state.touch(stream, *address, context, true)?;
     }
     fn cuMemFreeAsync[state](address: u64, stream: usize) {

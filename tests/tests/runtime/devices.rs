@@ -2,17 +2,19 @@
 
 use rigup_kernels::cudarc::driver::CudaContext;
 use rigup_kernels::{
-    DType, Device, ErrorKind, Guard, Priority, Result, Stream, Tensor, Unchecked, current_device,
-    device_count, operation, ops,
+    DType, Device, ErrorKind, Guard, Launch, Priority, Result, Stream, Tensor, Unchecked,
+    current_device, device_count, operation, ops,
 };
 
-use crate::{GPU_0, GPU_1, assign, filled, raw_context, take_log};
+use crate::{COPY, GPU_0, GPU_1, assign, filled, raw_context, take_log};
 
 crate::tests![
     the_rule_holds_in_every_argument_order,
     a_mismatch_names_everything,
     a_cpu_scalar_does_not_choose_the_device,
     a_body_cannot_view_another_devices_tensor,
+    a_scope_allocates_on_its_own_device,
+    a_scope_keeps_its_device_under_another_guard,
     guards_nest_and_restore,
     the_current_device_is_per_thread,
     cpu_work_loads_nothing,
@@ -30,6 +32,27 @@ operation! {
 
     fn peek[scope](_on: Device, tensor: Unchecked<&Tensor>) -> Result<u64> {
         scope.input(tensor)?.address()
+    }
+
+    fn allocate_under_guard[scope](_on: Device, guarded: usize) -> Result<Tensor> {
+        let _guard = Guard::device(guarded)?;
+        let tensor = scope.empty(&[1024], DType::F32)?;
+        assert_eq!(raw_context(), guarded + 1);
+        Ok(tensor)
+    }
+
+    /// Uses each method of the scope and its views that reaches the driver.
+    fn copy_under_guard[scope](_on: Device, from: &Tensor, guarded: usize) -> Result<Tensor> {
+        let _guard = Guard::device(guarded)?;
+        let mut result = scope.empty(&[], DType::F32)?;
+        let (from, to) = (from.address()?, scope.output(&mut result)?.address()?);
+        // SAFETY: the double's kernel copies as many bytes as its grid is wide.
+        unsafe { scope.launch(&COPY, Launch::new([4, 1, 1], [1; 3]), &[(&from).into(), (&to).into()]) }?;
+        // This block is too large for the cache, so it goes back to the driver at once.
+        drop(scope.empty(&[5 << 20], DType::F32)?);
+        scope.stream()?.record()?.synchronize()?;
+        scope.stream()?.synchronize()?;
+        Ok(result)
     }
 
     fn fail[scope](_on: Device, by_panic: bool) -> Result<()> {
@@ -92,6 +115,30 @@ fn a_body_cannot_view_another_devices_tensor() -> Result<()> {
         peek(GPU_0, Unchecked(&filled(0.0, GPU_1)?)).unwrap_err().kind(),
         ErrorKind::DeviceMismatch
     );
+    Ok(())
+}
+
+fn a_scope_allocates_on_its_own_device() -> Result<()> {
+    let tensor = allocate_under_guard(GPU_0, 1)?;
+    let log = take_log();
+    let allocations: Vec<_> = log.lines().filter(|line| line.starts_with("allocation")).collect();
+    assert_eq!(allocations, ["allocation of 4096 bytes on device 0"]);
+    assert_eq!(tensor.device(), GPU_0);
+    Ok(())
+}
+
+fn a_scope_keeps_its_device_under_another_guard() -> Result<()> {
+    let on_cpu = Tensor::scalar(3f32);
+    let on_gpu = on_cpu.to(GPU_0)?;
+    for stream in [Stream::current(0)?, Stream::from_pool(0, Priority::Normal)?] {
+        let _guard = Guard::stream(stream)?;
+        for from in [&on_cpu, &on_gpu] {
+            assert_eq!(copy_under_guard(GPU_0, from, 1)?.to_vec::<f32>()?, [3.0]);
+        }
+    }
+    let log = take_log();
+    let mut on_device_1 = log.lines().filter(|line| line.ends_with("under 2"));
+    assert!(on_device_1.all(|line| line.starts_with("cuCtx") && line.contains("Current")), "{log}");
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 
+use super::ContextGuard;
 use super::api::{self, Function, LaunchAttribute, LaunchConfig, Module, Stream};
 use crate::error::Result;
 
@@ -31,79 +32,83 @@ impl Launch {
     }
 }
 
-/// # Safety
-///
-/// `image` must be a whole fatbin or cubin, or PTX that ends with a zero byte.
-pub(crate) unsafe fn load_module(image: &[u8]) -> Result<Module> {
-    let mut module = Module(0);
-    call!(cuModuleLoadData(&mut module, image.as_ptr().cast())).map(|()| module)
-}
+impl ContextGuard {
+    /// # Safety
+    ///
+    /// `image` must be a whole fatbin or cubin, or PTX that ends with a zero byte.
+    pub(crate) unsafe fn load_module(&self, image: &[u8]) -> Result<Module> {
+        let mut module = Module(0);
+        call!(cuModuleLoadData(&mut module, image.as_ptr().cast())).map(|()| module)
+    }
 
-pub(crate) fn function(module: Module, name: &CStr) -> Result<Function> {
-    let mut function = Function(0);
-    let found = call!(cuModuleGetFunction(&mut function, module, name.as_ptr()));
-    found.map(|()| function).map_err(|error| {
-        error.kind().because(format!("the kernel {name:?} cannot be loaded: {error}"))
-    })
-}
+    pub(crate) fn function(&self, module: Module, name: &CStr) -> Result<Function> {
+        let mut function = Function(0);
+        let found = call!(cuModuleGetFunction(&mut function, module, name.as_ptr()));
+        found.map(|()| function).map_err(|error| {
+            error.kind().because(format!("the kernel {name:?} cannot be loaded: {error}"))
+        })
+    }
 
-/// # Safety
-///
-/// `params` must point to the kernel's arguments, and the kernel must be sound with them.
-#[inline]
-pub(crate) unsafe fn launch(
-    function: Function,
-    shape: &Launch,
-    stream: Stream,
-    params: *mut *mut c_void,
-) -> Result<()> {
-    let ([gx, gy, gz], [bx, by, bz]) = (shape.grid, shape.block);
-    call!(cuLaunchKernel(
-        function,
-        gx,
-        gy,
-        gz,
-        bx,
-        by,
-        bz,
-        shape.shared_bytes,
-        stream,
-        params,
-        std::ptr::null_mut()
-    ))
-}
+    /// # Safety
+    ///
+    /// `params` must point to the kernel's arguments, and the kernel must be sound with them.
+    #[inline]
+    pub(crate) unsafe fn launch(
+        &self,
+        function: Function,
+        shape: &Launch,
+        stream: Stream,
+        params: *mut *mut c_void,
+    ) -> Result<()> {
+        let ([gx, gy, gz], [bx, by, bz]) = (shape.grid, shape.block);
+        call!(cuLaunchKernel(
+            function,
+            gx,
+            gy,
+            gz,
+            bx,
+            by,
+            bz,
+            shape.shared_bytes,
+            stream,
+            params,
+            std::ptr::null_mut()
+        ))
+    }
 
-/// Whether `function` was compiled for Hopper or later, where a kernel can wait for earlier work
-/// by itself. What the driver compiled from older PTX cannot, whatever the GPU.
-pub(crate) fn supports_dependent_launch(function: Function) -> Result<bool> {
-    let mut architecture = 0i32;
-    call!(cuFuncGetAttribute(&mut architecture, api::CU_FUNC_ATTRIBUTE_PTX_VERSION, function))?;
-    Ok(architecture >= 90 && api::has_function("cuLaunchKernelEx"))
-}
+    /// Whether `function` was compiled for Hopper or later, where a kernel can wait for earlier work
+    /// by itself. What the driver compiled from older PTX cannot, whatever the GPU.
+    pub(crate) fn supports_dependent_launch(&self, function: Function) -> Result<bool> {
+        let mut architecture = 0i32;
+        call!(cuFuncGetAttribute(&mut architecture, api::CU_FUNC_ATTRIBUTE_PTX_VERSION, function))?;
+        Ok(architecture >= 90 && api::has_function("cuLaunchKernelEx"))
+    }
 
-/// A programmatic dependent launch: the kernel is set up while the one before it ends.
-///
-/// # Safety
-///
-/// As for [`launch`], and each thread must wait for earlier work before it touches global memory.
-#[inline]
-pub(crate) unsafe fn launch_dependent(
-    function: Function,
-    shape: &Launch,
-    stream: Stream,
-    params: *mut *mut c_void,
-) -> Result<()> {
-    let id = api::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-    let mut attribute = LaunchAttribute { id, padding: 0, value: [0; 16] };
-    attribute.value[0] = 1;
-    let Launch { grid, block, shared_bytes } = *shape;
-    let config = LaunchConfig {
-        grid,
-        block,
-        shared_bytes,
-        stream,
-        attributes: &attribute,
-        attribute_count: 1,
-    };
-    call!(cuLaunchKernelEx(&config, function, params, std::ptr::null_mut()))
+    /// A programmatic dependent launch: the kernel is set up while the one before it ends.
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`], and each thread must wait for earlier work before it touches global memory.
+    #[inline]
+    pub(crate) unsafe fn launch_dependent(
+        &self,
+        function: Function,
+        shape: &Launch,
+        stream: Stream,
+        params: *mut *mut c_void,
+    ) -> Result<()> {
+        let id = api::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+        let mut attribute = LaunchAttribute { id, padding: 0, value: [0; 16] };
+        attribute.value[0] = 1;
+        let Launch { grid, block, shared_bytes } = *shape;
+        let config = LaunchConfig {
+            grid,
+            block,
+            shared_bytes,
+            stream,
+            attributes: &attribute,
+            attribute_count: 1,
+        };
+        call!(cuLaunchKernelEx(&config, function, params, std::ptr::null_mut()))
+    }
 }

@@ -1,9 +1,12 @@
 //! Calls to the CUDA driver, on plain handles.
 //!
-//! Nothing here binds a context: each call acts under the one that its caller made current.
+//! Most calls act on the thread's current context, which the body of an operation is free to change.
+//! Those calls are methods of [`ContextGuard`], so they cannot be made without choosing a context.
 //! Without the `gpu` feature, every call returns an error that says so.
 
 mod api;
+
+use std::marker::PhantomData;
 
 pub(crate) use api::{Context, Event, Function, MemoryPool, Module, Stream};
 
@@ -20,9 +23,6 @@ macro_rules! call {
 // This comes after the macro, which it uses.
 mod launch;
 pub use launch::Launch;
-pub(crate) use launch::{
-    function, launch, launch_dependent, load_module, supports_dependent_launch,
-};
 
 /// Loads and initialises the driver, and counts its devices.
 pub(crate) fn init() -> Result<usize> {
@@ -79,117 +79,150 @@ pub(crate) fn open_device(index: usize) -> Result<Properties> {
     })
 }
 
-pub(crate) fn current_context() -> Result<Context> {
-    let mut context = Context(0);
-    call!(cuCtxGetCurrent(&mut context)).map(|()| context)
-}
-
-pub(crate) fn set_context(context: Context) -> Result<()> {
-    call!(cuCtxSetCurrent(context))
-}
-
-pub(crate) fn synchronize_context() -> Result<()> {
-    call!(cuCtxSynchronize())
-}
-
-/// A stream that does not wait for the default one.
-pub(crate) fn create_stream(high_priority: bool) -> Result<Stream> {
-    let (mut least, mut greatest, mut stream) = (0i32, 0i32, Stream(0));
-    call!(cuCtxGetStreamPriorityRange(&mut least, &mut greatest))?;
-    let priority = if high_priority { greatest } else { least };
-    call!(cuStreamCreateWithPriority(&mut stream, api::CU_STREAM_NON_BLOCKING, priority))
-        .map(|()| stream)
-}
-
-pub(crate) fn synchronize_stream(stream: Stream) -> Result<()> {
-    call!(cuStreamSynchronize(stream))
-}
-
-/// An event that marks the work queued on `stream` so far.
-pub(crate) fn record_event(stream: Stream) -> Result<Event> {
-    let mut event = Event(0);
-    call!(cuEventCreate(&mut event, api::CU_EVENT_DISABLE_TIMING))?;
-    call!(cuEventRecord(event, stream)).map(|()| event).inspect_err(|_| destroy_event(event))
-}
-
-pub(crate) fn wait_event(stream: Stream, event: Event) -> Result<()> {
-    call!(cuStreamWaitEvent(stream, event, 0))
-}
-
-pub(crate) fn synchronize_event(event: Event) -> Result<()> {
-    call!(cuEventSynchronize(event))
-}
-
-pub(crate) fn destroy_event(event: Event) {
-    // This fails only when the context is already lost.
-    let _ = call!(cuEventDestroy_v2(event));
-}
-
-/// With a `stream`, the memory may be used in that stream's order.
-pub(crate) fn allocate(bytes: usize, stream: Option<Stream>) -> Result<u64> {
-    let mut address = 0;
-    match stream {
-        Some(stream) => call!(cuMemAllocAsync(&mut address, bytes, stream)),
-        None => call!(cuMemAlloc_v2(&mut address, bytes)),
-    }
-    .map(|()| address)
-}
-
-/// # Safety
+/// Makes a context current for this thread, and provides the calls that need it to be.
 ///
-/// Nothing may use `address` after the work that is queued on `stream`, or with none, queued at all.
-pub(crate) unsafe fn free(address: u64, stream: Option<Stream>) -> Result<()> {
-    match stream {
-        Some(stream) => call!(cuMemFreeAsync(address, stream)),
-        None => call!(cuCtxSynchronize()).and_then(|()| call!(cuMemFree_v2(address))),
+/// Dropping the guard restores the thread's previous context, or clears it if there was none.
+/// Restoring "device 0" instead would create a context on that device.
+pub(crate) struct ContextGuard {
+    /// This is `None` if the context was already current.
+    previous: Option<Context>,
+    /// The current context belongs to the thread, so the guard must not move to another.
+    _not_send: PhantomData<*const ()>,
+}
+
+impl Drop for ContextGuard {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(previous) = self.previous {
+            // This fails only if that context has been destroyed, and then nobody can use it.
+            let _ = call!(cuCtxSetCurrent(previous));
+        }
     }
 }
 
-pub(crate) fn trim_pool(pool: MemoryPool) -> Result<()> {
-    call!(cuMemPoolTrimTo(pool, 0))
-}
+impl ContextGuard {
+    #[inline]
+    pub(crate) fn new(context: Context) -> Result<Self> {
+        let mut current = Context(0);
+        call!(cuCtxGetCurrent(&mut current))?;
+        let previous = (current != context).then_some(current);
+        if previous.is_some() {
+            call!(cuCtxSetCurrent(context))?;
+        }
+        Ok(Self { previous, _not_send: PhantomData })
+    }
 
-/// # Safety
-///
-/// `bytes` at `address` must be writable in the order of `stream`.
-pub(crate) unsafe fn zero(address: u64, bytes: usize, stream: Stream) -> Result<()> {
-    call!(cuMemsetD8Async(address, 0, bytes, stream))
-}
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        call!(cuCtxSynchronize())
+    }
 
-/// `bytes` is free again on return: the driver stages memory that is not pinned.
-///
-/// # Safety
-///
-/// That many bytes at `address` must be writable in the order of `stream`.
-pub(crate) unsafe fn upload(address: u64, bytes: &[u8], stream: Stream) -> Result<()> {
-    call!(cuMemcpyHtoDAsync_v2(address, bytes.as_ptr().cast(), bytes.len(), stream))
-}
+    /// A stream that does not wait for the default one.
+    pub(crate) fn create_stream(&self, high_priority: bool) -> Result<Stream> {
+        let (mut least, mut greatest, mut stream) = (0i32, 0i32, Stream(0));
+        call!(cuCtxGetStreamPriorityRange(&mut least, &mut greatest))?;
+        let priority = if high_priority { greatest } else { least };
+        call!(cuStreamCreateWithPriority(&mut stream, api::CU_STREAM_NON_BLOCKING, priority))
+            .map(|()| stream)
+    }
 
-/// Returns when `bytes` is filled.
-///
-/// # Safety
-///
-/// That many bytes at `address` must be readable in the order of `stream`.
-pub(crate) unsafe fn download(bytes: &mut [u8], address: u64, stream: Stream) -> Result<()> {
-    call!(cuMemcpyDtoHAsync_v2(bytes.as_mut_ptr().cast(), address, bytes.len(), stream))?;
-    synchronize_stream(stream)
-}
+    pub(crate) fn synchronize_stream(&self, stream: Stream) -> Result<()> {
+        call!(cuStreamSynchronize(stream))
+    }
 
-/// Each side is an address and the context that it belongs to.
-///
-/// # Safety
-///
-/// `bytes` must be writable at `to`, and readable at `from`, in the order of `stream`.
-pub(crate) unsafe fn copy(
-    to: (u64, Context),
-    from: (u64, Context),
-    bytes: usize,
-    stream: Stream,
-) -> Result<()> {
-    match to.1 == from.1 {
-        true => call!(cuMemcpyDtoDAsync_v2(to.0, from.0, bytes, stream)),
-        false => {
-            call!(cuMemcpyPeerAsync(to.0, to.1, from.0, from.1, bytes, stream))
+    /// An event that marks the work queued on `stream` so far.
+    pub(crate) fn record_event(&self, stream: Stream) -> Result<Event> {
+        let mut event = Event(0);
+        call!(cuEventCreate(&mut event, api::CU_EVENT_DISABLE_TIMING))?;
+        call!(cuEventRecord(event, stream))
+            .map(|()| event)
+            .inspect_err(|_| self.destroy_event(event))
+    }
+
+    pub(crate) fn wait_event(&self, stream: Stream, event: Event) -> Result<()> {
+        call!(cuStreamWaitEvent(stream, event, 0))
+    }
+
+    pub(crate) fn synchronize_event(&self, event: Event) -> Result<()> {
+        call!(cuEventSynchronize(event))
+    }
+
+    pub(crate) fn destroy_event(&self, event: Event) {
+        // This fails only when the context is already lost.
+        let _ = call!(cuEventDestroy_v2(event));
+    }
+
+    /// With a `stream`, the memory may be used in that stream's order.
+    pub(crate) fn allocate(&self, bytes: usize, stream: Option<Stream>) -> Result<u64> {
+        let mut address = 0;
+        match stream {
+            Some(stream) => call!(cuMemAllocAsync(&mut address, bytes, stream)),
+            None => call!(cuMemAlloc_v2(&mut address, bytes)),
+        }
+        .map(|()| address)
+    }
+
+    /// # Safety
+    ///
+    /// Nothing may use `address` after the work that is queued on `stream`, or with none, queued at all.
+    pub(crate) unsafe fn free(&self, address: u64, stream: Option<Stream>) -> Result<()> {
+        match stream {
+            Some(stream) => call!(cuMemFreeAsync(address, stream)),
+            None => call!(cuCtxSynchronize()).and_then(|()| call!(cuMemFree_v2(address))),
+        }
+    }
+
+    pub(crate) fn trim_pool(&self, pool: MemoryPool) -> Result<()> {
+        call!(cuMemPoolTrimTo(pool, 0))
+    }
+
+    /// # Safety
+    ///
+    /// `bytes` at `address` must be writable in the order of `stream`.
+    pub(crate) unsafe fn zero(&self, address: u64, bytes: usize, stream: Stream) -> Result<()> {
+        call!(cuMemsetD8Async(address, 0, bytes, stream))
+    }
+
+    /// `bytes` is free again on return: the driver stages memory that is not pinned.
+    ///
+    /// # Safety
+    ///
+    /// That many bytes at `address` must be writable in the order of `stream`.
+    pub(crate) unsafe fn upload(&self, address: u64, bytes: &[u8], stream: Stream) -> Result<()> {
+        call!(cuMemcpyHtoDAsync_v2(address, bytes.as_ptr().cast(), bytes.len(), stream))
+    }
+
+    /// Returns when `bytes` is filled.
+    ///
+    /// # Safety
+    ///
+    /// That many bytes at `address` must be readable in the order of `stream`.
+    pub(crate) unsafe fn download(
+        &self,
+        bytes: &mut [u8],
+        address: u64,
+        stream: Stream,
+    ) -> Result<()> {
+        call!(cuMemcpyDtoHAsync_v2(bytes.as_mut_ptr().cast(), address, bytes.len(), stream))?;
+        self.synchronize_stream(stream)
+    }
+
+    /// Each side is an address and the context that it belongs to.
+    ///
+    /// # Safety
+    ///
+    /// `bytes` must be writable at `to`, and readable at `from`, in the order of `stream`.
+    pub(crate) unsafe fn copy(
+        &self,
+        to: (u64, Context),
+        from: (u64, Context),
+        bytes: usize,
+        stream: Stream,
+    ) -> Result<()> {
+        match to.1 == from.1 {
+            true => call!(cuMemcpyDtoDAsync_v2(to.0, from.0, bytes, stream)),
+            false => {
+                call!(cuMemcpyPeerAsync(to.0, to.1, from.0, from.1, bytes, stream))
+            }
         }
     }
 }
