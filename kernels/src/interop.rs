@@ -29,13 +29,13 @@ fn raw(stream: &CudaStream) -> driver::Stream {
 impl Tensor {
     /// Takes over a slice's memory. Work that is queued on it comes before anything done with the tensor.
     pub fn from_cudarc<T: Element>(slice: CudaSlice<T>, shape: &[usize]) -> Result<Self> {
-        check_len(shape, T::DTYPE, slice.len())?;
-        let (theirs, len) = (slice.stream().clone(), slice.len());
-        let gpu = gpu_of(&theirs)?;
-        // cudarc binds its context and never restores the last one, so it is called under a guard.
+        let gpu = gpu_of(slice.stream())?;
+        // cudarc makes its context current in most calls, even in `drop`, and never restores the
+        // previous one. Rebinding `slice` after the guard makes it drop before the guard does.
         let _guard = Guard::device(gpu.index)?;
+        let (theirs, len, slice) = (slice.stream().clone(), slice.len(), slice);
+        check_len(shape, T::DTYPE, len)?;
         if slice.is_empty() {
-            drop(slice);
             return Self::zeros(shape, T::DTYPE, Device::Cuda(gpu.index));
         }
         let ours = Stream::current(gpu.index)?;

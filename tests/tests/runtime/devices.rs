@@ -22,6 +22,7 @@ crate::tests![
     device_1_leaves_device_0_alone,
     bad_indices_and_full_memory_are_errors,
     cudarc_slices_convert_without_a_copy,
+    taking_a_cudarc_slice_restores_the_context,
 ];
 
 operation! {
@@ -241,5 +242,17 @@ fn cudarc_slices_convert_without_a_copy() -> Result<()> {
         filled(0.0, GPU_0)?.into_cudarc::<f32>(&theirs).unwrap_err().kind(),
         ErrorKind::DeviceMismatch
     );
+    Ok(())
+}
+
+fn taking_a_cudarc_slice_restores_the_context() -> Result<()> {
+    for (shape, fits) in [([2], true), ([3], false)] {
+        // The slice holds the last reference to cudarc's context, which binds itself when dropped.
+        let slice = CudaContext::new(1).unwrap().default_stream().clone_htod(&[1f32, 2.0]).unwrap();
+        let _guard = Guard::device(0)?;
+        let before = raw_context();
+        assert_eq!(Tensor::from_cudarc(slice, &shape).is_ok(), fits);
+        assert_eq!(raw_context(), before, "{shape:?}");
+    }
     Ok(())
 }
