@@ -2,11 +2,12 @@
 
 use rigup_plan::load::{Error, Opened};
 
-use crate::MKLVersion;
+use crate::{MKL_INT, MKLVersion};
 
 pub(crate) fn check(library: &Opened) -> Result<(), Error> {
     if cfg!(windows) {
-        // There `mkl_rt` was opened, which chooses its layers at the first call unless it is told.
+        // On Windows, MKL is opened as `mkl_rt`, which picks default layers at its first call
+        // unless it has been told which to use.
         let setters = ["MKL_Set_Interface_Layer", "MKL_Set_Threading_Layer"];
         for (setter, layer) in setters.into_iter().zip(crate::generated::LAYERS) {
             // SAFETY: both functions take one `int` and return one.
@@ -21,10 +22,12 @@ pub(crate) fn check(library: &Opened) -> Result<(), Error> {
             version.as_mut_ptr(),
         )
     };
-    // Under one SONAME, a later year only adds.
+    // A later release with the same SONAME only adds functions.
     library.accept(
         [version[0].MajorVersion, version[0].UpdateVersion],
         crate::VERSION,
         |loaded, bound| loaded[0] >= bound[0],
-    )
+    )?;
+    // `mkl_rt` ignores the request above if another part of the program has already chosen a layer.
+    library.accept_blas("cblas_sgemm", MKL_INT::BITS)
 }

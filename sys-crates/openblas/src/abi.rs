@@ -2,8 +2,10 @@
 
 use rigup_plan::load::{Error, Opened};
 
-/// CBLAS is a fixed standard. Builds with 64-bit integers differ in SONAME, so the loader tells them apart.
+use crate::BlasInt;
+
+/// CBLAS is a fixed standard, so any version will do. Builds with 32-bit and 64-bit integers may
+/// share a file name, so the width is checked.
 pub(crate) fn check(library: &Opened) -> Result<(), Error> {
-    // SAFETY: the pointer is not called.
-    unsafe { library.function::<unsafe extern "C" fn()>(env!("RIGUP_SGEMM")) }.map(drop)
+    library.accept_blas(env!("RIGUP_SGEMM"), BlasInt::BITS)
 }

@@ -20,7 +20,8 @@ pub enum ErrorKind {
     NotBuilt,
     /// The library cannot be opened on this machine.
     Library,
-    /// Its version does not fit the headers that the program was built against.
+    /// Its version, or the width of its integers, does not fit the headers that the program was
+    /// built against.
     Version,
     /// It lacks a function that its headers declare.
     Symbol,
@@ -184,6 +185,60 @@ impl Opened {
                 "{name} {major}.{minor} was loaded, and is not compatible with the headers of {bound} that this program was built against; install {bound}, or build again"
             ),
         })
+    }
+
+    /// Refuses a BLAS whose integers are not `bits` wide, as those in the bindings are.
+    ///
+    /// `sgemm` is this library's symbol for `cblas_sgemm`, which shows how it prefixes and suffixes
+    /// its names. A library whose width cannot be measured is accepted.
+    pub fn accept_blas(&self, sgemm: &str, bits: u32) -> Result<(), Error> {
+        self.address(sgemm)?;
+        let Some(loaded) = self.blas_integer_bits(sgemm).filter(|&loaded| loaded != bits) else {
+            return Ok(());
+        };
+        let (name, interface) = (self.name, if loaded == 64 { "ilp64" } else { "lp64" });
+        Err(Error {
+            kind: ErrorKind::Version,
+            message: format!(
+                "the {name} that was loaded has {loaded}-bit integers, and this program was built for {bits}-bit ones; install a build of it with {bits}-bit integers, or build again with RIGUP_BLAS_INTERFACE={interface}"
+            ),
+        })
+    }
+
+    /// Measures the width of a BLAS's integers by asking it to copy a vector of one element.
+    ///
+    /// The length is a 64-bit integer that reads as 1 at one width, and as zero or less at the
+    /// other, for which BLAS does nothing. So the call touches at most one element in either case,
+    /// and whether it copied that element tells the width.
+    fn blas_integer_bits(&self, sgemm: &str) -> Option<u32> {
+        type FortranCopy = unsafe extern "C" fn(&i64, &f32, &i64, &mut f32, &i64);
+        type CblasCopy = unsafe extern "C" fn(i64, &f32, i64, &mut f32, i64);
+        // A 32-bit library reads the first four bytes. On a little-endian target they are the low
+        // half, which is 1 in a negative number. On a big-endian one they are the high half of 1.
+        let (len, if_copied, if_not_copied) =
+            if cfg!(target_endian = "little") { (1 - (1 << 32), 32, 64) } else { (1, 64, 32) };
+        let (prefix, suffix) = sgemm.split_once("cblas_sgemm")?;
+        let (from, mut to) = (1.0, 0.0);
+        // SAFETY: this is the type of `scopy`, which takes its integers by address.
+        let fortran = unsafe { self.function::<FortranCopy>(&format!("{prefix}scopy_{suffix}")) };
+        if let Ok(copy) = fortran {
+            // SAFETY: each integer is readable at either width, and the length is at most 1.
+            unsafe { copy(&len, &from, &1, &mut to, &1) };
+        } else if cfg!(all(
+            target_endian = "little",
+            any(target_arch = "x86_64", target_arch = "aarch64")
+        )) {
+            // Some builds have only the C interface, which takes its integers by value.
+            // SAFETY: on these processors each integer has a 64-bit register or stack slot, and a
+            // function that takes an `int` ignores the high half. The length is at most 1.
+            unsafe {
+                let copy = self.function::<CblasCopy>(&format!("{prefix}cblas_scopy{suffix}"));
+                copy.ok()?(len, &from, 1, &mut to, 1);
+            }
+        } else {
+            return None;
+        }
+        Some(if to == from { if_copied } else { if_not_copied })
     }
 }
 

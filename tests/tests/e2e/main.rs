@@ -8,6 +8,7 @@ mod kernels;
 mod kernels_cache;
 mod kernels_crate;
 mod linking;
+mod load_width;
 mod matrix;
 mod probe;
 mod sys_crates;
@@ -49,6 +50,7 @@ fn main() {
         discovery::add_to,
         linking::add_to,
         sys_crates::add_to,
+        load_width::add_to,
         kernels::add_to,
         kernels_cache::add_to,
         kernels_crate::add_to,
