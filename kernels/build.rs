@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rigup::{Batch, Kernels, Library, Plan};
 
-/// The feature that requires each component, the component, and its library.
+/// Each row has the feature that requires a component, the component's name, and its library.
 const BOUND: &[(&str, &str, Library)] = &[
     ("cuda", "cublas", Library::CUBLASLT),
     ("", "nvrtc", Library::NVRTC),
@@ -49,7 +49,8 @@ fn has_feature(name: &str) -> bool {
     env::var_os(format!("CARGO_FEATURE_{}", name.to_uppercase())).is_some()
 }
 
-/// `from_sys_crate` is its own account, which counts where the library was found and not bound.
+/// Says why `library` is not in the build. If the plan found it but its -sys crate could not
+/// generate bindings, `from_sys_crate` holds that crate's reason.
 fn why_not(plan: &Plan, library: Library, from_sys_crate: Option<String>) -> String {
     let planned =
         plan.missing().find(|missing| missing.0 == library).map(|missing| missing.1.to_owned());
@@ -67,14 +68,16 @@ fn require(feature: &str, name: &str, state: &Result<String, String>) {
     }
 }
 
-/// The version of the nvcc that compiled them, or why none did.
+/// Compiles the CUDA kernels. Returns the version of nvcc, or the reason why they were not
+/// compiled.
 fn compile_kernels(plan: &Plan) -> Result<String, String> {
     let nvcc = plan.get(Library::NVCC).filter(|_| has_feature("auto") || has_feature("cuda"));
     let nvcc = nvcc.ok_or_else(|| why_not(plan, Library::NVCC, None))?;
     match Batch::new().fatbin(Kernels::new().dir("cuda").flag("-std=c++17"), "kernels.rs").try_run()
     {
         Ok(()) => Ok(nvcc.version().map(|version| version.to_string()).unwrap_or_default()),
-        // There is still NVRTC, or the CPU. Only a feature that requires CUDA may end the build.
+        // The program can fall back on NVRTC or the CPU, so a compile error ends the build only if
+        // the `cuda` feature is on.
         Err(error) if error.kind() == rigup::ErrorKind::Missing || !has_feature("cuda") => {
             let reason = error.to_string().replace('\n', ";");
             println!("cargo::warning=the kernels were not compiled with nvcc: {reason}");

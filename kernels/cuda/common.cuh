@@ -13,8 +13,8 @@ struct bf16 {
 };
 using f32 = float;
 
-// From Hopper on, these kernels are launched before the one ahead of them has ended. So each must
-// call this before it touches global memory.
+// On Hopper and later, this crate's kernels are launched before the previous kernel on the stream
+// has finished. Each must call this function before it touches global memory.
 __device__ inline void wait_for_earlier_work() {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -31,7 +31,7 @@ __device__ inline float widen(f16 x) {
     return wide;
 }
 
-// Each rounds to the nearest, ties to even.
+// Each overload of `narrow` rounds to the nearest value, with ties to even.
 __device__ inline void narrow(float x, f32 &out) { out = x; }
 __device__ inline void narrow(float x, f16 &out) {
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(out.bits) : "f"(x));
@@ -45,7 +45,8 @@ __device__ inline void narrow(float x, bf16 &out) {
 #endif
 }
 
-// Two 16-bit values in one word. Converting them together halves the work of the slowest unit.
+// Rounds two floats to 16 bits each, and packs them into one word. From Ampere on that takes one
+// instruction, which halves the load on the GPU's slow conversion unit.
 template <class T> __device__ inline u32 narrow_pair(float low, float high) {
     T a, b;
     narrow(low, a);
@@ -65,7 +66,7 @@ template <> __device__ inline u32 narrow_pair<bf16>(float low, float high) {
 }
 #endif
 
-// The elements of one 16-byte access.
+// A pack is the elements of one 16-byte load or store.
 template <class T> struct Pack {
     static constexpr int SIZE = 16 / sizeof(T);
     uint4 raw;
@@ -101,7 +102,8 @@ template <class T> struct Pack {
     }
 };
 
-// The same interface for one element, for rows that do not begin on 16-byte boundaries.
+// This has the interface of Pack, but holds one element. It is for rows that do not start on
+// 16-byte boundaries.
 template <class T> struct Single {
     static constexpr int SIZE = 1;
     T raw;

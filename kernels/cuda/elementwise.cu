@@ -1,11 +1,12 @@
 // add, mul, gelu, sum and transposition. The launch shapes are in src/gpu/elementwise.rs.
 #include "common.cuh"
 
-// For sums and transposition. The other kernels take blocks of any size from 8 on.
+// The block size for sums and transposition. The other kernels accept any size of 8 or more.
 constexpr int THREADS = 256;
 
-// out = op(a, b), where b is a tensor if PAIRED, and else the one value `scalar`. Each thread
-// takes PACKS of each operand.
+// Computes out = op(a, b). If PAIRED is false, `scalar` takes the place of every element of b. Each
+// thread handles PACKS packs, and the first block also handles the elements after the last whole
+// pack.
 template <int PACKS, bool PAIRED, class T, class Op>
 __device__ void map(const T *a, const T *b, float scalar, T *out, u64 count, Op op) {
     using P = Pack<T>;
@@ -41,7 +42,8 @@ __device__ void map(const T *a, const T *b, float scalar, T *out, u64 count, Op 
     }
 }
 
-// With `b_count` of 0 the other operand is `value`, and with 1 it is the one element at b.
+// The second operand is `value` if `b_count` is 0, the single element at b if it is 1, and the
+// whole tensor b otherwise.
 template <class T, class Op>
 __device__ void binary(const T *a, const T *b, u64 b_count, float value, T *out, u64 count, Op op) {
     wait_for_earlier_work();
@@ -56,8 +58,9 @@ struct Product {
     __device__ float operator()(float a, float b) const { return a * b; }
 };
 
-// x times the normal distribution's integral up to x. The tail is formula 7.1.26 of Abramowitz and
-// Stegun, within 1e-7; erff would cost more than the memory traffic does.
+// Computes x times the normal distribution's integral up to x. The tail comes from formula 7.1.26
+// of Abramowitz and Stegun, which is accurate to 1e-7. Calling erff would take longer than the
+// memory traffic does.
 struct Gelu {
     __device__ float operator()(float x, float) const {
         const float t = __fdividef(1.0f, fmaf(0.23164189f, fabsf(x), 1.0f));
@@ -70,7 +73,8 @@ struct Gelu {
     }
 };
 
-// Each block leaves one partial sum. The order of additions is fixed, so results repeat.
+// Each block writes one partial sum. The order of the additions is fixed, so the result is
+// reproducible.
 template <class T> __device__ void sum_blocks(const T *x, float *partials, u64 count) {
     wait_for_earlier_work();
     using P = Pack<T>;
@@ -138,7 +142,7 @@ template <class T> __device__ void sum_partials(const float *partials, T *out, u
     }
 FOR_EACH_TYPE(DEFINE)
 
-// Neighbouring threads write side by side, and the cache gathers what they read.
+// Neighbouring threads write neighbouring elements. Their reads are strided, and rely on the cache.
 KERNEL transpose_f32(const f32 *x, f32 *out, u64 rows, u64 columns) {
     wait_for_earlier_work();
     const u64 at = u64(blockIdx.x) * THREADS + threadIdx.x;

@@ -1,18 +1,18 @@
-// Products so small that a call of cuBLASLt would take longer than they do. A block makes one tile
-// of the result, and its warps share out the inner dimension, so that little is done in sequence.
-// The launch shape is in src/gpu/matmul.rs.
+// Matrix products that are so small that a call of cuBLASLt would take longer than they do. Each
+// block computes one tile of the result. Its warps split the inner dimension between them, which
+// keeps each warp's serial work short. The launch shape is in src/gpu/matmul.rs.
 #include "common.cuh"
 
 constexpr int TILE = 32, WARPS = 8, THREADS = 32 * WARPS;
-// How much of the inner dimension a warp takes in one round, and the block.
+// In each round, a warp handles SLICE elements of the inner dimension, and the block handles ROUND.
 constexpr int SLICE = 16, ROUND = WARPS * SLICE;
-// With this much padding, no two threads meet in a bank during the rounds.
+// Rows in shared memory are padded to this length, which avoids bank conflicts during the rounds.
 constexpr int PITCH = TILE + 4;
 
 using Shared = float[PITCH];
 
-// Element (outer, inner) of each matrix is at outer * outer_step + inner * inner_step. The outer
-// dimension is the one that the result has too.
+// Element (outer, inner) of each matrix is at outer * outer_step + inner * inner_step. The inner
+// dimension is the one that is summed over, and the outer one appears in the result.
 template <class T> struct Operand {
     const T *first;
     u32 outer, outer_step, inner_step, batch_step;
@@ -24,11 +24,13 @@ template <class T> struct Product {
     u32 inner;
 };
 
-// Brings one operand's part of each round into shared memory, as part[inner][outer].
+// Loads the part of one operand that a round needs. `fetch` reads it from global memory into
+// registers, and `store` writes it to shared memory as part[inner][outer].
 template <class T> class TileLoader {
     static constexpr int COUNT = TILE * ROUND / THREADS;
     const T *next;
-    // This thread's first element within a part, and the inner distance to each next one.
+    // The position of this thread's first element within a part. Its later elements follow at
+    // intervals of GAP along the inner dimension.
     u32 outer, inner;
     static constexpr int GAP = ROUND / COUNT;
     u32 step;
@@ -37,7 +39,7 @@ template <class T> class TileLoader {
 
   public:
     __device__ TileLoader(const Operand<T> &operand, u32 tile, u32 inner_size) {
-        // Neighbouring threads read neighbours in memory.
+        // Neighbouring threads read neighbouring addresses, so that their loads coalesce.
         const bool along_inner = operand.inner_step == 1;
         outer = along_inner ? threadIdx.x / GAP : threadIdx.x % TILE;
         inner = along_inner ? threadIdx.x % GAP : threadIdx.x / TILE;
@@ -65,7 +67,7 @@ template <class T> class TileLoader {
     }
 };
 
-// One warp's sums for a tile, 32 to a thread, by plain multiplication.
+// One warp's partial sums for a tile, computed without tensor cores. Each thread holds 32 of them.
 struct PlainSums {
     float sums[4][8] = {};
     const u32 row = threadIdx.x % 8 * 4, column = threadIdx.x % 32 / 8 * 8;
@@ -95,7 +97,8 @@ struct PlainSums {
 template <class T> struct Sums : PlainSums {};
 
 #if __CUDA_ARCH__ >= 800
-// The same on the tensor cores, whose TF32 holds each 16-bit value exactly.
+// The same sums, computed on tensor cores in TF32, which represents every f16 and bf16 value
+// exactly.
 struct TensorSums {
     float sums[2][4][4] = {};
     const u32 group = threadIdx.x % 32 / 4, pair = threadIdx.x % 4 * 2;
@@ -133,7 +136,8 @@ template <> struct Sums<bf16> : TensorSums {};
 #endif
 
 template <class T> __device__ void multiply(const Product<T> &args) {
-    // This holds the two operands' parts, and at the end each warp's tile.
+    // During the rounds this holds the parts of both operands. Afterwards it holds each warp's
+    // partial tile, and those are added up for the result.
     __shared__ __align__(16) Shared shared[2 * ROUND];
     static_assert(WARPS * TILE <= 2 * ROUND);
     const u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32;

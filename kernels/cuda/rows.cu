@@ -39,7 +39,8 @@ __device__ inline void finish(const Rows<T> &args, T *row, u64 index, float *val
     P::store(row, index, values);
 }
 
-// For rows that fit in registers, PACKS to a thread: memory is read once and written once.
+// Handles rows that fit in registers, with PACKS packs in each thread. Memory is read once and
+// written once.
 template <int PACKS, Op OP, class T> __device__ void in_registers(const Rows<T> &args) {
     wait_for_earlier_work();
     using P = Pack<T>;
@@ -96,8 +97,9 @@ template <int PACKS, Op OP, class T> __device__ void in_registers(const Rows<T> 
     }
 }
 
-// One thread's statistics, gathered in a single pass. For softmax: the largest value, and the sum
-// of exponentials relative to it. For the norms: the mean, and the sum of squares around it.
+// The statistics that one thread gathers in a single pass. For softmax, `centre` is the largest
+// value and `sum` is the sum of exponentials relative to it. For the norms, `centre` is the mean
+// (or 0 for rms_norm) and `sum` is the sum of squares around it.
 template <Op OP> struct RunningStats {
     float centre = OP == SOFTMAX ? negative_infinity() : 0, sum = 0, count = 0;
 
@@ -109,7 +111,7 @@ template <Op OP> struct RunningStats {
                          : OP == LAYER_NORM ? own_centre + values[j] * (1.0f / N)
                                             : 0;
         }
-        // While everything so far is masked out, there is nothing to be relative to.
+        // If every value so far is minus infinity, subtracting the maximum would give NaN.
         const float origin = own_centre == negative_infinity() ? 0 : own_centre;
 #pragma unroll
         for (int j = 0; j < N; j++) {
@@ -143,7 +145,8 @@ template <Op OP> struct RunningStats {
     }
 };
 
-// For any row: reads it twice, the second time backwards, to find its end still in the cache.
+// Handles rows of any width by reading them twice. The second pass runs backwards, because the end
+// of the row is the part that is most likely to be still in the cache.
 template <class P, Op OP, class T> __device__ void streamed(const Rows<T> &args) {
     wait_for_earlier_work();
     constexpr int IN_FLIGHT = 4;

@@ -14,17 +14,17 @@ impl Component {
         self.name
     }
 
-    /// The version that the build used. `None` if it went without.
+    /// The version that the build used, or `None` if the component is not in the build.
     pub fn version(&self) -> Option<&'static str> {
         self.state.ok()
     }
 
-    /// What led the build to it, such as `VIRTUAL_ENV`.
+    /// The variable or place through which the build found the component, such as `VIRTUAL_ENV`.
     pub fn origin(&self) -> Option<&'static str> {
         rigup_plan::libraries().iter().find(|entry| entry.name() == self.name)?.origin()
     }
 
-    /// Why the build went without it. `None` if it is in.
+    /// Why the component is not in the build, or `None` if it is.
     pub fn missing(&self) -> Option<&'static str> {
         self.state.err()
     }

@@ -38,13 +38,13 @@ mod sealed {
 
 /// A Rust type that a tensor can hold.
 pub trait Element: sealed::Sealed {
-    /// Its run-time name.
+    /// The [`DType`] that stands for this type.
     const DTYPE: DType;
 
-    /// The nearest value of this type.
+    /// Rounds `value` to the nearest value of this type.
     fn from_f32(value: f32) -> Self;
 
-    /// The same value, exactly.
+    /// Converts to `f32`, which loses nothing.
     fn to_f32(self) -> f32;
 }
 

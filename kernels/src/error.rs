@@ -5,7 +5,7 @@ use std::fmt;
 /// The result of everything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why an operation was not done. After any error but [`ErrorKind::Library`], the device is as usable as before.
+/// Why an operation failed. After any error but [`ErrorKind::Library`], the device is still usable.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,
@@ -20,7 +20,7 @@ pub enum ErrorKind {
     Shape,
     /// Element types that do not fit each other.
     DType,
-    /// Another argument that is out of range.
+    /// An argument other than a tensor is out of range.
     Value,
     /// Arguments on different devices, or on one that the operation does not run on.
     DeviceMismatch,
@@ -65,8 +65,8 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
-/// Turns a -sys crate's failure to load into this crate's error. It is not `From`, which would put
-/// that type in the public interface of builds that have it.
+/// Converts a -sys crate's failure to load its library. A `From` impl would make that crate's error
+/// type part of the public interface, and only in some builds.
 #[cfg(any(with_cublas, with_nvrtc, with_cusparselt, with_mkl, with_openblas, with_onednn))]
 pub(crate) fn load_error(error: rigup_plan::load::Error) -> Error {
     ErrorKind::Unavailable.because(error.to_string())

@@ -13,7 +13,8 @@ use crate::runtime::memory::Buffer;
 use crate::runtime::stream::{Stream, order_streams};
 use crate::tensor::{Storage, Tensor, check_len};
 
-/// The device of `stream`, if cudarc uses the same context there as this crate does.
+/// Returns the GPU of `stream`. It fails unless cudarc uses that GPU's primary context, as this
+/// crate does.
 fn gpu_of(stream: &CudaStream) -> Result<&'static Gpu> {
     match stream.context().is_primary() {
         true => Gpu::get(stream.context().ordinal()),
@@ -27,7 +28,8 @@ fn raw(stream: &CudaStream) -> driver::Stream {
 }
 
 impl Tensor {
-    /// Takes over a slice's memory. Work that is queued on it comes before anything done with the tensor.
+    /// Takes ownership of a slice's memory. Work that is already queued on the slice finishes
+    /// before any work on the tensor starts.
     pub fn from_cudarc<T: Element>(slice: CudaSlice<T>, shape: &[usize]) -> Result<Self> {
         let gpu = gpu_of(slice.stream())?;
         // cudarc makes its context current in most calls, even in `drop`, and never restores the
@@ -44,7 +46,8 @@ impl Tensor {
         Ok(Self { shape: shape.into(), len, dtype: T::DTYPE, storage: Storage::Gpu(buffer) })
     }
 
-    /// Hands the memory to cudarc, as a slice on `stream`, which waits for the work that is queued on it.
+    /// Gives the tensor's memory to cudarc, as a slice on `stream`. That stream waits for the work
+    /// that is already queued on the tensor.
     pub fn into_cudarc<T: Element>(self, stream: &Arc<CudaStream>) -> Result<CudaSlice<T>> {
         self.check_element::<T>()?;
         let (gpu, device) = (gpu_of(stream)?, self.device());

@@ -11,9 +11,10 @@
 //! # Ok::<(), rigup_kernels::Error>(())
 //! ```
 //!
-//! Every operation is declared through [`operation!`], which finds the device that its arguments
-//! share and makes it current before the body runs. Yours can be too. Libraries are opened on first
-//! use, so a program starts on any machine, and CPU work loads nothing of CUDA.
+//! Every operation is declared with [`operation!`], which finds the device that its arguments share
+//! and makes it current before the body runs. You can declare your own operations in the same way.
+//! Libraries are opened on first use, so a program starts on any machine, and work on the CPU loads
+//! no CUDA library.
 //!
 //! Tensors are contiguous and row-major. There are no strides and no autograd.
 

@@ -16,7 +16,8 @@ pub(crate) enum RowOp {
     RmsNorm,
 }
 
-/// A checked call: `x` is not empty, and weight and bias have its type and `width` elements.
+/// An operation on each row of `x`, which is not empty. The weight and the bias have the type of
+/// `x`, and `width` elements each.
 pub(crate) struct Rows<'a> {
     pub(crate) op: RowOp,
     pub(crate) x: Input<'a>,
@@ -26,7 +27,7 @@ pub(crate) struct Rows<'a> {
     pub(crate) epsilon: f32,
 }
 
-/// `batch` row-major products of `m × k` and `k × n`. None of the four is 0.
+/// A batch of row-major products of an `m × k` and a `k × n` matrix. None of the sizes is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Gemm {
     pub(crate) dtype: DType,
@@ -38,11 +39,13 @@ pub(crate) struct Gemm {
     pub(crate) b: Operand,
 }
 
+/// How one operand of a product is laid out in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Operand {
     pub(crate) transposed: bool,
     /// The length of a stored row.
     pub(crate) row: usize,
-    /// The elements from one matrix of the batch to the next: 0 if one serves for all.
+    /// The distance in elements between two matrices of the batch. It is 0 if the whole batch
+    /// shares one matrix.
     pub(crate) step: usize,
 }

@@ -54,7 +54,7 @@ impl Compressed {
     }
 }
 
-/// It counts for the device rule as an input does.
+/// A compressed matrix must be on the same device as the operation's other arguments.
 impl Argument<'_> for &Compressed {
     type View = Self;
 
@@ -77,13 +77,14 @@ operation! {
         Ok(result)
     }
 
-    /// Whether `a` has the 2:4 pattern. This waits for the answer.
+    /// Whether `a` has the 2:4 pattern. This waits for the GPU.
     pub fn check[scope](a: &Tensor) -> Result<bool> {
         sparse_shape(scope, &a)?;
         Ok(a.is_empty() || library::has_pattern(scope, &a)?)
     }
 
-    /// Compresses `a`, which must have the 2:4 pattern. That is checked, so this waits.
+    /// Compresses `a`, which must have the 2:4 pattern. This checks the pattern, and so waits for
+    /// the GPU.
     pub fn compress[scope](a: &Tensor) -> Result<Compressed> {
         if !check(&a)? {
             return Err(scope.error(ErrorKind::NotSparse, "`a` does not have the 2:4 pattern; use `sparse::prune` first"));
@@ -98,7 +99,7 @@ operation! {
         product(scope, a, &b, false)
     }
 
-    /// `a bᵀ`, for a `b` of `[n, k]`. In `f32` this spares the copy of `b` that [`matmul`] makes.
+    /// `a bᵀ`, for a `b` of `[n, k]`. In `f32` this avoids the copy of `b` that [`matmul`] makes.
     pub fn matmul_transposed[scope](a: &Compressed, b: &Tensor) -> Result<Tensor> {
         product(scope, a, &b, true)
     }
@@ -160,7 +161,8 @@ fn product(scope: &Scope, a: &Compressed, b: &Input, transposed: bool) -> Result
     Ok(result)
 }
 
-/// In a build without the library, each call says why.
+/// Stands in for cuSPARSELt in a build without it. Each call returns an error that says why it is
+/// missing.
 #[cfg(not(all(with_cublas, with_cusparselt)))]
 mod library {
     use super::{Gemm, Input, Result, Scope, Tensor};

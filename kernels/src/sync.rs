@@ -4,13 +4,15 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::error::Result;
 
-/// Locks state that stays valid when a thread panics while holding it.
+/// Locks `mutex` and ignores poisoning. Use it only for data that a panic cannot leave
+/// half-updated.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// `OnceLock::get_or_init` for work that can fail, and is then tried again by the next caller.
-/// `make` must not come back here.
+/// Like `OnceLock::get_or_init`, but `make` may fail, in which case the next caller tries again.
+///
+/// All cells share one lock, so `make` must not call this function.
 #[inline]
 pub(crate) fn get_or_try_init<T>(
     cell: &OnceLock<T>,

@@ -10,8 +10,8 @@ use crate::runtime::memory::Buffer;
 
 /// A contiguous, row-major array on one device.
 ///
-/// It owns its memory and is not `Clone`, so `&mut Tensor` means what it says on a GPU too. Its
-/// memory can be reached only inside an [`operation!`](crate::operation!).
+/// A tensor owns its memory and is not `Clone`, so `&mut Tensor` is exclusive access on a GPU too.
+/// Its memory can be reached only inside an [`operation!`](crate::operation!).
 pub struct Tensor {
     pub(crate) shape: Box<[usize]>,
     pub(crate) len: usize,
@@ -24,9 +24,10 @@ pub(crate) enum Storage {
     Gpu(Buffer),
 }
 
-/// The number of elements in `shape`, if they can be addressed.
+/// Returns the number of elements in `shape`, or an error if their size in bytes overflows `isize`.
 pub(crate) fn checked_len(shape: &[usize], dtype: DType) -> Result<usize> {
-    // Zeros are left out, so that the product of any of the dimensions is safe to take.
+    // A dimension of 0 counts as 1 here, so that no product of some of the dimensions can overflow
+    // later, even in an empty tensor.
     let bytes = shape.iter().try_fold(dtype.size(), |bytes, &size| bytes.checked_mul(size.max(1)));
     match bytes.filter(|&bytes| isize::try_from(bytes).is_ok()) {
         Some(_) => Ok(shape.iter().product()),

@@ -1,7 +1,9 @@
-//! Each operation beside PyTorch and beside its limit, and memory over a million calls.
+//! Times each operation against PyTorch and against the best that C or C++ can do, and measures
+//! memory use over a million calls.
 //!
-//! Words pick parts: `gpu` is all those of the GPU, and `gpu::sparse` is one. `ci/bench speed` runs
-//! those of the CPU, and `ci/pack-gpu` takes the others to a machine without Rust.
+//! Arguments select what runs: `gpu` selects every GPU benchmark, and `gpu::sparse` selects one.
+//! `ci/bench speed` runs the CPU benchmarks, and `ci/pack-gpu` packs the others for a machine
+//! without Rust.
 #![allow(clippy::unwrap_used, reason = "a panic is how a benchmark fails")]
 
 mod case;

@@ -37,7 +37,7 @@ impl Peer {
         Some((Self { child, answers }, greeting))
     }
 
-    /// `bytes` follow the line.
+    /// Sends one line followed by `bytes`, and returns the number that the program answers.
     fn ask(&mut self, question: &str, bytes: &[u8]) -> f64 {
         let mut input = self.child.stdin.as_ref().unwrap();
         input.write_all(format!("{question}\n").as_bytes()).unwrap();
@@ -48,7 +48,7 @@ impl Peer {
 }
 
 impl Drop for Peer {
-    /// This closes its input, at which it ends.
+    /// Closing the program's standard input makes it exit.
     fn drop(&mut self) {
         let _ = self.child.wait();
     }

@@ -1,4 +1,5 @@
-//! Sides take turns, and medians count. The peers time their calls in the same way.
+//! Times the implementations that are compared ("sides") in alternating turns, and reports medians.
+//! The peer programs time their calls in the same way.
 
 use std::time::{Duration, Instant};
 

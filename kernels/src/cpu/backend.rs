@@ -39,8 +39,9 @@ thread_local! {
 impl Backend {
     /// Every back end, usable here or not, in the order of preference for this processor.
     pub fn all() -> impl Iterator<Item = Self> {
-        // MKL keeps its best code for Intel's processors. OpenBLAS goes by the model, and takes an
-        // older one's code where it does not know that. oneDNN goes by the instructions, on x86-64.
+        // MKL uses its fastest code only on Intel's processors. OpenBLAS chooses code by the
+        // processor's model, and falls back on older code for a model that it does not know. On
+        // x86-64, oneDNN chooses by instruction set, so it is fast on any processor.
         match is_intel() {
             true => [Self::Mkl, Self::OneDnn, Self::OpenBlas, Self::Rust],
             false if cfg!(target_arch = "x86_64") => {
@@ -69,9 +70,11 @@ impl Backend {
         }
     }
 
-    /// The one that this thread's products use: that of [`run`](Self::run), else that of
-    /// [`set_default`](Self::set_default), else the first that loads of those that a feature
-    /// requires, else the first of [`all`](Self::all) that loads.
+    /// The back end that this thread's products use.
+    ///
+    /// A choice made with [`run`](Self::run) comes first, and then one made with
+    /// [`set_default`](Self::set_default). Without either, it is the first of [`all`](Self::all)
+    /// that loads, and those that a Cargo feature requires are tried before the others.
     pub fn current() -> Self {
         static BEST: OnceLock<Backend> = OnceLock::new();
         let best = || {

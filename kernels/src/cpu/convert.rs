@@ -58,7 +58,8 @@ impl Convert for f16 {
         let bits = size.to_bits();
         let normal =
             (bits.wrapping_sub(REBIAS).wrapping_add(0xfff + (bits >> 13 & 1)) >> 13).min(0x7c00);
-        // The last place of 0.5 is that of a subnormal `f16`, so adding it does the rounding.
+        // An `f32` near 0.5 has the same spacing as the subnormal `f16` values. So adding 0.5
+        // rounds correctly, and leaves the result in the low bits.
         let subnormal = (size + 0.5).to_bits() & 0x7ff;
         let number = if size < NORMAL { subnormal } else { normal };
         Self::from_bits((sign | if value.is_nan() { 0x7e00 } else { number }) as u16)
@@ -69,7 +70,8 @@ impl Convert for f16 {
 mod tests {
     use super::*;
 
-    /// Every value of the type, and the `f32`s at and around each point where rounding turns.
+    /// Compares with the `half` crate on every value of `T`, and on the `f32` values at and beside
+    /// each rounding boundary.
     fn agrees_with_half<T: Convert>(from_bits: fn(u16) -> T) {
         let same = |a: f32, b: f32| a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan();
         for value in (0..=u16::MAX).map(from_bits) {

@@ -52,7 +52,8 @@ impl<T: Convert> WithSimd for Gelu<'_, T> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) {
-        // The processor overlaps two short loops better than one long chain of steps.
+        // Computing and narrowing are separate loops, because the processor pipelines two short
+        // loops better than one long chain of dependent steps.
         let mut wide = [0.0f32; 512];
         for (x, out) in self.0.chunks(wide.len()).zip(self.1.chunks_mut(wide.len())) {
             apply(
@@ -75,7 +76,7 @@ fn total<T: Convert>(x: &[T]) -> f32 {
     if x.len() <= PARALLEL_THRESHOLD {
         return vectorised(Sum(x));
     }
-    // The pieces' sums are added in order, so the number of threads does not change the result.
+    // The chunks' sums are added in order, so the number of threads does not change the result.
     let chunks = x.chunks(chunk_len(x.len()));
     let mut sums = vec![0.0; chunks.len()];
     threads::for_each(sums.iter_mut().zip(chunks), |(sum, chunk)| *sum = vectorised(Sum(chunk)));

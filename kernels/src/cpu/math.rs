@@ -18,7 +18,7 @@ fn fold<S: Simd, T: Copy>(
     combine: impl Fn(S::f32s, S::f32s) -> S::f32s,
 ) -> (S::f32s, &[T]) {
     let width = size_of::<S::f32s>() / size_of::<f32>();
-    // Four chains hide the latency of an addition.
+    // Four independent accumulators hide the latency of an addition.
     let (mut chains, mut rest) = ([identity; 4], values);
     while let Some((step, after)) = rest.split_at_checked(4 * width) {
         for (index, chain) in chains.iter_mut().enumerate() {
@@ -55,7 +55,8 @@ pub(super) fn max<S: Simd, T: Copy>(simd: S, values: &[T], term: impl Fn(T) -> f
     rest.iter().fold(simd.reduce_max_f32s(lanes), |largest, &value| largest.max(term(value)))
 }
 
-/// Blocks and lanes keep the rounding errors small.
+/// Sums `term(x)` over `values`. Each block is summed in SIMD lanes and the blocks are added in
+/// `f64`, which keeps rounding errors small.
 #[inline(always)]
 pub(super) fn sum<S: Simd, T: Copy>(simd: S, values: &[T], term: impl Fn(T) -> f32 + Copy) -> f32 {
     let mut total = 0.0;
@@ -84,10 +85,11 @@ fn polynomial<S: Simd, const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
     value
 }
 
-/// Adding this rounds to a whole number, and leaves that number in the low bits as an exponent.
+/// Adding this constant, 1.5 × 2²³ plus the exponent bias, rounds an `f32` to an integer. The low
+/// bits of the sum then hold that integer as a biased exponent.
 const ROUND: f32 = 12_582_912.0 + 127.0;
 
-/// 2 to the number that [`ROUND`] was added to. It is 0 for -127.
+/// Returns 2ⁿ, where `shifted` is `n + ROUND`. The result is 0 if `n` is -127.
 #[inline(always)]
 fn power_of_two(shifted: f32) -> f32 {
     f32::from_bits(shifted.to_bits() << 23)
@@ -96,7 +98,8 @@ fn power_of_two(shifted: f32) -> f32 {
 /// `eˣ` for `x ≤ 0`, to within 3e-7 of its value, and 0 below -87.
 #[inline(always)]
 pub(super) fn exp<S: Simd>(x: f32) -> f32 {
-    // ln 2 in two parts, of which the first multiplies exactly.
+    // ln 2 is split into two parts. The first has so few bits that its product with `twos` is
+    // exact.
     const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
     let shifted = fma::<S>(x, std::f32::consts::LOG2_E, ROUND);
     let twos = shifted - ROUND;
@@ -105,7 +108,8 @@ pub(super) fn exp<S: Simd>(x: f32) -> f32 {
     if x < -87.0 { 0.0 } else { series * power_of_two(shifted) }
 }
 
-/// The tail of the normal distribution is formula 7.1.26 of Abramowitz and Stegun, within 1e-7.
+/// Computes `x Φ(x)`. The tail of the normal distribution comes from formula 7.1.26 of Abramowitz
+/// and Stegun, which is accurate to 1e-7.
 #[inline(always)]
 pub(super) fn gelu<S: Simd>(x: f32) -> f32 {
     const SERIES: [f32; 5] = [0.530_702_7, -0.726_576, 0.710_706_9, -0.142_248_36, 0.127_414_8];

@@ -14,7 +14,7 @@ pub(crate) fn run(gemm: &Gemm, a: &Input, b: &Input, out: &mut Output) -> Result
     if gemm.dtype == DType::F32 {
         return batch(gemm, a.host()?, b.host()?, out.host()?);
     }
-    // The libraries multiply `f32` alone.
+    // The libraries multiply only `f32`, so other types are converted first.
     let wide = |len: usize| HostBuffer::allocate(len * 4);
     let mut buffers = [wide(a.len())?, wide(b.len())?, wide(out.len())?];
     let [wide_a, wide_b, wide_out] =
@@ -31,7 +31,7 @@ pub(crate) fn run(gemm: &Gemm, a: &Input, b: &Input, out: &mut Output) -> Result
 fn batch(gemm: &Gemm, a: &[f32], b: &[f32], out: &mut [f32]) -> Result<()> {
     let backend = Backend::current();
     for (index, c) in out.chunks_exact_mut(gemm.m * gemm.n).enumerate() {
-        // Slicing proves the lengths that the libraries take on trust.
+        // The libraries do not check lengths, so slicing checks them here.
         let a = &a[index * gemm.a.step..][..gemm.m * gemm.k];
         let b = &b[index * gemm.b.step..][..gemm.k * gemm.n];
         multiply(backend, gemm, a, b, c)?;
@@ -39,7 +39,7 @@ fn batch(gemm: &Gemm, a: &[f32], b: &[f32], out: &mut [f32]) -> Result<()> {
     Ok(())
 }
 
-/// A size as the library's integer.
+/// Converts a size to the library's integer type, or fails if it does not fit.
 #[cfg(any(with_mkl, with_openblas, with_onednn))]
 fn int<T: TryFrom<usize>>(size: usize) -> Result<T> {
     let advice = "build with RIGUP_BLAS_INTERFACE=ilp64, or use `Backend::Rust`";
@@ -130,7 +130,7 @@ fn onednn(gemm: &Gemm, a: &[f32], b: &[f32], c: &mut [f32]) -> Result<()> {
 }
 
 fn rust(gemm: &Gemm, a: &[f32], b: &[f32], c: &mut [f32]) {
-    // The steps to the next column and to the next row.
+    // This gives an operand's column stride and row stride.
     let steps = |operand: Operand| {
         if operand.transposed { (operand.row as isize, 1) } else { (1, operand.row as isize) }
     };

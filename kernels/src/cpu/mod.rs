@@ -10,22 +10,25 @@ mod threads;
 
 use convert::Convert;
 
-/// Up to this many elements are not worth waking another thread for.
+/// Tensors of up to this many elements are processed by the calling thread alone, because waking
+/// another thread would take longer.
 const PARALLEL_THRESHOLD: usize = 3 << 14;
 
-/// How many of `len` elements one thread takes at a time. Long runs suit the memory's prefetcher.
+/// The number of elements that a thread takes at a time, out of `len`. Long chunks help the
+/// processor's prefetcher.
 fn chunk_len(len: usize) -> usize {
     (len / 16).next_multiple_of(64).clamp(1 << 14, 1 << 18)
 }
 
-/// Compiles `work` for each instruction set, and runs the best. All that it calls must be inlined.
+/// Runs `work` with the best instruction set that the processor has. Everything that `work` calls
+/// must be inlined, or it is compiled only for the baseline.
 #[inline(always)]
 fn vectorised<W: pulp::WithSimd>(work: W) -> W::Output {
     pulp::Arch::new().dispatch(work)
 }
 
-/// Runs `work` on all cores, on pieces of `out` that are whole multiples of `unit`, each with its
-/// offset.
+/// Splits `out` into chunks whose lengths are multiples of `unit`, and calls `work` on them in
+/// parallel. Its first argument is the chunk's offset in `out`.
 fn for_each_chunk<T: Send>(out: &mut [T], unit: usize, work: impl Fn(usize, &mut [T]) + Sync) {
     if out.len() <= PARALLEL_THRESHOLD {
         return work(0, out);

@@ -41,8 +41,9 @@ impl<T: Convert> WithSimd for Softmax<'_, T> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        // The exponentials are kept in `f32` until their sum is known: in the output if that is of
-        // this type. Else they are kept aside, and past this many in a row are worked out twice.
+        // The exponentials must stay in `f32` until their sum is known. An `f32` output can hold
+        // them itself. Other types use a buffer of at most this many elements, and the rest of a
+        // longer row is computed twice.
         const MAX_BUFFERED: usize = 1 << 18;
         let Self { x, width, out } = self;
         if T::DTYPE == DType::F32 {

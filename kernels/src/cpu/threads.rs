@@ -1,4 +1,4 @@
-//! Shares pieces of work between the calling thread and rayon's pool.
+//! Shares chunks of work between the calling thread and rayon's pool.
 //!
 //! rayon's own loops put the caller to sleep and wake the pool, which takes longer than an
 //! operation on a megabyte. Here the caller starts at once, and never waits for a thread to wake.
@@ -13,7 +13,8 @@ type Job<'a> = &'a (dyn Fn() + Sync);
 struct SharedJob(Arc<RwLock<Option<Job<'static>>>>);
 
 impl Drop for SharedJob {
-    /// Waits for those that have joined. Each has at most one piece left, so spinning usually does.
+    /// Waits for the threads that have joined. Each has at most one chunk left, so this spins for a
+    /// short while before it blocks.
     fn drop(&mut self) {
         let acquired = (0..2000).find_map(|_| {
             std::hint::spin_loop();
@@ -23,21 +24,24 @@ impl Drop for SharedJob {
     }
 }
 
-/// Calls `work` once for each of `pieces`.
+/// Calls `work` once for each of `chunks`, and returns when all are done.
 pub(super) fn for_each<I>(chunks: I, work: impl Fn(I::Item) + Sync)
 where
     I: DoubleEndedIterator + ExactSizeIterator + Send,
 {
     let (count, chunks) = (chunks.len(), Mutex::new(chunks));
-    // Taking from opposite ends tends to leave each piece with the core that has it in its cache.
+    // The caller takes chunks from the front and the pool from the back. Over repeated calls, a
+    // chunk then tends to go to the core that still has it in its cache.
     let from_back = || std::iter::from_fn(|| lock(&chunks).next_back()).for_each(&work);
     let from_front = || std::iter::from_fn(|| lock(&chunks).next()).for_each(&work);
     run_with_pool(count, &from_back, &from_front);
 }
 
+/// Runs `caller_job` on this thread, while any pool threads that wake up in time run `job`.
 fn run_with_pool(chunks: usize, job: Job, caller_job: &dyn Fn()) {
-    // SAFETY: other threads use `help` only under the offer's read lock. The offer is dropped before
-    // this function returns or unwinds, and then takes the write lock and removes the reference.
+    // SAFETY: other threads use `job` only while they hold the read lock of `shared`. That is
+    // dropped before this function returns or unwinds, and its `drop` takes the write lock and
+    // removes the reference.
     let job = unsafe { std::mem::transmute::<Job, Job<'static>>(job) };
     let shared = SharedJob(Arc::new(RwLock::new(Some(job))));
     for _ in 1..rayon::current_num_threads().min(chunks) {
@@ -68,7 +72,7 @@ mod tests {
             assert_eq!(values, vec![1; len]);
         };
         (0..300).for_each(count_up);
-        // With every thread of the pool busy, nobody is there to help.
+        // When every thread of the pool is busy, the caller must do all the work itself.
         (0..300).into_par_iter().for_each(count_up);
     }
 }

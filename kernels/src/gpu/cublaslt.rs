@@ -16,7 +16,8 @@ use crate::params::{Gemm, Operand};
 use crate::runtime::memory::Buffer;
 use crate::runtime::stream::Stream;
 
-/// What NVIDIA advises from Hopper on. Older GPUs use less of it.
+/// The size of the workspace that NVIDIA recommends for Hopper and later. Older GPUs use less of
+/// it.
 const WORKSPACE: usize = 32 << 20;
 
 static STATES: PerStream<State> = PerStream::new();
@@ -97,10 +98,13 @@ impl State {
     }
 }
 
-/// cuBLASLt is column-major, so it is asked for `cᵀ = bᵀ aᵀ`, which is the same memory.
+/// The descriptors and the chosen algorithm for one shape of product.
+///
+/// cuBLASLt is column-major and tensors are row-major. So the plan computes `cᵀ = bᵀ aᵀ`, whose
+/// column-major result has the same bytes as the row-major `c`.
 struct Plan {
     product: sys::cublasLtMatmulDesc_t,
-    /// Of `b`, `a` and `c`.
+    /// The layouts of `b`, `a` and `c`, in that order.
     layouts: [sys::cublasLtMatrixLayout_t; 3],
     algorithm: sys::cublasLtMatmulAlgo_t,
 }
@@ -183,7 +187,8 @@ impl Plan {
             CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
             WORKSPACE as u64
         ))?;
-        // Otherwise the parts of a split product may be added up in 16 bits.
+        // Without this, an algorithm that splits the inner dimension may add up the parts in 16
+        // bits.
         set!(cublasLtMatmulPreferenceSetAttribute(
             preference,
             CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,

@@ -44,7 +44,7 @@ fn check(outcome: Result<sys::cusparseStatus_t, lt::Error>) -> Result<()> {
     Err(kind.because(format!("cuSPARSELt {message}")))
 }
 
-/// One of the library's structs, with the call that ends it.
+/// One of the library's structs, with the function that destroys it.
 struct Owned<T> {
     value: Box<T>,
     destroy: unsafe fn(*const T) -> Result<sys::cusparseStatus_t, lt::Error>,
@@ -132,7 +132,7 @@ fn with_matrix<T>(
     })
 }
 
-/// Device memory of at least `bytes`, with its address.
+/// Allocates at least `bytes` of device memory. Returns the tensor that owns it, and its address.
 fn scratch(scope: &Scope, bytes: usize) -> Result<(Tensor, *mut c_void)> {
     let mut tensor = scope.empty(&[bytes.div_ceil(4)], DType::F32)?;
     let address = scope.output(&mut tensor)?.address()?;
@@ -159,7 +159,8 @@ pub(crate) fn prune(scope: &Scope, a: &Input, out: &mut Output) -> Result<()> {
 }
 
 pub(crate) fn has_pattern(scope: &Scope, a: &Input) -> Result<bool> {
-    // The library sets this flag, and never clears it.
+    // The library sets this flag if the pattern is broken, and never clears it, so it must start at
+    // 0.
     let mut invalid = Tensor::zeros(&[], DType::F32, scope.device())?;
     let flag = scope.output(&mut invalid)?.address()? as *mut c_void;
     with_matrix(scope, a, |handle, matrix, a, stream| {
@@ -190,13 +191,15 @@ pub(crate) fn compress(scope: &Scope, a: &Input) -> Result<Tensor> {
     })
 }
 
-/// The fields are dropped in this order, each before those that it points at.
+/// The descriptors for one shape of product. The order of the fields matters: each is dropped
+/// before those that it points to.
 struct Plan {
     plan: Owned<sys::cusparseLtMatmulPlan_t>,
     _selection: Owned<sys::cusparseLtMatmulAlgSelection_t>,
     _product: Box<sys::cusparseLtMatmulDescriptor_t>,
     _matrices: [Matrix; 3],
-    /// The bytes of workspace, once the best kernel has been searched for.
+    /// The size of the workspace in bytes. It is `None` until the fastest kernel has been searched
+    /// for.
     workspace: Option<usize>,
 }
 
@@ -255,7 +258,7 @@ impl Plan {
     }
 }
 
-/// `a` is what [`compress`] made of an `m × k` matrix.
+/// Multiplies `a` by `b`, where `a` is the result of [`compress`] for an `m × k` matrix.
 pub(crate) fn matmul(
     scope: &Scope,
     gemm: &Gemm,

@@ -12,10 +12,10 @@ use crate::runtime::kernel::Kernel;
 use crate::tensor::Tensor;
 
 const SMALL_BLOCK: u32 = 128;
-/// For sums and transposition.
+/// The block size for sums and transposition. It must equal `THREADS` in the CUDA source.
 const THREADS: usize = 256;
 const BLOCK: [u32; 3] = [THREADS as u32, 1, 1];
-/// The bytes of one access.
+/// The size in bytes of one vectorised load or store, which the CUDA source calls a pack.
 const PACK: usize = 16;
 
 static BINARY: [[Kernel; 3]; 2] =
@@ -24,7 +24,8 @@ static GELU: [Kernel; 3] = for_each_dtype!(ELEMENTWISE, "gelu");
 static SUM_BLOCKS: [Kernel; 3] = for_each_dtype!(ELEMENTWISE, "sum_blocks");
 static SUM_PARTIALS: [Kernel; 3] = for_each_dtype!(ELEMENTWISE, "sum_partials");
 
-/// Covers `out` with blocks of `threads`, of which each takes `packs`.
+/// Returns a launch with enough blocks of `threads` to cover `out`, if each thread handles `packs`
+/// packs.
 #[inline]
 fn launch_covering(scope: &Scope, out: &Output, threads: u32, packs: usize) -> Result<Launch> {
     let blocks = out.bytes().div_ceil(threads as usize * packs * PACK);
@@ -49,7 +50,8 @@ pub(crate) fn binary(
         a.address()?,
         out.address()?,
     );
-    // Three large tensors move fastest in long runs, so in the largest blocks that fill a processor.
+    // With two large inputs, memory is fastest when each block covers a long run. So this picks the
+    // largest block size that divides a multiprocessor's thread limit.
     let threads = match scope.stream()?.gpu().properties.max_threads_per_multiprocessor {
         _ if b_count < 1 << 23 => SMALL_BLOCK,
         max if max.is_multiple_of(1024) => 1024,
@@ -75,14 +77,15 @@ pub(crate) fn binary(
 pub(crate) fn gelu(scope: &Scope, x: &Input, out: &mut Output) -> Result<()> {
     let (kernel, count, x, result) =
         (&GELU[out.dtype() as usize], out.len() as u64, x.address()?, out.address()?);
-    // 16-bit types have twice the arithmetic for each access, and a second one hides it.
+    // A pack of a 16-bit type needs twice the arithmetic. Each thread loads two packs, so that the
+    // second load overlaps with the arithmetic on the first.
     let launch = launch_covering(scope, out, SMALL_BLOCK, 4 / out.dtype().size())?;
     // SAFETY: these are the kernel's parameters, and both tensors have `count` elements.
     unsafe { scope.launch(kernel, launch, &[(&x).into(), (&result).into(), (&count).into()]) }
 }
 
 pub(crate) fn sum(scope: &Scope, x: &Input, out: &mut Output) -> Result<()> {
-    // One wave of blocks, each of which strides over the tensor.
+    // This launches no more blocks than the GPU can run at once, and each strides over the tensor.
     let resident = scope.stream()?.gpu().properties.multiprocessors as usize * 4;
     let blocks = x.bytes().div_ceil(THREADS * 4 * PACK).min(resident);
     let mut partials = scope.empty(&[blocks], DType::F32)?;

@@ -1,11 +1,11 @@
-//! A bounded cache of plans.
+//! A least-recently-used cache, for the libraries' plans.
 
 use std::collections::HashMap;
 use std::hash::Hash;
 
 use crate::error::Result;
 
-/// The `LIMIT` values that were used last.
+/// Holds at most `LIMIT` values, and evicts the one that was used longest ago.
 pub(super) struct LruCache<K, V, const LIMIT: usize> {
     entries: HashMap<K, (u64, V)>,
     clock: u64,

@@ -32,7 +32,8 @@ struct Strided {
 }
 
 impl Strided {
-    /// `sums_along_rows` says whether the inner dimension is the last, unless it is transposed.
+    /// `sums_along_rows` is true for the left operand, whose inner dimension runs along its rows
+    /// unless it is transposed.
     fn new(input: &Input, operand: Operand, outer: usize, sums_along_rows: bool) -> Result<Self> {
         let row = operand.row as u32;
         let (outer_step, inner_step) =
@@ -52,15 +53,17 @@ struct Arguments {
     inner: u32,
 }
 
-/// Whether the kernel ends sooner than a call of cuBLASLt would.
+/// Whether this crate's kernel would finish sooner than a call of cuBLASLt.
 fn is_small(&Gemm { dtype, m, n, k, .. }: &Gemm, tiles: usize, gpu: &Gpu) -> bool {
-    // In `f32` cuBLASLt has no tensor cores either, and is no faster on tiles that are mostly full.
+    // In `f32`, cuBLASLt does not use tensor cores either. This crate's kernel then keeps up on
+    // larger products, as long as most of its tiles are full.
     let (tiles_per_multiprocessor, max_inner) =
         if dtype == DType::F32 && m.min(n) >= 2 * TILE { (2, 512) } else { (1, 384) };
     k <= max_inner && tiles <= tiles_per_multiprocessor * gpu.properties.multiprocessors as usize
 }
 
-/// cuBLASLt needs no kernel of this crate, so it still serves a GPU that they were not built for.
+/// Whether this crate's kernels load on `gpu`. If they were not built for it, cuBLASLt can still
+/// compute every product.
 fn has_kernels(gpu: &Gpu) -> Result<bool> {
     static HAS_KERNELS: [OnceLock<bool>; MAX_DEVICES] = [const { OnceLock::new() }; MAX_DEVICES];
     if let Some(&answer) = HAS_KERNELS[gpu.index].get() {

@@ -51,7 +51,7 @@ const fn c_name(name: &str) -> &std::ffi::CStr {
     }
 }
 
-/// A one-dimensional grid.
+/// Returns a one-dimensional grid of `blocks`, or an error if CUDA does not allow that many.
 #[inline]
 fn grid(scope: &Scope, blocks: usize) -> Result<[u32; 3]> {
     match i32::try_from(blocks) {

@@ -20,7 +20,8 @@ fn check(outcome: Outcome) -> Result<()> {
 struct Program(nvrtcProgram);
 
 impl Program {
-    /// One of the program's texts or images, by NVRTC's pair of calls for its size and its bytes.
+    /// Reads the program's log or one of its images. NVRTC has two functions for each: `size` gives
+    /// the length, and `read` copies the bytes.
     fn bytes(
         &self,
         size: unsafe fn(nvrtcProgram, *mut usize) -> Outcome,

@@ -12,18 +12,24 @@ use crate::runtime::kernel::Kernel;
 const MAX_THREADS: usize = 1024;
 /// Narrow rows share a block of about this many threads.
 const TARGET_BLOCK_THREADS: usize = 128;
-/// The elements that one thread holds in registers.
+/// The number of elements that one thread holds in registers.
 const ELEMENTS_PER_THREAD: usize = 32;
-/// Narrow rows are faster with less to each thread: this many bytes.
+/// Narrow rows are faster if each thread holds only this many bytes.
 const NARROW_BYTES_PER_THREAD: usize = 32;
-/// The widest such row, for each `DType`. 16-bit types have half the time for each reduction.
+/// The widest row that counts as narrow, for each `DType`. The limit is lower for 16-bit types,
+/// whose rows load in half the time, so that the reductions between threads cost relatively more.
 const MAX_NARROW_WIDTH: [usize; 3] = [1024, 64, 64];
 
+/// Which kernel handles a row. The order is that of `for_each_strategy!`.
 #[derive(Clone, Copy)]
 enum Strategy {
+    /// The row is held in registers, with only a few elements in each thread.
     Narrow,
+    /// The row is held in registers, so memory is read once.
     Registers,
+    /// The row is too wide for registers, and is read twice.
     Streamed,
+    /// The rows do not start on 16-byte boundaries, and are read twice, one element at a time.
     Unaligned,
 }
 
@@ -68,7 +74,8 @@ pub(crate) fn run(scope: &Scope, call: &Rows, out: &mut Output) -> Result<()> {
         threads @ ..=MAX_THREADS => (Strategy::Registers, threads),
         _ => (Strategy::Streamed, MAX_THREADS),
     };
-    // The reductions need whole warps, and a row that is a power of two of one, or several.
+    // `reduce_row` needs the threads of a row to number a power of two up to 32, or a multiple of
+    // 32.
     let threads = if threads <= 32 {
         threads.next_power_of_two()
     } else {
@@ -92,7 +99,8 @@ pub(crate) fn run(scope: &Scope, call: &Rows, out: &mut Output) -> Result<()> {
         width: width as u64,
         epsilon: call.epsilon,
     };
-    // SAFETY: this is the kernel's parameter. `Rows` vouches for the sizes, and `way` for the alignment.
+    // SAFETY: this is the kernel's parameter. The sizes in `Rows` have been checked, and `strategy`
+    // uses 16-byte loads only if the rows are aligned for them.
     unsafe {
         scope.launch(
             &KERNELS[call.op as usize][strategy as usize][dtype as usize],

@@ -19,7 +19,7 @@ use crate::tensor::Tensor;
 /// | numbers, `bool`, [`DType`], `&[usize]` | itself | no |
 /// | [`Unchecked<T>`] | the `T` | no |
 ///
-/// Its methods serve the macro, and are no part of the public interface.
+/// Only the macro calls this trait's methods, and they are not part of the public interface.
 pub trait Argument<'scope> {
     /// What the body gets.
     type View;
@@ -31,9 +31,10 @@ pub trait Argument<'scope> {
     fn view(self, scope: &'scope Scope) -> Result<Self::View>;
 }
 
-/// Passes a value to an operation outside the device rule, as a copy does with its source.
+/// Passes a value to an operation without checking its device. A copy between devices takes its
+/// source in this way.
 ///
-/// A tensor inside it stays a `Tensor`, and so gives no address.
+/// A tensor inside it reaches the body as a plain `Tensor`, which gives no access to its memory.
 #[derive(Clone, Copy, Debug)]
 pub struct Unchecked<T>(pub T);
 

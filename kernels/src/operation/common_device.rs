@@ -21,7 +21,8 @@ impl std::fmt::Display for ArgumentDevice {
     }
 }
 
-/// Finds the device that an operation's arguments share. It serves [`operation!`](crate::operation!) alone.
+/// Collects the devices of an operation's arguments, and checks that they agree. Only
+/// [`operation!`](crate::operation!) uses it.
 pub struct CommonDevice {
     operation: &'static CStr,
     first: Option<ArgumentDevice>,
@@ -30,7 +31,7 @@ pub struct CommonDevice {
 }
 
 impl CommonDevice {
-    /// `operation` is its name.
+    /// Starts the check for the operation whose name is `operation`.
     #[inline]
     pub fn new(operation: &'static CStr) -> Self {
         Self { operation, first: None, others: Vec::new() }
@@ -44,7 +45,8 @@ impl CommonDevice {
         }
     }
 
-    /// Takes the guard, if the arguments agree. With only CPU scalars, or none, the device is the CPU.
+    /// Makes the arguments' device current, or fails if they are on different devices. If there are
+    /// no tensors, or only CPU scalars, the device is the CPU.
     #[inline]
     pub fn enter(&mut self) -> Result<Scope> {
         match self.first {

@@ -1,4 +1,4 @@
-//! `Scope`: proof that an operation's device is current.
+//! `Scope`, through which an operation's body allocates tensors and launches kernels.
 
 use std::ffi::CStr;
 use std::fmt::Display;
@@ -14,7 +14,10 @@ use crate::runtime::memory::Buffer;
 use crate::runtime::stream::Stream;
 use crate::tensor::{Storage, Tensor, checked_len};
 
-/// The inside of an [`operation!`](crate::operation!): its device is current, and its stream is fixed.
+/// The device and stream of a running [`operation!`](crate::operation!).
+///
+/// The device is current when the body starts. If the body then takes a [`Guard`](crate::Guard),
+/// the scope's methods still use the scope's own device and stream.
 pub struct Scope {
     name: &'static CStr,
     gpu: Option<(Stream, DeviceGuard)>,
@@ -31,7 +34,7 @@ impl Scope {
             }
         };
         let scope = Self { name, gpu };
-        // The arguments are worked out only while a tracer has raised the semaphore.
+        // The tracepoint's arguments are evaluated only while a tracer is attached.
         probe::probe_lazy!(rigup, enter, name.as_ptr(), scope.device_number());
         #[cfg(with_nvtx)]
         // SAFETY: the name is a C string. Until a profiler attaches, this tests one pointer.
@@ -39,7 +42,7 @@ impl Scope {
         Ok(scope)
     }
 
-    /// For tracers: the GPU's index, or -1 for the CPU.
+    /// The device as the tracepoints report it: the GPU's index, or -1 for the CPU.
     fn device_number(&self) -> isize {
         self.gpu.as_ref().map_or(-1, |gpu| gpu.0.device() as isize)
     }
@@ -81,8 +84,9 @@ impl Scope {
     ///
     /// # Safety
     ///
-    /// The module's image must be whole, and `params` must have the kernel's parameter types. The
-    /// kernel must stay within this operation's views, and write only to its outputs.
+    /// The module's image must be complete and valid, and `params` must have the kernel's parameter
+    /// types. The kernel must access only the memory of this operation's views, and write only to
+    /// its outputs.
     #[inline]
     pub unsafe fn launch(&self, kernel: &Kernel, launch: Launch, params: &[Param]) -> Result<()> {
         // SAFETY: the caller vouches for the image and the arguments.

@@ -45,7 +45,7 @@ operation! {
 
     fn zeros[scope](_device: Device, shape: &[usize], dtype: DType) -> Result<Tensor> {
         if scope.device() == Device::Cpu {
-            // The system's zeros take up no memory until they are written.
+            // Zeroed pages from the system take up no memory until they are written.
             return Tensor::on_host(shape, dtype, HostBuffer::zeroed);
         }
         let mut tensor = scope.empty(shape, dtype)?;
@@ -67,7 +67,7 @@ operation! {
     }
 }
 
-/// Fills `bytes`, as far as the tensor reaches.
+/// Copies the tensor's contents to `bytes`, and stops at the end of whichever is shorter.
 fn read(from: &Tensor, bytes: &mut [u8]) -> Result<()> {
     let len = bytes.len().min(from.bytes());
     download(from, Unchecked(&mut bytes[..len]))
@@ -86,7 +86,8 @@ pub(crate) fn clear(scope: &Scope, tensor: &mut Output) -> Result<()> {
     unsafe { stream.gpu().bind()?.zero(address, tensor.bytes(), stream.handle()) }
 }
 
-/// `from` has the size of `to`.
+/// Copies `from`, which may be on any device, into `to`. The caller has checked that their sizes
+/// are equal.
 pub(crate) fn fill(scope: &Scope, from: &Tensor, to: &mut Output) -> Result<()> {
     if scope.device() == Device::Cpu {
         return with_element!(to.dtype(), T => read(from, bytemuck::cast_slice_mut(to.host::<T>()?)));

@@ -31,7 +31,8 @@ impl Tensor {
 }
 
 impl Scope {
-    /// The view of a tensor that the body has made, or got by other means. The device rule applies.
+    /// Makes a view for reading a tensor that is not one of the operation's arguments. The tensor
+    /// must be on the operation's device, or be a CPU scalar.
     #[inline]
     pub fn input<'scope>(&'scope self, tensor: &'scope Tensor) -> Result<Input<'scope>> {
         if !tensor.is_host_scalar() {
@@ -40,7 +41,8 @@ impl Scope {
         Ok(Input { scope: self, tensor, uploaded: OnceCell::new() })
     }
 
-    /// The same for a tensor to be written, such as one from [`empty`](Self::empty).
+    /// Makes a view for writing to a tensor, such as one from [`empty`](Self::empty). The tensor
+    /// must be on the operation's device.
     #[inline]
     pub fn output<'scope>(&'scope self, tensor: &'scope mut Tensor) -> Result<Output<'scope>> {
         self.check_device(tensor).map(|()| Output { scope: self, tensor })

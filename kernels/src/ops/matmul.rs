@@ -44,7 +44,8 @@ operation! {
     }
 }
 
-/// The leading dimensions, and the rows and columns after any transposition.
+/// Splits a shape into its leading dimensions, its rows and columns after any transposition, and
+/// its layout. Returns `None` if it has fewer than two dimensions.
 fn split(shape: &[usize], transposed: bool) -> Option<(&[usize], usize, usize, Operand)> {
     let (leading, &[rows, row]) = shape.split_last_chunk()?;
     let operand =
@@ -70,7 +71,8 @@ fn product(scope: &Scope, a: &Input, b: &Input, transpose: Transpose) -> Result<
     let mut gemm =
         Gemm { dtype: a.dtype(), batch: leading.iter().product(), m, n, k, a: left, b: right };
     if right.step == 0 && !left.transposed {
-        // The matrices of `a` lie one under another, so the batch is one tall product.
+        // The matrices of `a` are contiguous and all use the same `b`, so the batch can run as one
+        // tall product.
         (gemm.m, gemm.batch) = (m * gemm.batch, 1);
     }
     let out = &mut scope.output(&mut result)?;

@@ -16,7 +16,7 @@ use crate::error::{ErrorKind, Result};
 use crate::operation::scope::Scope;
 use crate::tensor::Tensor;
 
-/// Each pair is an argument's name and its tensor.
+/// Fails unless two tensors have the same element type. Each comes with its name, for the message.
 fn same_dtype(scope: &Scope, a: (&str, &Tensor), b: (&str, &Tensor)) -> Result<()> {
     match a.1.dtype() == b.1.dtype() {
         true => Ok(()),

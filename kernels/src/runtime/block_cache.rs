@@ -1,19 +1,19 @@
-//! One stream's free blocks of device memory.
+//! A cache of freed device memory. Each stream has one.
 //!
-//! Asking the driver's pool for a block and giving it back takes about as long as a launch. So
-//! blocks are kept whose kernels are too short to hide that. Larger ones go back to the pool, which
-//! can split and join them.
+//! Allocating and freeing a block through the driver takes about as long as launching a kernel.
+//! That matters for small tensors, whose kernels are short, so their blocks are cached here. Large
+//! blocks go back to the driver's pool, which can split and merge them.
 
-/// Small blocks come in powers of two. Those of a stream are less than 32 MiB in all.
+/// Small blocks are rounded up to a power of two. A stream caches less than 32 MiB of them.
 const MIN_BLOCK_BYTES: usize = 512;
 const MAX_SMALL_BYTES: usize = 1 << 20;
 const SMALL_SIZE_CLASSES: usize = (MAX_SMALL_BYTES / MIN_BLOCK_BYTES).ilog2() as usize + 1;
 const MAX_BLOCKS_PER_CLASS: usize = 16;
-/// Medium blocks have the size that was asked for, and the last few are kept.
+/// Medium blocks have exactly the size that was requested, and only the last few are cached.
 const MAX_MEDIUM_BYTES: usize = 16 << 20;
 const MAX_MEDIUM_BLOCKS: usize = 4;
 
-/// The size of the block that serves for `bytes`.
+/// The size of the block to allocate for a request of `bytes`.
 #[inline]
 pub(super) fn block_size(bytes: usize) -> usize {
     match bytes {
@@ -22,11 +22,11 @@ pub(super) fn block_size(bytes: usize) -> usize {
     }
 }
 
-/// Sizes are those that [`block_size`] gives.
+/// Every `size` that its methods take must be a result of [`block_size`].
 #[derive(Default)]
 pub(super) struct BlockCache {
     small: [Vec<u64>; SMALL_SIZE_CLASSES],
-    /// Each address with its size, the oldest first.
+    /// The address and size of each medium block, the oldest first.
     medium: Vec<(u64, usize)>,
 }
 
@@ -46,7 +46,8 @@ impl BlockCache {
         Some(self.medium.remove(newest).0)
     }
 
-    /// Returns the block, this or an older one, for which there is no room.
+    /// Adds a freed block. If there is no room, this returns the block that the caller must give
+    /// back to the driver, which is either this one or an older one.
     #[inline]
     pub(super) fn insert(&mut self, address: u64, size: usize) -> Option<u64> {
         match self.small(size) {

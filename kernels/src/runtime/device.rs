@@ -29,11 +29,11 @@ impl fmt::Display for Device {
     }
 }
 
-/// GPUs past this many are not used.
+/// The largest number of GPUs that the runtime uses.
 pub(crate) const MAX_DEVICES: usize = 64;
-/// Streams in the pool of each priority on each device.
+/// The number of streams that each device has for each priority.
 pub(super) const POOL_SIZE: usize = 32;
-/// The default stream, and the pools of both priorities.
+/// Counts the default stream and the pools of both priorities.
 #[cfg(with_cublas)]
 pub(crate) const STREAMS_PER_DEVICE: usize = 1 + 2 * POOL_SIZE;
 
@@ -50,18 +50,21 @@ pub fn device_count() -> usize {
     count.unwrap_or_else(|| DRIVER.get_or_init(driver::init).clone().unwrap_or(0)).min(MAX_DEVICES)
 }
 
-/// Waits for all GPU work, then gives back the memory that was kept for reuse, the host's too.
+/// Waits for all GPU work, and then frees the device and host memory that is cached for reuse.
 pub fn release_memory() -> Result<()> {
     super::host::release();
     GPUS.iter().filter_map(OnceLock::get).try_for_each(|gpu| gpu.release_memory())
 }
 
+/// A GPU that the program has used. It lives as long as the process.
 pub(crate) struct Gpu {
     pub(crate) index: usize,
     pub(crate) properties: Properties,
-    /// The device's default stream, and then the pools: normal priority, high priority.
+    /// The device's default stream.
     pub(super) default: OnceLock<StreamState>,
+    /// The streams of normal priority, and then those of high priority.
     pub(super) pools: [[OnceLock<StreamState>; POOL_SIZE]; 2],
+    /// How many streams each pool has handed out.
     pub(super) next_in_pool: [AtomicUsize; 2],
 }
 

@@ -15,7 +15,8 @@ thread_local! {
     static STREAMS: [Cell<Option<Stream>>; MAX_DEVICES] = const { [const { Cell::new(None) }; MAX_DEVICES] };
 }
 
-/// The index of this thread's current GPU: 0 until a [`Guard`] says otherwise. It asks no driver.
+/// The index of this thread's current GPU, which is 0 unless a [`Guard`] has changed it. This does
+/// not call the driver.
 pub fn current_device() -> usize {
     DEVICE.get()
 }
@@ -25,7 +26,7 @@ pub(crate) fn current_stream(gpu: &'static Gpu) -> Stream {
     STREAMS.with(|streams| streams[gpu.index].get()).unwrap_or_else(|| Stream::default_of(gpu))
 }
 
-/// Makes a device current, for the driver and for this crate, while it lives.
+/// Sets both the driver's current context and [`current_device`], until it is dropped.
 pub(crate) struct DeviceGuard {
     previous: usize,
     _context: ContextGuard,
@@ -45,8 +46,8 @@ impl Drop for DeviceGuard {
     }
 }
 
-/// Makes a GPU, and perhaps streams, current for this thread until it is dropped: on return, on
-/// error or in a panic. Guards nest.
+/// Makes a GPU, a stream or several streams current for this thread. The previous ones are restored
+/// when the guard is dropped, whether by a return, an error or a panic. Guards can be nested.
 ///
 /// ```no_run
 /// use rigup_kernels::{Guard, Priority, Stream, Tensor};
@@ -57,14 +58,14 @@ impl Drop for DeviceGuard {
 /// ```
 #[must_use = "the device and stream are restored as soon as the guard is dropped"]
 pub struct Guard {
-    /// Its place in this thread's `SAVED`.
+    /// The index of this guard's entry in `SAVED_STATES`.
     depth: usize,
     _not_send: PhantomData<*const ()>,
 }
 
-/// What a guard must put back.
+/// The state that a guard restores when it is dropped.
 struct SavedState {
-    /// Each device whose stream was set, with the one before.
+    /// Each device whose stream the guard changed, with its previous stream.
     streams: Vec<(usize, Option<Stream>)>,
     _device: Option<DeviceGuard>,
     is_released: bool,
@@ -105,7 +106,9 @@ impl Guard {
 }
 
 impl Drop for Guard {
-    /// `guard = Guard::stream(other)?` drops the outer guard first. Its turn comes after the inner one's.
+    /// Guards may be dropped out of order: `guard = Guard::stream(other)?` drops the older guard
+    /// while the newer one lives. So this only marks the entry, and an entry is restored once all
+    /// those above it have been.
     fn drop(&mut self) {
         let _ = SAVED_STATES.try_with(|stack| {
             let mut stack = stack.borrow_mut();

@@ -1,7 +1,7 @@
 //! Host memory for tensors.
 //!
-//! Allocators give large blocks back to the system, and touching the pages of a new one costs more
-//! than most operations do. So the blocks that were freed last are kept for the next results.
+//! An allocator returns large blocks to the system, and the page faults on a fresh block cost more
+//! than most operations do. So the most recently freed blocks are cached for reuse.
 
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::Mutex;
@@ -9,17 +9,18 @@ use std::sync::Mutex;
 use crate::error::{ErrorKind, Result};
 use crate::sync::lock;
 
-/// The words of a cache line. A vector that lies across two is slower to load and store.
+/// Buffers start on a cache line, because a SIMD load or store that spans two lines is slower.
 const CACHE_LINE_WORDS: usize = 16;
-/// In words: from 16 KiB on a block is kept, and all that are kept come to at most 256 MiB.
+/// Blocks of less than 16 KiB are not cached.
 const MIN_CACHED_WORDS: usize = 4 << 10;
+/// The cache holds at most 256 MiB.
 const MAX_CACHE_WORDS: usize = 64 << 20;
 const MAX_CACHED_BLOCKS: usize = 16;
 
-/// Oldest first.
+/// The cached blocks, the oldest first.
 static BLOCK_CACHE: Mutex<Vec<Box<[u32]>>> = Mutex::new(Vec::new());
 
-/// Words, so that it is aligned for every element type.
+/// A buffer of 32-bit words, which makes it aligned for every element type.
 pub(crate) struct HostBuffer {
     block: Box<[u32]>,
     used: Range<usize>,
@@ -39,10 +40,10 @@ impl HostBuffer {
         block.map(|block| Self::aligned_in(block, words))
     }
 
-    /// Memory with no particular content.
+    /// Allocates a buffer whose contents are arbitrary, from the cache if possible.
     pub(crate) fn allocate(bytes: usize) -> Result<Self> {
         let words = bytes.div_ceil(4);
-        // Not waiting for the lock also keeps a forked child from waiting for a thread that it lacks.
+        // This never waits for the lock. In a forked child, the thread that holds it may not exist.
         let cache = (words >= MIN_CACHED_WORDS).then(|| BLOCK_CACHE.try_lock().ok()).flatten();
         let fitting = words + CACHE_LINE_WORDS..=words + CACHE_LINE_WORDS + words / 4;
         let block = cache.and_then(|mut cache| {

@@ -20,7 +20,7 @@ pub struct Module {
 enum Image {
     Binary(&'static [u8]),
     Ptx(&'static str),
-    /// Made for a device when it is needed.
+    /// A function that compiles the image for a GPU, when it is first needed there.
     #[cfg_attr(with_nvcc, allow(dead_code, reason = "nvcc has made the images"))]
     OnDemand(fn(&Gpu) -> Result<Vec<u8>>),
 }
@@ -47,7 +47,8 @@ impl Module {
 
     /// # Safety
     ///
-    /// The image must be whole.
+    /// The image must be complete and valid, because the driver reads it without being told its
+    /// length.
     unsafe fn load_on(&self, gpu: &Gpu, context: &ContextGuard) -> Result<driver::Module> {
         let load = || {
             let image: Cow<[u8]> = match self.image {
@@ -62,11 +63,13 @@ impl Module {
     }
 }
 
-/// One `extern "C" __global__` function of a [`Module`]. Keep both in statics.
+/// One `extern "C" __global__` function of a [`Module`]. Keep the kernel and its module in statics,
+/// so that they are loaded only once on each device.
 pub struct Kernel {
     module: &'static Module,
     name: &'static CStr,
-    /// Whether it begins with `wait_for_earlier_work` of `cuda/common.cuh`.
+    /// Whether the kernel calls `wait_for_earlier_work` of `cuda/common.cuh` before it touches
+    /// memory.
     waits_for_earlier_work: bool,
     loaded: [OnceLock<Loaded>; MAX_DEVICES],
 }
@@ -88,18 +91,18 @@ impl Kernel {
         }
     }
 
-    /// One of this crate's, which all wait for earlier work by themselves.
+    /// Declares one of this crate's own kernels, all of which call `wait_for_earlier_work`.
     pub(crate) const fn builtin(module: &'static Module, name: &'static CStr) -> Self {
         let mut kernel = Self::new(module, name);
         kernel.waits_for_earlier_work = true;
         kernel
     }
 
-    /// Loads it on `gpu`.
+    /// Loads the kernel on `gpu` without launching it.
     ///
     /// # Safety
     ///
-    /// The module's image must be whole.
+    /// The module's image must be complete and valid.
     #[cfg(with_cublas)]
     pub(crate) unsafe fn preload(&self, gpu: &Gpu) -> Result<()> {
         // SAFETY: the caller vouches for the image.
@@ -108,7 +111,7 @@ impl Kernel {
 
     /// # Safety
     ///
-    /// The module's image must be whole, and the kernel must be sound with `params`.
+    /// The module's image must be complete and valid, and the kernel must be sound with `params`.
     #[inline]
     pub(crate) unsafe fn launch(
         &self,
@@ -119,7 +122,7 @@ impl Kernel {
         if launch.is_empty() {
             return Ok(());
         }
-        // The body may hold a guard of its own for another device.
+        // The operation's body may have made another device current with a guard of its own.
         let (gpu, context) = (stream.gpu(), stream.gpu().bind()?);
         let (stream, params) = (stream.handle(), params.as_ptr().cast_mut().cast());
         // SAFETY: the caller vouches for the image and the arguments. `Param` is a plain pointer,
@@ -151,7 +154,8 @@ impl Kernel {
     }
 }
 
-/// One argument of a kernel, passed by its bytes: `(&address).into()`.
+/// One argument of a kernel. Make it from a reference, as in `(&address).into()`. The launch copies
+/// the value's bytes.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Param<'a>(*const c_void, PhantomData<&'a ()>);

@@ -2,7 +2,8 @@
 
 use std::ffi::c_uint;
 
-/// The number of devices that CUDA will show, where NVML and `CUDA_VISIBLE_DEVICES` settle it.
+/// The number of devices that CUDA will report, or `None` if NVML and `CUDA_VISIBLE_DEVICES` are
+/// not enough to tell.
 pub(super) fn visible_count() -> Option<usize> {
     let installed = installed_count()?;
     match std::env::var("CUDA_VISIBLE_DEVICES") {
@@ -34,7 +35,8 @@ fn installed_count() -> Option<usize> {
     }
 }
 
-/// CUDA takes indices up to the first bad one, and none if one repeats. Only it can resolve UUIDs.
+/// Counts the devices in a value of `CUDA_VISIBLE_DEVICES`. CUDA stops at the first invalid index,
+/// and shows no device if an index repeats. Returns `None` for UUIDs, which only CUDA can resolve.
 fn count_visible(list: &str, installed: usize) -> Option<usize> {
     if list.contains("GPU-") || list.contains("MIG-") {
         return None;

@@ -12,13 +12,13 @@ use super::guard::current_stream;
 use crate::error::Result;
 use crate::sync::get_or_try_init;
 
-/// How urgently the GPU takes up a stream's work.
+/// The priority with which the GPU schedules a stream's work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Priority {
-    /// That of the default stream.
+    /// The priority of the default stream.
     Normal,
-    /// The highest that the device has.
+    /// The highest priority that the device supports.
     High,
 }
 
@@ -29,7 +29,7 @@ pub enum Priority {
 #[derive(Clone, Copy)]
 pub struct Stream(pub(crate) &'static StreamState);
 
-/// A stream, and what is kept for work in its order. It lives as long as the process.
+/// A stream's driver handle and its cache of freed memory. It lives as long as the process.
 pub(crate) struct StreamState {
     pub(super) gpu: &'static Gpu,
     pub(super) handle: driver::Stream,
@@ -49,8 +49,9 @@ impl StreamState {
 }
 
 impl Stream {
-    /// The next stream from the device's pool. Each priority has 32, created as they are first
-    /// needed and handed out in turn, so the 33rd call gives the first again.
+    /// Returns the next stream from the device's pool. The pool has 32 streams for each priority,
+    /// which are created when first needed and handed out in turn. So the 33rd call returns the
+    /// first stream again.
     pub fn from_pool(device: usize, priority: Priority) -> Result<Self> {
         let (gpu, pool) = (Gpu::get(device)?, priority as usize);
         let slot = gpu.next_in_pool[pool].fetch_add(1, Ordering::Relaxed) % POOL_SIZE;
@@ -60,7 +61,8 @@ impl Stream {
             .map(Self)
     }
 
-    /// This thread's current stream on the device: its default one, until a [`Guard`](crate::Guard) says otherwise.
+    /// This thread's current stream on the device. That is the default stream, unless a
+    /// [`Guard`](crate::Guard) has changed it.
     pub fn current(device: usize) -> Result<Self> {
         Gpu::get(device).map(current_stream)
     }
@@ -85,7 +87,7 @@ impl Stream {
         self.gpu().bind()?.synchronize_stream(self.handle())
     }
 
-    /// Marks the work that is queued so far.
+    /// Returns an event that marks the work queued so far.
     pub fn record(self) -> Result<Event> {
         Event::record(self.gpu(), self.handle())
     }
@@ -145,11 +147,12 @@ impl Event {
         Ok(Self { gpu, handle: gpu.bind()?.record_event(stream)? })
     }
 
+    /// Makes later work on `stream`, which belongs to `gpu`, wait for this event.
     fn block_stream(&self, gpu: &Gpu, stream: driver::Stream) -> Result<()> {
         gpu.bind()?.wait_event(stream, self.handle)
     }
 
-    /// Waits until the work before it is done.
+    /// Waits until the work that was queued before the event is done.
     pub fn synchronize(&self) -> Result<()> {
         self.gpu.bind()?.synchronize_event(self.handle)
     }

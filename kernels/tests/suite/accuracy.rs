@@ -18,7 +18,7 @@ pub(crate) const TESTS: &[(&str, Test)] = &[
 
 const SHAPES: &[&[usize]] =
     &[&[], &[0], &[3, 0, 2], &[1], &[7], &[8], &[3, 11], &[4097], &[5, 7, 4099]];
-/// These cross each limit between the ways in which the GPU handles a row.
+/// These shapes lie on both sides of each width at which the GPU switches to another row kernel.
 const ROWS: &[[usize; 2]] = &[
     [0, 8],
     [3, 0],
@@ -145,7 +145,7 @@ fn copies(device: Device, dtype: DType) -> Result<()> {
     Ok(())
 }
 
-/// A result may get memory that was just freed, and must owe nothing to what that held.
+/// A result may reuse memory that was just freed, and must not depend on what that memory held.
 fn matmul_into_used_memory(device: Device, dtype: DType) -> Result<()> {
     const SHAPE: &[usize] = &[123, 157];
     for k in [0, 3, 520] {

@@ -94,7 +94,8 @@ fn huge_tensor() -> Result<()> {
     Ok(())
 }
 
-/// Large tensors get larger blocks. This one ends inside a block, and inside an access.
+/// Large tensors are launched with larger blocks. This one's length is a multiple of neither the
+/// block size nor the 16-byte load.
 fn large_sum_of_two() -> Result<()> {
     let shape = &[(1 << 23) + 4099];
     let operand = |seed| random(&mut Rng::with_seed(seed), shape, 4.0, DType::BF16, GPU);
@@ -102,8 +103,9 @@ fn large_sum_of_two() -> Result<()> {
     assert_close(&ops::add(&a, &b)?, shape, x.iter().zip(&y).map(|(x, y)| x + y), 0.0)
 }
 
-/// From Hopper on, a kernel is launched while the one before it runs, and cuBLASLt's let that
-/// happen long before they end. Each operation follows a slow product here, and reads its result.
+/// On Hopper and later, a kernel may start while the previous one runs, and cuBLASLt's kernels
+/// allow that long before they finish. Here each operation follows a slow product and reads its
+/// result.
 fn kernels_wait_for_earlier_ones() -> Result<()> {
     let followers: [fn(&Tensor) -> Result<Tensor>; 6] = [
         |x| ops::add(x, x),

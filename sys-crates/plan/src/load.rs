@@ -52,7 +52,8 @@ impl std::error::Error for Error {}
 pub struct File {
     pub path: &'static str,
     pub soname: &'static str,
-    /// False for a file that a planned one needs, which the loader may find by other means.
+    /// This is false for a dependency of a planned file. Failing to open it is not an error,
+    /// because the system's loader may find it elsewhere.
     pub planned: bool,
     /// Its symbols must be visible to the files that are opened after it.
     pub global: bool,
@@ -69,7 +70,7 @@ pub struct Loader<const N: usize> {
 }
 
 impl<const N: usize> Loader<N> {
-    /// `files` has each file after those that it needs.
+    /// In `files`, each file comes after those that it depends on.
     pub const fn new(
         name: &'static str,
         files: &'static [File],
@@ -166,7 +167,8 @@ impl Opened {
         self.address(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
     }
 
-    /// Refuses the library unless `fits` holds for its major and minor version and the headers'.
+    /// Refuses the library unless `fits` accepts its version. `fits` gets the major and minor
+    /// version of the loaded library, and then those of the headers, which are parsed from `bound`.
     pub fn accept(
         &self,
         loaded: [i32; 2],

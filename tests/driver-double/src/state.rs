@@ -31,11 +31,11 @@ pub(crate) struct Block {
 
 #[derive(Default)]
 pub(crate) struct State {
-    /// Each call, then each fault as `FAULT: …`.
+    /// One line for each call, followed by its details or by a `FAULT: …` line.
     pub(crate) log: Vec<String>,
     /// The context of each stream, event, module and function.
     owners: BTreeMap<usize, usize>,
-    /// Those of streams and events.
+    /// The clock of each stream and event.
     pub(crate) clocks: BTreeMap<usize, Clock>,
     /// What the host has waited for.
     pub(crate) finished: Clock,
@@ -49,7 +49,7 @@ pub(crate) fn state() -> MutexGuard<'static, Option<State>> {
     STATE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// `Err` is a fault of the caller's.
+/// An `Err` describes how the caller misused the driver. An empty one means that memory ran out.
 pub(crate) type Checked<T = ()> = Result<T, String>;
 
 pub(crate) fn context() -> Checked<usize> {

@@ -219,7 +219,7 @@ fn bad_indices_and_full_memory_are_errors() -> Result<()> {
         Tensor::zeros(&[1 << 30], DType::F32, GPU_0).unwrap_err().kind(),
         ErrorKind::OutOfMemory
     );
-    // Spare blocks give way to a tensor that needs all the memory.
+    // Cached blocks are freed to make room for a tensor that needs all the memory.
     drop(filled(0.0, GPU_0)?);
     Tensor::zeros(&[16 << 20], DType::F32, GPU_0)?;
     assert_eq!(filled(3.0, GPU_0)?.to_vec::<f32>()?, [3.0; 4]);

@@ -76,19 +76,22 @@ impl ContextGuard {
         ))
     }
 
-    /// Whether `function` was compiled for Hopper or later, where a kernel can wait for earlier work
-    /// by itself. What the driver compiled from older PTX cannot, whatever the GPU.
+    /// Whether `function` can be given to [`launch_dependent`](Self::launch_dependent). It must
+    /// have been compiled for Hopper or later. In code for older GPUs `wait_for_earlier_work` is
+    /// empty, even if the driver recompiles that code for a newer one.
     pub(crate) fn supports_dependent_launch(&self, function: Function) -> Result<bool> {
         let mut architecture = 0i32;
         call!(cuFuncGetAttribute(&mut architecture, api::CU_FUNC_ATTRIBUTE_PTX_VERSION, function))?;
         Ok(architecture >= 90 && api::has_function("cuLaunchKernelEx"))
     }
 
-    /// A programmatic dependent launch: the kernel is set up while the one before it ends.
+    /// Makes a programmatic dependent launch, in which the kernel starts before the previous kernel
+    /// on the stream has finished.
     ///
     /// # Safety
     ///
-    /// As for [`launch`], and each thread must wait for earlier work before it touches global memory.
+    /// The rules of [`launch`](Self::launch) apply, and each of the kernel's threads must call
+    /// `wait_for_earlier_work` before it touches global memory.
     #[inline]
     pub(crate) unsafe fn launch_dependent(
         &self,

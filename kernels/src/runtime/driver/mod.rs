@@ -59,7 +59,8 @@ pub(crate) fn open_device(index: usize) -> Result<Properties> {
     };
     if attribute(api::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0 {
         call!(cuDeviceGetDefaultMemPool(&mut pool, device))?;
-        // By default the pool gives everything back at each synchronisation, and must map it anew.
+        // By default the pool returns its memory to the system at each synchronisation, and the
+        // next allocation has to map it again. The highest threshold makes it keep the memory.
         let mut threshold = u64::MAX;
         call!(cuMemPoolSetAttribute(
             pool,
@@ -116,7 +117,7 @@ impl ContextGuard {
         call!(cuCtxSynchronize())
     }
 
-    /// A stream that does not wait for the default one.
+    /// Creates a stream that does not synchronise with the default stream.
     pub(crate) fn create_stream(&self, high_priority: bool) -> Result<Stream> {
         let (mut least, mut greatest, mut stream) = (0i32, 0i32, Stream(0));
         call!(cuCtxGetStreamPriorityRange(&mut least, &mut greatest))?;
@@ -129,7 +130,7 @@ impl ContextGuard {
         call!(cuStreamSynchronize(stream))
     }
 
-    /// An event that marks the work queued on `stream` so far.
+    /// Creates an event that marks the work queued on `stream` so far.
     pub(crate) fn record_event(&self, stream: Stream) -> Result<Event> {
         let mut event = Event(0);
         call!(cuEventCreate(&mut event, api::CU_EVENT_DISABLE_TIMING))?;
@@ -151,7 +152,8 @@ impl ContextGuard {
         let _ = call!(cuEventDestroy_v2(event));
     }
 
-    /// With a `stream`, the memory may be used in that stream's order.
+    /// With a `stream`, the allocation is stream-ordered: only work that comes after it on that
+    /// stream may use the memory. Without one, the memory is usable at once.
     pub(crate) fn allocate(&self, bytes: usize, stream: Option<Stream>) -> Result<u64> {
         let mut address = 0;
         match stream {
@@ -163,7 +165,8 @@ impl ContextGuard {
 
     /// # Safety
     ///
-    /// Nothing may use `address` after the work that is queued on `stream`, or with none, queued at all.
+    /// No work may use `address` after the work that is already queued on `stream`. Without a
+    /// stream, this waits for all queued work, and nothing may use `address` after that.
     pub(crate) unsafe fn free(&self, address: u64, stream: Option<Stream>) -> Result<()> {
         match stream {
             Some(stream) => call!(cuMemFreeAsync(address, stream)),
@@ -177,16 +180,17 @@ impl ContextGuard {
 
     /// # Safety
     ///
-    /// `bytes` at `address` must be writable in the order of `stream`.
+    /// Work queued on `stream` must be allowed to write `bytes` bytes at `address`.
     pub(crate) unsafe fn zero(&self, address: u64, bytes: usize, stream: Stream) -> Result<()> {
         call!(cuMemsetD8Async(address, 0, bytes, stream))
     }
 
-    /// `bytes` is free again on return: the driver stages memory that is not pinned.
+    /// The caller may reuse `bytes` when this returns, because the driver copies memory that is not
+    /// pinned to a staging buffer first.
     ///
     /// # Safety
     ///
-    /// That many bytes at `address` must be writable in the order of `stream`.
+    /// Work queued on `stream` must be allowed to write `bytes.len()` bytes at `address`.
     pub(crate) unsafe fn upload(&self, address: u64, bytes: &[u8], stream: Stream) -> Result<()> {
         call!(cuMemcpyHtoDAsync_v2(address, bytes.as_ptr().cast(), bytes.len(), stream))
     }
@@ -195,7 +199,7 @@ impl ContextGuard {
     ///
     /// # Safety
     ///
-    /// That many bytes at `address` must be readable in the order of `stream`.
+    /// Work queued on `stream` must be allowed to read `bytes.len()` bytes at `address`.
     pub(crate) unsafe fn download(
         &self,
         bytes: &mut [u8],
@@ -206,11 +210,12 @@ impl ContextGuard {
         self.synchronize_stream(stream)
     }
 
-    /// Each side is an address and the context that it belongs to.
+    /// Copies within a device or between two. `to` and `from` each hold an address and its context.
     ///
     /// # Safety
     ///
-    /// `bytes` must be writable at `to`, and readable at `from`, in the order of `stream`.
+    /// Work queued on `stream` must be allowed to write `bytes` bytes at `to`, and to read as many
+    /// at `from`.
     pub(crate) unsafe fn copy(
         &self,
         to: (u64, Context),
