@@ -86,20 +86,21 @@ pub fn probe() -> Command {
     clean(PROBE.get_or_init(|| build("rigup-probe", "dev").join("rigup")))
 }
 
-/// candle-kernels 0.11.1 from the registry, as published or with rigup in place of cudaforge.
-pub fn candle(name: &str, with_rigup: bool) -> Project {
-    let fetcher = Project::new("fetch-candle", "[dependencies]\ncandle-kernels = \"=0.11.1\"\n");
+/// The folder of a crate's sources from the registry. Nothing of the crate is built or run.
+pub fn published(name: &str, version: &str) -> PathBuf {
+    let manifest = format!("[dependencies]\n{name} = \"={version}\"\n");
+    let fetcher = Project::new(&format!("fetch-{name}"), &manifest);
     fetcher.write("src/lib.rs", "");
     let metadata = run(fetcher.cargo("metadata").args(["--format-version", "1"])).ok().json();
-    let package = metadata["packages"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|package| package["name"] == "candle-kernels");
-    let published =
-        Path::new(package.unwrap()["manifest_path"].as_str().unwrap()).parent().unwrap();
+    let packages = metadata["packages"].as_array().unwrap();
+    let package = packages.iter().find(|package| package["name"] == name).unwrap();
+    Path::new(package["manifest_path"].as_str().unwrap()).parent().unwrap().to_owned()
+}
 
-    let project = Project::copy_of(published, name);
+/// candle-kernels 0.11.1 from the registry, as published or with rigup in place of cudaforge.
+pub fn candle(name: &str, with_rigup: bool) -> Project {
+    let published = published("candle-kernels", "0.11.1");
+    let project = Project::copy_of(&published, name);
     let mut manifest = fs::read_to_string(published.join("Cargo.toml.orig")).unwrap();
     if with_rigup {
         manifest = manifest

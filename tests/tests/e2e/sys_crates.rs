@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use rigup::{Library as L, Record};
-use rigup_tests::{Project, clean, plan, run, scratch, workspace, write};
+use rigup_tests::{Project, clean, has_program, plan, published, run, scratch, workspace, write};
 
 use crate::discovery::shared_library;
 use crate::{Tests, add, has, has_libclang};
@@ -29,7 +29,7 @@ pub(crate) fn add_to(tests: &mut Tests) {
     add!(tests, clang && has(&[L::BLAS]) => ndarray_multiplies_through_rigup);
     add!(tests, clang && has(&[Record::new("fftw").headers(&["fftw3.h"]).libraries(&["fftw3"]).into()]) => a_users_crate_takes_a_short_script);
     add!(tests, true => generic_all_build_on_docs_rs, generic_names_the_package_of_libclang);
-    add!(tests, clang && std::env::var_os("RIGUP_ONEDNN_SOURCE").is_some() => onednn_builds_from_source);
+    add!(tests, clang && has_program("cmake") => slow_onednn_builds_from_source);
 }
 
 pub(crate) fn features(mode: &str, names: &[&str]) -> String {
@@ -153,9 +153,17 @@ fn generic_names_the_package_of_libclang() {
     ran.exits(101).says(&["libclang is needed", "pip install libclang"]).omits(&["panicked"]);
 }
 
-fn onednn_builds_from_source() {
+/// The source tree comes from the onednn-src crate, and the build keeps only one primitive.
+fn slow_onednn_builds_from_source() {
     let project = Project::fixture("layered", "layered");
-    run(project.cargo("run").arg(features("link", &["onednn", "openmp"])))
+    let mut cargo = project.cargo("run");
+    cargo
+        .arg(features("link", &["onednn", "openmp"]))
+        .env("RIGUP_ONEDNN_SOURCE", published("onednn-src", "0.1.22").join("oneDNN"))
+        .env("RIGUP_ONEDNN_PRIMITIVES", "eltwise");
+    run(&mut cargo).ok().says(&["onednn is right", "openmp runtimes 1"]);
+    // The program defines the function itself, so it did not link an installed oneDNN.
+    run(Command::new("nm").arg("--defined-only").arg(project.target.join("debug/layered")))
         .ok()
-        .says(&["onednn is right", "openmp runtimes 1"]);
+        .says(&[" dnnl_sgemm\n"]);
 }
