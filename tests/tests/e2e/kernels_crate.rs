@@ -61,9 +61,11 @@ fn cargo_run(project: &Project, features: &[&str]) -> Command {
     cargo
 }
 
-/// The program must also start with no environment, and load nothing of CUDA for work on the CPU.
+/// The program must build with no compiler warning, start with no environment, and load nothing of
+/// CUDA for work on the CPU.
 fn passes(project: &Project, cargo: &mut Command) -> Ran {
-    let ran = run(cargo).ok().omits(&["generated 1 warning", "generated 2 warnings"]);
+    // Cargo ends a crate's warnings with a line such as "`NAME` (lib) generated 3 warnings".
+    let ran = run(cargo).ok().omits(&[") generated "]);
     run(Command::new(project.target.join("debug/uses-kernels")).env_clear())
         .ok()
         .says(&["multiplied on", "CUDA is loaded: false"]);
