@@ -112,17 +112,38 @@ fn load_failures_are_values() {
     program().says(&["Library: cannot load cusparselt"]);
 }
 
+/// Prints each call of `cblas_sgemm`, which the linker's `--wrap` sends here, and passes it on.
+const SGEMM_WRAPPER: &str = r#"
+type Sgemm = unsafe extern "C" fn(i32, i32, i32, i32, i32, i32, f32, usize, i32, usize, i32, f32, usize, i32);
+unsafe extern "C" { fn __real_cblas_sgemm(); }
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __wrap_cblas_sgemm(
+    layout: i32, transpose_a: i32, transpose_b: i32, m: i32, n: i32, k: i32,
+    alpha: f32, a: usize, lda: i32, b: usize, ldb: i32, beta: f32, c: usize, ldc: i32,
+) {
+    println!("cblas_sgemm was called for {m} x {n} x {k}");
+    unsafe {
+        let real: Sgemm = std::mem::transmute(__real_cblas_sgemm as *const ());
+        real(layout, transpose_a, transpose_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
+    }
+}"#;
+
+/// ndarray always has its own product linked in as well, so only a call shows which one it used.
 fn ndarray_multiplies_through_rigup() {
     let project = Project::fixture("ndarray", "ndarray");
+    project.write("src/main.rs", &(project.read("src/main.rs") + SGEMM_WRAPPER));
+    let script = r#"fn main() { println!("cargo::rustc-link-arg=-Wl,--wrap=cblas_sgemm"); }"#;
+    project.write("build.rs", script);
     for (name, _) in [("mkl", L::MKL), ("openblas", L::OPENBLAS), ("blis", L::BLIS)]
         .into_iter()
         .filter(|(_, library)| has(&[*library]))
     {
         let expected =
             format!("dot is right; mkl {}, openblas {}", name == "mkl", name == "openblas");
-        run(project.cargo("run").env("RIGUP_BLAS", name)).ok().says(&[&expected]);
-        let symbols = run(Command::new("nm").arg(project.target.join("debug/uses-ndarray"))).ok();
-        symbols.says(&["cblas_sgemm"]).omits(&["matrixmultiply_sgemm"]);
+        run(project.cargo("run").env("RIGUP_BLAS", name))
+            .ok()
+            .says(&["cblas_sgemm was called for 256 x 256 x 256", &expected]);
     }
 }
 
