@@ -21,11 +21,16 @@ pub fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// The folder for everything that the tests build.
-pub fn work_dir() -> PathBuf {
+/// The workspace's target folder.
+fn target_dir() -> PathBuf {
     let target =
         std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| "target".into(), PathBuf::from);
-    workspace().join(target).join("e2e")
+    workspace().join(target)
+}
+
+/// The folder for the files that the tests write.
+pub fn work_dir() -> PathBuf {
+    target_dir().join("e2e")
 }
 
 /// An empty folder for one test.
@@ -70,7 +75,7 @@ pub fn build(package: &str, profile: &str) -> PathBuf {
     let mut cargo = clean(env!("CARGO"));
     run(cargo.current_dir(workspace()).args(["build", "--package", package, "--profile", profile]))
         .ok();
-    work_dir().with_file_name(if profile == "dev" { "debug" } else { profile })
+    target_dir().join(if profile == "dev" { "debug" } else { profile })
 }
 
 /// The median of `runs` measurements, in seconds.

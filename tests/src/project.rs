@@ -4,9 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{clean, scratch, work_dir, workspace, write};
+use crate::{clean, scratch, target_dir, workspace, write};
 
-/// A scratch copy of a crate. Projects share one target folder, so that rigup is compiled once.
+/// A scratch copy of a crate.
+///
+/// Projects are built in the workspace's own target folder, so that they reuse the dependencies that
+/// the workspace and other projects have compiled.
 pub struct Project {
     /// Its folder.
     pub dir: PathBuf,
@@ -20,7 +23,7 @@ impl Project {
     fn empty(name: &str) -> Self {
         Self {
             dir: scratch(name),
-            target: work_dir().join("target"),
+            target: target_dir(),
             cache: scratch(&format!("{name}-cache")),
         }
     }
