@@ -1,9 +1,10 @@
 //! What the end-to-end tests and the benchmarks share.
 //!
 //! They use whatever libraries are active, as a user's build would. `ci/test` activates each row of
-//! the matrix in turn, and the row's `expect` keeps a test from passing by being skipped.
+//! the matrix in turn, and [`rows`] says which tests each row runs.
 
 mod project;
+pub mod rows;
 mod run;
 
 use std::fs;

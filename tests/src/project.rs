@@ -21,11 +21,7 @@ pub struct Project {
 
 impl Project {
     fn empty(name: &str) -> Self {
-        Self {
-            dir: scratch(name),
-            target: target_dir(),
-            cache: scratch(&format!("{name}-cache")),
-        }
+        Self { dir: scratch(name), target: target_dir(), cache: scratch(&format!("{name}-cache")) }
     }
 
     /// A crate with only a manifest, of which `tables` is the part after `[package]`.

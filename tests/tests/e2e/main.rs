@@ -13,21 +13,36 @@ mod matrix;
 mod probe;
 mod sys_crates;
 
+use std::collections::BTreeSet;
+
 use libtest_mimic::{Arguments, Trial};
 use rigup::Library;
 use rigup::internal::has_libclang;
+use rigup_tests::rows::{GROUPS, rows_of};
+use rigup_tests::{run, workspace};
 
-/// Collects tests. One that lacks its libraries is reported as ignored.
-#[derive(Default)]
-struct Tests(Vec<Trial>);
+/// Collects tests, and decides which of them run. `rigup_tests::rows` describes the rules.
+struct Tests {
+    row: Option<String>,
+    trials: Vec<Trial>,
+}
 
 impl Tests {
+    /// `can_run` says whether the libraries and tools that the test needs are here.
     fn add(&mut self, name: &str, can_run: bool, test: impl FnOnce() + Send + 'static) {
-        let trial = Trial::test(name, || {
+        let can_run = can_run && cfg!(target_os = "linux");
+        let is_wanted = match &self.row {
+            Some(row) => rows_of(name).contains(&row.as_str()),
+            None => can_run && !name.contains("slow_"),
+        };
+        let trial = Trial::test(name, move || {
+            if !can_run {
+                return Err("a library or tool that this test needs is not here".into());
+            }
             test();
             Ok(())
         });
-        self.0.push(trial.with_ignored_flag(!can_run || !cfg!(target_os = "linux")));
+        self.trials.push(trial.with_ignored_flag(!is_wanted));
     }
 }
 
@@ -44,8 +59,29 @@ fn has(libraries: &[Library]) -> bool {
     rigup_tests::plan(libraries).is_some()
 }
 
+/// Checks the table in `rigup_tests::rows` against the tests and the rows that exist.
+fn every_test_has_a_row(tests: &[String]) {
+    for test in tests {
+        assert!(!rows_of(test).is_empty(), "no row runs {test}; add it to tests/src/rows.rs");
+    }
+    for filter in GROUPS.iter().flat_map(|group| group.filters) {
+        assert!(tests.iter().any(|test| test.contains(filter)), "no test matches {filter:?}");
+    }
+    let mut list = rigup_tests::probe();
+    list.args(["matrix", "--list", "--file", "ci/rigup-matrix.toml"]).current_dir(workspace());
+    let matrix = run(&mut list).ok().stdout;
+    let debian = std::fs::read_to_string(workspace().join("ci/debian")).unwrap();
+    for row in BTreeSet::from_iter(GROUPS.iter().flat_map(|group| group.rows.concat())) {
+        let exists = match row.strip_prefix("debian-") {
+            Some(set) => debian.lines().any(|line| line.trim() == format!("{set})")),
+            None => matrix.lines().any(|name| name == row),
+        };
+        assert!(exists, "tests/src/rows.rs names the row {row}, which does not exist");
+    }
+}
+
 fn main() {
-    let mut tests = Tests::default();
+    let mut tests = Tests { row: std::env::var("E2E_ROW").ok(), trials: Vec::new() };
     for register in [
         discovery::add_to,
         linking::add_to,
@@ -62,7 +98,13 @@ fn main() {
     ] {
         register(&mut tests);
     }
+    let names: Vec<String> = tests.trials.iter().map(|trial| trial.name().to_owned()).collect();
+    tests.add("rows::generic_every_test_has_a_row", true, move || every_test_has_a_row(&names));
+    if let Some(row) = &tests.row {
+        let has_tests = tests.trials.iter().any(|trial| !trial.has_ignored_flag());
+        assert!(has_tests, "tests/src/rows.rs gives the row {row} no test");
+    }
     // They share one target folder, and each of their builds uses every core.
     let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
-    libtest_mimic::run(&arguments, tests.0).exit();
+    libtest_mimic::run(&arguments, tests.trials).exit();
 }

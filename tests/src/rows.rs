@@ -1,0 +1,107 @@
+//! Says which rows run which end-to-end tests. Nothing else does.
+//!
+//! A row is one of `ci/rigup-matrix.toml`, or `debian-SET` for a set of `ci/debian`. Those scripts put
+//! its name in `E2E_ROW`. A row runs exactly the tests that [`GROUPS`] gives it, and one of them fails
+//! if a library or tool that it needs is not there.
+//!
+//! Without `E2E_ROW`, every test runs whose needs are met, apart from those with `slow_` in their
+//! name. The others are reported as ignored.
+
+/// Tests that run in the same rows.
+pub struct Group {
+    /// Parts of test names, as `cargo test` takes them.
+    pub filters: &'static [&'static str],
+    /// Lists of row names.
+    pub rows: &'static [&'static [&'static str]],
+}
+
+const CUBLAS: &[&str] = &[
+    "all-together",
+    "pip-cu11",
+    "pip-cu12",
+    "pip-cu13",
+    "pip-cuda-newest",
+    "conda-cu12",
+    "conda-cu13",
+    "debian-cuda",
+];
+const NVCC: &[&str] = &[
+    "all-together",
+    "pip-cu13",
+    "pip-cuda-newest",
+    "conda-cu12",
+    "conda-cu13",
+    "conda-others",
+    "debian-cuda",
+];
+const MKL: &[&str] = &["all-together", "pip-mkl", "conda-mkl", "debian-mkl"];
+const OPENBLAS: &[&str] = &["all-together", "conda-openblas", "debian-cpu"];
+const ONEDNN: &[&str] =
+    &["all-together", "pip-onednn2", "conda-onednn3", "pip-onednn-sycl", "debian-cpu"];
+
+/// A test belongs in the rows where its result could differ, and every test must be in some row.
+pub const GROUPS: &[Group] = &[
+    // These need no library.
+    Group { filters: &["::generic_"], rows: &[&["nothing"]] },
+    // One version of the libraries is enough for these, or only this row has all that they need.
+    Group {
+        filters: &[
+            "::thorough_",
+            "::features_",
+            "each_crate_loads",
+            "ndarray_multiplies",
+            "mkl_and_onednn",
+            "a_cmake_project",
+            "mkl_mode_",
+        ],
+        rows: &[&["all-together"]],
+    },
+    // These use whichever libraries the row has.
+    Group {
+        filters: &["check_passes"],
+        rows: &[CUBLAS, NVCC, MKL, OPENBLAS, ONEDNN, &["nothing"]],
+    },
+    Group { filters: &["each_crate_links"], rows: &[CUBLAS, NVCC, MKL, OPENBLAS, ONEDNN] },
+    Group {
+        filters: &["starts_by_rpath", "starts_when_pinned"],
+        rows: &[CUBLAS, MKL, OPENBLAS, ONEDNN],
+    },
+    Group { filters: &["starts_when_static"], rows: &[NVCC, &["pip-cu12", "debian-mkl"]] },
+    // CUDA.
+    Group { filters: &["calls_cublas"], rows: &[CUBLAS] },
+    Group { filters: &["an_archive_links", "embedded_output", "device_code_links"], rows: &[NVCC] },
+    Group { filters: &["a_stub_links"], rows: &[&["conda-cu12", "conda-cu13", "debian-cuda"]] },
+    Group { filters: &["sccache_can_launch", "cutlass_is_a_library"], rows: &[&["conda-cu13"]] },
+    Group { filters: &["load_failures"], rows: &[&["all-together", "pip-cu12", "pip-cu13"]] },
+    // The libraries of the CPU.
+    Group {
+        filters: &[
+            "calls_mkl",
+            "mkl_mode_shared_sequential",
+            "mkl_mode_shared_gnu",
+            "mkl_survives_lto",
+            "a_saved_plan_builds",
+        ],
+        rows: &[MKL],
+    },
+    Group { filters: &["mkl_mode_shared_intel"], rows: &[&["pip-mkl", "conda-mkl"]] },
+    Group { filters: &["mkl_mode_shared_tbb"], rows: &[&["pip-mkl"]] },
+    Group {
+        filters: &["mkl_mode_static_sequential", "mkl_mode_static_gnu"],
+        rows: &[&["debian-mkl"]],
+    },
+    Group { filters: &["calls_openblas"], rows: &[OPENBLAS] },
+    Group { filters: &["calls_onednn"], rows: &[ONEDNN] },
+    Group { filters: &["a_users_crate"], rows: &[&["conda-openblas"]] },
+    // Each of these has a row of its own.
+    Group { filters: &["slow_candle"], rows: &[&["candle"]] },
+    Group { filters: &["slow_onednn"], rows: &[&["onednn-source"]] },
+    Group { filters: &["an_aarch64_c_program", "aarch64_crates"], rows: &[&["debian-arm64"]] },
+    Group { filters: &["windows_wheels", "windows_crates"], rows: &[&["debian-windows"]] },
+];
+
+/// The rows that run the test with this full name, such as `discovery::calls_mkl`.
+pub fn rows_of(test: &str) -> Vec<&'static str> {
+    let has_test = |group: &&Group| group.filters.iter().any(|filter| test.contains(filter));
+    GROUPS.iter().filter(has_test).flat_map(|group| group.rows.concat()).collect()
+}
