@@ -12,9 +12,6 @@ pub(crate) mod jobs;
 mod output;
 mod source;
 mod targets;
-#[cfg(test)]
-#[cfg(unix)]
-mod tests;
 mod toolchain;
 #[cfg(feature = "probe")]
 pub(crate) mod trial;
@@ -152,3 +149,7 @@ impl Kernels {
         self
     }
 }
+
+#[cfg(test)]
+#[cfg(unix)]
+mod tests;
