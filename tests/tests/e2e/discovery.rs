@@ -15,7 +15,7 @@ pub(crate) fn add_to(tests: &mut Tests) {
     add!(tests, has(&[L::ONEDNN]) => calls_onednn);
     add!(tests, has(&[L::MKL, L::ONEDNN]) => mkl_and_onednn_share_one_runtime);
     add!(tests, plan(&[L::CUBLAS, L::CUDA_DRIVER]).is_some_and(|plan| plan.get(L::CUDA_DRIVER).unwrap().detail("stub").is_some()) => a_stub_links_and_is_never_loaded);
-    add!(tests, true => generic_calls_openmp, generic_reports_a_missing_library, generic_notices_an_install_and_an_activation);
+    add!(tests, true => generic_calls_openmp, generic_reports_a_missing_library, generic_notices_an_install_and_an_activation, generic_a_script_can_go_on_without_a_library);
 }
 
 /// The `direct` fixture, with these libraries required in this order.
@@ -146,4 +146,23 @@ fn generic_notices_an_install_and_an_activation() {
     build(&first).omits(&["Compiling"]);
     std::fs::remove_dir_all(first.join("lib")).unwrap();
     build(&first).says(&["hip false"]);
+}
+
+fn generic_a_script_can_go_on_without_a_library() {
+    let project = Project::fixture("direct", "direct");
+    project.write(
+        "build.rs",
+        r#"fn main() {
+    if let Err(error) = rigup::Request::new().require(rigup::Library::HIP).try_run() {
+        println!("cargo::warning={:?}: {}", error.kind(), error.plan().unwrap().missing().count());
+    }
+}"#,
+    );
+    project.write("src/main.rs", "fn main() { println!(\"hip {}\", cfg!(rigup_hip)); }");
+    let root = scratch("late-hip");
+    let cargo_run = || run(project.cargo("run").env("HIP_PATH", &root)).ok();
+    cargo_run().says(&["hip false", "Missing: 1"]).omits(&["unexpected `cfg`"]);
+    cargo_run().omits(&["Compiling"]);
+    crate::probe::made_up_hip(&root);
+    cargo_run().says(&["hip true"]);
 }

@@ -63,7 +63,7 @@ fn generic_hanging_tools() {
     let tools = scratch("hanging");
     // Each would outlast any limit on the test run.
     for name in ["bin/nvcc", "cc", "pkg-config"] {
-        script(&tools.join(name), "exec sleep 120 2>&-");
+        script(&tools.join(name), "sleep 120 & echo $! > \"$0.pid\"; wait");
     }
     write(tools.join("include/empty"), "");
     let mut probe = probe();
@@ -77,4 +77,10 @@ fn generic_hanging_tools() {
         "cc was not asked for its folders",
         "pkg-config was passed over",
     ]);
+    for name in ["bin/nvcc", "cc", "pkg-config"] {
+        let pid = fs::read_to_string(tools.join(format!("{name}.pid"))).unwrap();
+        // A process that has died, and has not been collected yet, has an empty command line.
+        let command_line = fs::read(format!("/proc/{}/cmdline", pid.trim())).unwrap_or_default();
+        assert!(command_line.is_empty(), "the child of {name} is still running");
+    }
 }
