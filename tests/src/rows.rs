@@ -48,6 +48,7 @@ pub const GROUPS: &[Group] = &[
         filters: &[
             "::thorough_",
             "::features_",
+            "compat::installed_",
             "each_crate_loads",
             "ndarray_multiplies",
             "mkl_and_onednn",

@@ -1,5 +1,6 @@
 //! End-to-end tests: separate crates and the probe, on the libraries that are active.
 
+mod compat;
 mod cross;
 mod discovery;
 mod documents;
@@ -95,6 +96,7 @@ fn main() {
         hostile::add_to,
         matrix::add_to,
         documents::add_to,
+        compat::add_to,
     ] {
         register(&mut tests);
     }

@@ -1,0 +1,1 @@
+//! Cargo resolves this crate, which names every feature. It is never compiled.

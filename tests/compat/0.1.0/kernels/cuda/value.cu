@@ -1,0 +1,3 @@
+__global__ void store(int *out) { *out = VALUE; }
+
+extern "C" int value() { return VALUE; }
