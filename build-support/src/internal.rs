@@ -11,11 +11,13 @@ pub use probe::*;
 #[cfg(feature = "probe")]
 mod probe {
     use std::path::PathBuf;
+    use std::process::Command;
+    use std::time::Duration;
 
     use crate::catalog::Library;
     use crate::config;
     use crate::discover::libclang;
-    use crate::host::Host;
+    use crate::host::{Host, ToolError, process};
     pub use crate::loader::inspect::{Inspection, Needed, inspect};
     pub use crate::nvcc::trial::{NvccTrial, nvcc_trial};
     use crate::plan::Plan;
@@ -63,6 +65,22 @@ mod probe {
             words[0] = program.to_string_lossy().into_owned();
         }
         (words, plan.target.is_native(&host))
+    }
+
+    /// Runs `command` for at most `limit`. Returns what it printed, or how it failed.
+    pub fn run_tool(command: &mut Command, limit: Duration) -> Result<String, String> {
+        let name = command.get_program().to_string_lossy().into_owned();
+        match process::run(command, limit) {
+            Ok(output) => Ok(output.stdout.trim().to_owned()),
+            Err(ToolError::NotStarted(error)) => Err(format!("cannot run {name}: {error}")),
+            Err(ToolError::Failed { status, output }) => {
+                let quoted = output.trim().replace('\n', "\n  | ");
+                Err(format!("{name} failed ({status})\n  | {quoted}"))
+            }
+            Err(ToolError::TimedOut(_)) => {
+                Err(format!("{name} did not finish in {} s", limit.as_secs()))
+            }
+        }
     }
 
     /// Whether there is a libclang for the -sys crates to generate their bindings with.

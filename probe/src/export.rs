@@ -1,11 +1,14 @@
 //! `rigup flags` and `rigup env`: a plan for Make, CMake and shells.
 
+use std::borrow::Cow;
+
 use clap::{Args, ValueEnum};
 use rigup::internal::{Flags, flags, vendor_variable};
 use rigup::{Library, Plan};
 
-use crate::cli::Query;
-use crate::{Failure, print};
+use crate::error::Error;
+use crate::output::print;
+use crate::query::Query;
 
 #[derive(Args)]
 pub(crate) struct FlagsOptions {
@@ -42,7 +45,7 @@ enum Shell {
     Powershell,
 }
 
-fn resolve(query: &Query) -> Result<(Plan, Flags), Failure> {
+fn resolve(query: &Query) -> Result<(Plan, Flags), Error> {
     let plan = query.request().resolve()?;
     anstream::eprint!("{}", crate::report::warnings(&plan));
     let flags = flags(&plan, &Vec::from_iter(plan.found().map(rigup::Found::library)))?;
@@ -50,48 +53,55 @@ fn resolve(query: &Query) -> Result<(Plan, Flags), Failure> {
     Ok((plan, flags))
 }
 
-/// One word for a POSIX shell.
-fn sh(word: &str) -> String {
-    match !word.is_empty()
-        && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-+=./,:".contains(c))
-    {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
+/// Quotes `word` for a POSIX shell, if it needs that.
+///
+/// `shlex` would also quote `=` and `,`. The output of `$(rigup flags)` is not unquoted again, so an
+/// ordinary flag such as `-Wl,-rpath,/lib` has to stay bare.
+fn quote(word: &str) -> Cow<'_, str> {
+    let is_bare = |c: char| c.is_ascii_alphanumeric() || "_-+=./,:".contains(c);
+    if !word.is_empty() && word.chars().all(is_bare) {
+        return word.into();
     }
+    shlex::try_quote(word).expect("a plan has no NUL in its paths or flags")
 }
 
-fn words(words: &[String]) -> String {
-    words.iter().map(|word| sh(word)).collect::<Vec<_>>().join(" ")
+fn join(words: &[String]) -> String {
+    words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
 }
 
-pub(crate) fn print_flags(options: &FlagsOptions) -> Result<(), Failure> {
+pub(crate) fn print_flags(options: &FlagsOptions) -> Result<(), Error> {
     let (_, Flags { compile, link, cmake, .. }) = resolve(&options.query)?;
-    let unneeded =
+    let restore_as_needed =
         if link.iter().any(|flag| flag.ends_with("-as-needed")) { " -Wl,--as-needed" } else { "" };
-    let for_make = |flags| words(flags).replace('$', "$$").replace('#', "\\#");
+    let for_make = |flags| join(flags).replace('$', "$$").replace('#', "\\#");
     let for_cmake = |(name, value): &(String, String)| {
         let value = value.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$");
         format!("set({name} \"{value}\" CACHE STRING \"From rigup\")\n")
     };
     let text = match options {
-        FlagsOptions { cflags: true, .. } => words(&compile) + "\n",
-        FlagsOptions { libs: true, .. } => words(&link) + "\n",
+        FlagsOptions { cflags: true, .. } => join(&compile) + "\n",
+        FlagsOptions { libs: true, .. } => join(&link) + "\n",
         FlagsOptions { make: true, .. } => {
-            // Make's own rules link with CPPFLAGS too, where `-fopenmp` adds the compiler's runtime last.
-            format!("CPPFLAGS += {}\nLDLIBS += {}{unneeded}\n", for_make(&compile), for_make(&link))
+            // Make's built-in rules pass CPPFLAGS to the linker too, so `-fopenmp` appends the
+            // compiler's own OpenMP runtime. `--as-needed` at the end drops that again.
+            format!(
+                "CPPFLAGS += {}\nLDLIBS += {}{restore_as_needed}\n",
+                for_make(&compile),
+                for_make(&link)
+            )
         }
         FlagsOptions { cmake: true, .. } => cmake.iter().map(for_cmake).collect(),
-        // Where one command compiles and links, `-fopenmp` would link the compiler's own runtime too.
+        // These flags are for a command that compiles and links. There `-fopenmp` would link the
+        // compiler's own OpenMP runtime beside the plan's.
         _ => {
-            words(&Vec::from_iter(
-                compile.into_iter().chain(link).filter(|flag| flag != "-fopenmp"),
-            )) + "\n"
+            join(&Vec::from_iter(compile.into_iter().chain(link).filter(|flag| flag != "-fopenmp")))
+                + "\n"
         }
     };
     Ok(print(&text)?)
 }
 
-pub(crate) fn print_env(options: &EnvOptions) -> Result<(), Failure> {
+pub(crate) fn print_env(options: &EnvOptions) -> Result<(), Error> {
     let (plan, flags) = resolve(&options.query)?;
     let mut text = String::new();
     for found in plan.found().filter(|found| found.library() != Library::OPENMP) {
@@ -119,7 +129,7 @@ impl Shell {
     /// With `prepend`, the value goes before the list that the variable already has.
     fn set(self, name: &str, value: &str, prepend: bool) -> String {
         let fish = || value.replace('\\', "\\\\").replace('\'', "\\'");
-        // PowerShell takes typographic apostrophes for quotes too.
+        // PowerShell treats typographic apostrophes as quotes too. Doubling one escapes it.
         let powershell = || {
             String::from_iter(
                 value
@@ -128,8 +138,10 @@ impl Shell {
             )
         };
         match (self, prepend) {
-            (Self::Sh, false) => format!("export {name}={}\n", sh(value)),
-            (Self::Sh, true) => format!("export {name}={}\"${{{name}:+:${name}}}\"\n", sh(value)),
+            (Self::Sh, false) => format!("export {name}={}\n", quote(value)),
+            (Self::Sh, true) => {
+                format!("export {name}={}\"${{{name}:+:${name}}}\"\n", quote(value))
+            }
             (Self::Fish, false) => format!("set -gx {name} '{}'\n", fish()),
             (Self::Fish, true) => format!("set -gx {name} '{}' ${name}\n", fish()),
             (Self::Powershell, false) => format!("$env:{name} = '{}'\n", powershell()),

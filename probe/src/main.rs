@@ -2,53 +2,32 @@
 
 mod check;
 mod cli;
+mod environment;
+mod error;
 mod export;
+mod log;
 mod matrix;
+mod output;
+mod query;
 mod report;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use rigup::{ErrorKind, Plan};
+use rigup::Plan;
 
-use cli::{Cli, Command, Query};
-
-/// Why the command did not succeed.
-enum Failure {
-    /// Exit 1: something that was asked for is missing or does not work.
-    Unmet(String),
-    /// Exit 2: an argument, a variable or a file makes no sense.
-    Usage(String),
-}
-
-impl From<rigup::Error> for Failure {
-    fn from(error: rigup::Error) -> Self {
-        match error.kind() {
-            ErrorKind::Input => Self::Usage(error.to_string()),
-            _ => Self::Unmet(error.to_string()),
-        }
-    }
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Self {
-        Self::Unmet(format!("cannot write the output: {error}"))
-    }
-}
+use cli::{Cli, Command};
+use error::Error;
+use output::{BAD, print};
+use query::Query;
 
 fn main() -> ExitCode {
-    let (code, message) = match run(Cli::parse()) {
-        Ok(()) => return ExitCode::SUCCESS,
-        Err(Failure::Unmet(message)) => (1, message),
-        Err(Failure::Usage(message)) => (2, message),
-    };
-    let style = report::BAD;
-    anstream::eprintln!("{style}error{style:#}: {message}");
-    ExitCode::from(code)
+    let Err(error) = run(Cli::parse()) else { return ExitCode::SUCCESS };
+    anstream::eprintln!("{BAD}error{BAD:#}: {error}");
+    ExitCode::from(error.exit_code())
 }
 
-fn run(cli: Cli) -> Result<(), Failure> {
+fn run(cli: Cli) -> Result<(), Error> {
     match cli.command {
         None => {
             let brief = cli.query.libraries.is_empty();
@@ -56,9 +35,8 @@ fn run(cli: Cli) -> Result<(), Failure> {
                 if cli.json { report::json(plan) } else { report::table(plan, brief) }
             })?;
             let Some(file) = cli.save else { return Ok(()) };
-            std::fs::write(&file, rigup::internal::save(&plan)).map_err(|error| {
-                Failure::Usage(format!("cannot write {}: {error}", file.display()))
-            })
+            std::fs::write(&file, rigup::internal::save(&plan))
+                .map_err(|error| Error::Usage(format!("cannot write {}: {error}", file.display())))
         }
         Some(Command::Explain(query)) => {
             show(&query, |plan| report::explanations(plan, &query.libraries)).map(drop)
@@ -72,7 +50,7 @@ fn run(cli: Cli) -> Result<(), Failure> {
             if inspection.problems.is_empty() {
                 Ok(())
             } else {
-                Err(Failure::Unmet(inspection.problems.join("\nerror: ")))
+                Err(Error::Unmet(inspection.problems.join("\nerror: ")))
             }
         }
         Some(Command::Completions { shell }) => {
@@ -85,18 +63,10 @@ fn run(cli: Cli) -> Result<(), Failure> {
 }
 
 /// Prints the whole plan, even if a named library is missing, and only then fails.
-fn show(query: &Query, render: impl Fn(&Plan) -> String) -> Result<Plan, Failure> {
+fn show(query: &Query, render: impl Fn(&Plan) -> String) -> Result<Plan, Error> {
     let outcome = query.request().resolve();
     if let Some(plan) = outcome.as_ref().map_or_else(rigup::Error::plan, Some) {
         print(&render(plan))?;
     }
     Ok(outcome?)
-}
-
-/// Writes to standard output. A reader that has gone, such as `head`, is no error.
-fn print(text: &str) -> io::Result<()> {
-    match anstream::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        other => other,
-    }
 }

@@ -2,14 +2,11 @@
 
 use std::fmt::Write;
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use rigup::internal::Needed;
 use rigup::{Found, Library, Plan};
 
-pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
-pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
-pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
-pub(crate) const HEADING: Style = Style::new().bold();
+use crate::output::{BAD, GOOD, HEADING, WARNING, columns};
 
 pub(crate) fn json(plan: &Plan) -> String {
     // A plan holds only paths that are UTF-8, so this cannot fail.
@@ -20,8 +17,8 @@ pub(crate) fn json(plan: &Plan) -> String {
 pub(crate) fn table(plan: &Plan, brief: bool) -> String {
     let mut rows: Vec<(Style, [String; 4])> =
         plan.found().map(|found| (GOOD, row(found))).collect();
-    let (plain, notable): (Vec<_>, Vec<_>) = plan.missing().partition(|_| brief);
-    for (library, reason) in notable {
+    let (names_only, with_reason): (Vec<_>, Vec<_>) = plan.missing().partition(|_| brief);
+    for (library, reason) in with_reason {
         rows.push((
             BAD,
             [library.to_string(), "missing".to_owned(), "-".to_owned(), reason.to_owned()],
@@ -31,8 +28,8 @@ pub(crate) fn table(plan: &Plan, brief: bool) -> String {
         rows.insert(0, (HEADING, ["library", "version", "origin", "place"].map(str::to_owned)));
     }
     let mut text = columns(&rows);
-    if !plain.is_empty() {
-        let names: Vec<&str> = plain.iter().map(|(library, _)| library.name()).collect();
+    if !names_only.is_empty() {
+        let names: Vec<&str> = names_only.iter().map(|(library, _)| library.name()).collect();
         let _ = writeln!(text, "\nmissing: {}\n`rigup explain LIB` says why.", names.join(" "));
     }
     text + &saved_plan_note() + &warnings(plan)
@@ -58,24 +55,6 @@ fn row(found: &Found) -> [String; 4] {
         found.origin().to_owned(),
         format!("{}{details}", found.root().display()),
     ]
-}
-
-/// Lines up cells, and styles the first of each row.
-pub(crate) fn columns<const N: usize>(rows: &[(Style, [String; N])]) -> String {
-    let width =
-        |column: usize| rows.iter().map(|row| row.1[column].chars().count()).max().unwrap_or(0);
-    let widths: [usize; N] = std::array::from_fn(width);
-    let mut text = String::new();
-    for (style, cells) in rows {
-        let mut line = String::new();
-        for (column, (cell, width)) in cells.iter().zip(widths).enumerate() {
-            let style = if column == 0 || *style == HEADING { *style } else { Style::new() };
-            let padding = " ".repeat(width - cell.chars().count() + 2);
-            let _ = write!(line, "{style}{cell}{style:#}{padding}");
-        }
-        let _ = writeln!(text, "{}", line.trim_end());
-    }
-    text
 }
 
 /// Where each of a program's libraries would come from.

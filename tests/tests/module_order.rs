@@ -20,6 +20,12 @@ fn kernels() {
 }
 
 #[test]
+fn probe() {
+    let order = "error output log query report environment check export matrix cli";
+    assert_eq!(violations(&workspace().join("probe/src"), order), [""; 0]);
+}
+
+#[test]
 fn a_wrong_import_is_noticed() {
     let dir = rigup_tests::scratch("module-order");
     rigup_tests::write(

@@ -7,7 +7,7 @@ pub(crate) mod compiler;
 mod files;
 mod patterns;
 pub(crate) mod pkg_config;
-mod process;
+pub(crate) mod process;
 mod system;
 pub(crate) mod target;
 mod variables;

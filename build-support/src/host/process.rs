@@ -19,7 +19,7 @@ pub(crate) struct ToolOutput {
 }
 
 impl ToolOutput {
-    pub(super) fn combined(self) -> String {
+    pub(crate) fn combined(self) -> String {
         self.stdout + &self.stderr
     }
 }
@@ -49,7 +49,7 @@ impl fmt::Display for ToolError {
 impl std::error::Error for ToolError {}
 
 /// Runs `command`. If it takes longer than `limit`, it is killed with every process it started.
-pub(super) fn run(command: &mut Command, limit: Duration) -> Result<ToolOutput, ToolError> {
+pub(crate) fn run(command: &mut Command, limit: Duration) -> Result<ToolOutput, ToolError> {
     let deadline = Instant::now() + limit;
     command.env("LC_ALL", "C").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     #[cfg(unix)]

@@ -34,6 +34,11 @@ pub(super) fn source(found: &Found) -> String {
     format!("#include <stdio.h>\n#include <{header}>\nint main(void) {{\n{body}\nreturn 0;\n}}\n")
 }
 
+/// Reads the driver's version from the output of the program for `cuda`, which ends with it.
+pub(super) fn driver_version(output: &str) -> Option<u32> {
+    output.rsplit(' ').next()?.parse().ok()
+}
+
 fn property(prefix: &str) -> String {
     format!(
         "int a, b; if ({prefix}GetProperty(MAJOR_VERSION, &a) || {prefix}GetProperty(MINOR_VERSION, &b)) return 1; printf(\"reports %d.%d\", a, b);"

@@ -7,6 +7,8 @@ use rigup::Library;
 use serde::Deserialize;
 use toml::Spanned;
 
+use crate::environment::Packages;
+
 pub(super) const STARTER: &str = include_str!("starter.toml");
 
 /// The newest format that this program reads. A file without `format` has format 1.
@@ -17,12 +19,12 @@ const FORMAT: u32 = 1;
 struct Document {
     format: Option<u32>,
     #[serde(default)]
-    row: Vec<Typed>,
+    row: Vec<RawRow>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Typed {
+struct RawRow {
     name: Spanned<String>,
     #[serde(default)]
     pip: Vec<Spanned<String>>,
@@ -53,15 +55,14 @@ pub(super) enum Expected {
 #[derive(Clone, Debug)]
 pub(super) struct Row {
     pub(super) name: String,
-    pub(super) pip: Vec<String>,
-    pub(super) conda: Vec<String>,
+    pub(super) packages: Packages,
     pub(super) env: BTreeMap<String, String>,
     pub(super) features: Vec<String>,
     pub(super) expect: Vec<(Library, Expected)>,
 }
 
-/// What is wrong, and at which byte of the file.
-type Fault = (usize, String);
+/// An offset in the file, in bytes, and what is wrong there.
+type ParseError = (usize, String);
 
 pub(super) fn read(path: &Path) -> Result<Vec<Row>, String> {
     let name = path.display();
@@ -76,14 +77,14 @@ pub(super) fn read(path: &Path) -> Result<Vec<Row>, String> {
     let text = String::from_utf8(bytes)
         .map_err(|_| format!("{name} is not UTF-8 text; save it as UTF-8"))?;
     let text = text.trim_start_matches('\u{feff}');
-    parse(text).map_err(|(at, fault)| {
+    parse(text).map_err(|(at, message)| {
         let line = text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1;
-        format!("{name}, line {line}: {fault}")
+        format!("{name}, line {line}: {message}")
     })
 }
 
-fn parse(text: &str) -> Result<Vec<Row>, Fault> {
-    // The format is read first, so that a later one is not blamed for its new keys.
+fn parse(text: &str) -> Result<Vec<Row>, ParseError> {
+    // The format is checked first. Otherwise a newer file would be reported as having unknown keys.
     let format =
         text.parse::<toml::Table>().ok().and_then(|table| table.get("format")?.as_integer());
     if let Some(format) = format.filter(|&format| format > FORMAT.into()) {
@@ -101,40 +102,39 @@ fn parse(text: &str) -> Result<Vec<Row>, Fault> {
         ));
     }
     let mut rows: Vec<Row> = Vec::new();
-    for typed in document.row {
-        if rows.iter().any(|row| row.name.eq_ignore_ascii_case(typed.name.get_ref())) {
+    for raw in document.row {
+        if rows.iter().any(|row| row.name.eq_ignore_ascii_case(raw.name.get_ref())) {
             return Err((
-                typed.name.span().start,
-                format!("there is already a row called {:?}", typed.name.get_ref()),
+                raw.name.span().start,
+                format!("there is already a row called {:?}", raw.name.get_ref()),
             ));
         }
-        rows.push(row(typed)?);
+        rows.push(row(raw)?);
     }
     Ok(rows)
 }
 
-fn row(typed: Typed) -> Result<Row, Fault> {
-    let (at, name) = (typed.name.span().start, typed.name.into_inner());
+fn row(raw: RawRow) -> Result<Row, ParseError> {
+    let (at, name) = (raw.name.span().start, raw.name.into_inner());
     let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.+".contains(c));
     if !is_plain || !name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
         return Err((at, format!("{name:?} cannot name a row; use letters, digits and `-_.+`")));
     }
-    let expect = typed.expect.map(|expect| {
+    let expect = raw.expect.map(|expect| {
         let at = expect.span().start;
-        expectations(expect.into_inner()).map_err(|fault| (at, fault))
+        expectations(expect.into_inner()).map_err(|message| (at, message))
     });
     Ok(Row {
         name,
-        pip: packages(typed.pip)?,
-        conda: packages(typed.conda)?,
-        env: typed.env.into_iter().map(variable).collect::<Result<_, _>>()?,
-        features: typed.features,
+        packages: Packages { pip: packages(raw.pip)?, conda: packages(raw.conda)? },
+        env: raw.env.into_iter().map(variable).collect::<Result<_, _>>()?,
+        features: raw.features,
         expect: expect.transpose()?.unwrap_or_default(),
     })
 }
 
 /// A package that began with a hyphen would be taken for an option of the installer.
-fn packages(typed: Vec<Spanned<String>>) -> Result<Vec<String>, Fault> {
+fn packages(raw: Vec<Spanned<String>>) -> Result<Vec<String>, ParseError> {
     let check = |package: Spanned<String>| match package.get_ref().trim() {
         text if text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
             && !text.contains(char::is_control) =>
@@ -146,12 +146,12 @@ fn packages(typed: Vec<Spanned<String>>) -> Result<Vec<String>, Fault> {
             format!("{text:?} is not a package; write one like \"mkl-devel==2025.3.1\""),
         )),
     };
-    typed.into_iter().map(check).collect()
+    raw.into_iter().map(check).collect()
 }
 
 fn variable(
     (name, value): (Spanned<String>, Spanned<toml::Value>),
-) -> Result<(String, String), Fault> {
+) -> Result<(String, String), ParseError> {
     let (at, name) = (name.span().start, name.into_inner());
     match value.into_inner() {
         _ if name.is_empty() || name.contains(['=', '\0']) => {
@@ -222,7 +222,7 @@ mod tests {
     }
 
     #[test]
-    fn faults_name_their_cause() {
+    fn errors_name_their_cause() {
         for (text, words) in [
             ("", "at least one"),
             ("format = 2\n[[row]]\nname='a'\nnew=1", "update rigup"),
@@ -234,8 +234,8 @@ mod tests {
             ("[[row]]\nname='a'\nexpect=['cubals']", "did you mean `cublas`"),
             ("[[row]]\nname='a'\nenv={A=[1]}", "must be text"),
         ] {
-            let fault = parse(text).unwrap_err().1;
-            assert!(fault.contains(words), "{text:?}: {fault}");
+            let message = parse(text).unwrap_err().1;
+            assert!(message.contains(words), "{text:?}: {message}");
         }
     }
 }

@@ -1,23 +1,20 @@
 //! `rigup matrix`: runs one command against several sets of libraries.
 
-mod environment;
+mod expect;
 mod file;
-mod install;
-mod log;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::Command;
 use std::time::Instant;
 
 use clap::Args;
-use rigup::Version;
 
-use crate::report::{BAD, GOOD, HEADING, columns};
-use crate::{Failure, print};
-use environment::Variables;
-use file::{Expected, Row};
-use log::Log;
+use crate::environment::{Environment, Variables, isolated_variables};
+use crate::error::Error;
+use crate::log::Log;
+use crate::output::{BAD, GOOD, HEADING, columns, print};
+use file::Row;
 
 #[derive(Args)]
 pub(crate) struct Options {
@@ -47,22 +44,40 @@ pub(crate) struct Options {
     command: Vec<OsString>,
 }
 
-/// How a row ended, if not well: a word for the table, and the details.
-type Setback = (&'static str, String);
+/// The ways in which a row can fail.
+#[derive(Clone, Copy)]
+enum RowFailure {
+    NotInstalled,
+    /// The libraries that were found are not those that the row expects.
+    Unexpected,
+    Failed,
+    Killed,
+}
 
-pub(crate) fn run(options: &Options) -> Result<(), Failure> {
+impl RowFailure {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::NotInstalled => "not installed",
+            Self::Unexpected => "unexpected",
+            Self::Failed => "failed",
+            Self::Killed => "killed",
+        }
+    }
+}
+
+pub(crate) fn run(options: &Options) -> Result<(), Error> {
     if options.init {
         let written = std::fs::File::create_new(&options.file)
             .and_then(|mut file| std::io::Write::write_all(&mut file, file::STARTER.as_bytes()));
         written.map_err(|error| {
-            Failure::Usage(format!("cannot write {}: {error}", options.file.display()))
+            Error::Usage(format!("cannot write {}: {error}", options.file.display()))
         })?;
         return Ok(print(&format!(
             "wrote {}; try `rigup matrix -- cargo test`\n",
             options.file.display()
         ))?);
     }
-    let rows = pick(file::read(&options.file).map_err(Failure::Usage)?, &options.rows)?;
+    let rows = select_rows(file::read(&options.file).map_err(Error::Usage)?, &options.rows)?;
     let names = || rows.iter().map(|row| row.name.as_str());
     if options.list {
         return Ok(print(&names().flat_map(|name| [name, "\n"]).collect::<String>())?);
@@ -74,10 +89,10 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
     run_rows(options, &rows)
 }
 
-fn pick(mut rows: Vec<Row>, names: &[String]) -> Result<Vec<Row>, Failure> {
+fn select_rows(mut rows: Vec<Row>, names: &[String]) -> Result<Vec<Row>, Error> {
     if let Some(unknown) = names.iter().find(|name| !rows.iter().any(|row| row.name == **name)) {
         let known: Vec<&str> = rows.iter().map(|row| row.name.as_str()).collect();
-        return Err(Failure::Usage(format!(
+        return Err(Error::Usage(format!(
             "there is no row {unknown:?}; the rows are {}",
             known.join(", ")
         )));
@@ -86,14 +101,14 @@ fn pick(mut rows: Vec<Row>, names: &[String]) -> Result<Vec<Row>, Failure> {
     Ok(rows)
 }
 
-fn run_rows(options: &Options, rows: &[Row]) -> Result<(), Failure> {
+fn run_rows(options: &Options, rows: &[Row]) -> Result<(), Error> {
     let cache = rigup::internal::cache_dir()
-        .ok_or_else(|| Failure::Usage("there is no home folder; set RIGUP_CACHE_DIR".to_owned()))?;
+        .ok_or_else(|| Error::Usage("there is no home folder; set RIGUP_CACHE_DIR".to_owned()))?;
     let mut table = vec![(HEADING, ["row", "result", "time", "log", "details"].map(str::to_owned))];
     let mut failed = Vec::new();
     for row in rows {
         let log = Log::create(&options.logs, &row.name, options.quiet).map_err(|error| {
-            Failure::Usage(format!(
+            Error::Usage(format!(
                 "cannot write a log in {}: {error}; choose another with --logs",
                 options.logs.display()
             ))
@@ -102,9 +117,9 @@ fn run_rows(options: &Options, rows: &[Row]) -> Result<(), Failure> {
         let (style, result, details) =
             match run_row(row, &options.command, &cache.join("matrix"), &log) {
                 Ok(found) => (GOOD, "passed", found),
-                Err((result, details)) => {
+                Err((failure, details)) => {
                     failed.push(row.name.as_str());
-                    (BAD, result, details)
+                    (BAD, failure.as_str(), details)
                 }
             };
         log.progress(&format!("{result}: {details}"));
@@ -117,7 +132,7 @@ fn run_rows(options: &Options, rows: &[Row]) -> Result<(), Failure> {
     print(&columns(&table))?;
     match failed.len() {
         0 => Ok(()),
-        count => Err(Failure::Unmet(format!(
+        count => Err(Error::Unmet(format!(
             "{count} of {} rows did not pass: {}",
             rows.len(),
             failed.join(", ")
@@ -126,11 +141,15 @@ fn run_rows(options: &Options, rows: &[Row]) -> Result<(), Failure> {
 }
 
 /// Returns the versions that were expected and found.
-fn run_row(row: &Row, words: &[OsString], cache: &Path, log: &Log) -> Result<String, Setback> {
-    let not_installed = |reason: String| ("not installed", reason);
-    let installed = install::install(row, cache, log).map_err(not_installed)?;
-    let variables = environment::variables(row, &installed, cache).map_err(not_installed)?;
-    let found = check_expectations(row, &variables).map_err(|reason| ("unexpected", reason))?;
+fn run_row(
+    row: &Row,
+    words: &[OsString],
+    cache: &Path,
+    log: &Log,
+) -> Result<String, (RowFailure, String)> {
+    let variables = set_up(row, cache, log).map_err(|reason| (RowFailure::NotInstalled, reason))?;
+    let found =
+        expect::check(row, &variables).map_err(|reason| (RowFailure::Unexpected, reason))?;
 
     let words = with_features(words, &row.features);
     let shown: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
@@ -138,13 +157,20 @@ fn run_row(row: &Row, words: &[OsString], cache: &Path, log: &Log) -> Result<Str
     let mut command = Command::new(&words[0]);
     match log.run(command.args(&words[1..]).env_clear().envs(&variables)) {
         Ok(status) if status.success() => Ok(found),
-        Ok(status) => Err(setback(status)),
-        Err(error) => Err(("failed", format!("cannot run {}: {error}", shown[0]))),
+        Ok(status) if status.code().is_none() => Err((RowFailure::Killed, status.to_string())),
+        Ok(status) => Err((RowFailure::Failed, status.to_string())),
+        Err(error) => Err((RowFailure::Failed, format!("cannot run {}: {error}", shown[0]))),
     }
 }
 
-fn setback(status: ExitStatus) -> Setback {
-    (if status.code().is_some() { "failed" } else { "killed" }, status.to_string())
+/// Installs the row's packages, and returns the variables that its command runs with.
+fn set_up(row: &Row, cache: &Path, log: &Log) -> Result<Variables, String> {
+    let environment = Environment::install(&row.packages, cache, log)?;
+    let mut variables = isolated_variables(&environment, cache)?;
+    variables.insert("RIGUP_MATRIX_ROW".into(), row.name.clone().into());
+    variables.insert("RIGUP_MATRIX_FEATURES".into(), row.features.join(",").into());
+    variables.extend(row.env.iter().map(|(name, value)| (name.into(), value.into())));
+    Ok(variables)
 }
 
 /// Puts `--features` after a cargo command's own arguments, before any `--`.
@@ -161,51 +187,4 @@ fn with_features(words: &[OsString], features: &[String]) -> Vec<OsString> {
         words.insert(at, format!("--features={}", features.join(",")).into());
     }
     words
-}
-
-/// Asks this same program, from inside the row, what a build would find there.
-fn check_expectations(row: &Row, variables: &Variables) -> Result<String, String> {
-    if row.expect.is_empty() {
-        return Ok(String::new());
-    }
-    let probe =
-        std::env::current_exe().map_err(|error| format!("cannot find this program: {error}"))?;
-    let names = row.expect.iter().map(|(library, _)| library.name());
-    let output = Command::new(probe)
-        .arg("--json")
-        .args(names)
-        .env_clear()
-        .envs(variables)
-        .output()
-        .map_err(|error| error.to_string())?;
-    let report: serde_json::Value = serde_json::from_slice(&output.stdout)
-        .map_err(|_| String::from_utf8_lossy(&output.stderr).trim().to_owned())?;
-    let mut found = Vec::new();
-    for (library, expected) in &row.expect {
-        let entry = &report["libraries"][library.name()];
-        let version = entry["version"].as_str().unwrap_or("of no known version");
-        let matches = |bounds: &str| {
-            version.parse().and_then(|version: Version| version.matches(bounds)).unwrap_or(false)
-        };
-        match (expected, entry["found"] == true) {
-            (Expected::Missing, false) => found.push(format!("no {library}")),
-            (Expected::Missing, true) => {
-                return Err(format!(
-                    "{library} was found, through {}",
-                    entry["origin"].as_str().unwrap_or_default()
-                ));
-            }
-            (_, false) => {
-                return Err(format!(
-                    "{library} is missing: {}",
-                    entry["reason"].as_str().unwrap_or_default()
-                ));
-            }
-            (Expected::Version(bounds), _) if !matches(bounds) => {
-                return Err(format!("{library} is {version}, not {bounds}"));
-            }
-            _ => found.push(format!("{library} {}", entry["version"].as_str().unwrap_or("found"))),
-        }
-    }
-    Ok(found.join(", "))
 }

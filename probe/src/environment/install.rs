@@ -1,41 +1,60 @@
-//! Installs a row's packages into the cache, once.
+//! Installs packages into the cache, unless they are there already.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::file::Row;
-use super::log::Log;
+use crate::log::Log;
 
-/// Written last, with the packages in it. A folder without it is an install that was cut short.
-const MARK: &str = "rigup-installed";
+/// This file lists an install's packages. It is written last, so an interrupted install lacks it.
+const COMPLETE_FILE: &str = "rigup-installed";
 
-/// Where a row's packages are.
-#[derive(Default)]
-pub(super) struct Installed {
+/// The packages to install, as each installer spells them.
+#[derive(Clone, Debug)]
+pub(crate) struct Packages {
+    pub(crate) pip: Vec<String>,
+    pub(crate) conda: Vec<String>,
+}
+
+/// The folders that hold a set of [`Packages`].
+pub(crate) struct Environment {
     pub(super) venv: Option<PathBuf>,
     pub(super) conda: Option<PathBuf>,
 }
 
-pub(super) fn install(row: &Row, cache: &Path, log: &Log) -> Result<Installed, String> {
-    let once = |kind, packages: &[String], fill: &dyn Fn(&Path) -> Result<(), String>| {
-        (!packages.is_empty()).then(|| once(cache, kind, packages, log, fill)).transpose()
-    };
-    Ok(Installed {
-        conda: once("conda", &row.conda, &|dir| conda(dir, &row.conda, log))?,
-        venv: once("pip", &row.pip, &|dir| pip(dir, &row.pip, log))?,
-    })
+impl Environment {
+    pub(crate) fn install(packages: &Packages, cache: &Path, log: &Log) -> Result<Self, String> {
+        let install = |installer, packages: &[String]| {
+            (!packages.is_empty()).then(|| install(installer, packages, cache, log)).transpose()
+        };
+        Ok(Self {
+            conda: install(Installer::Conda, &packages.conda)?,
+            venv: install(Installer::Pip, &packages.pip)?,
+        })
+    }
 }
 
-/// The folder is named for its packages, so rows and projects that list the same ones share it.
-/// Environments hold their own absolute path, and so cannot be built elsewhere and moved in.
-fn once(
-    cache: &Path,
-    kind: &str,
+#[derive(Clone, Copy)]
+enum Installer {
+    Pip,
+    Conda,
+}
+
+/// Returns the folder that has `packages`. Its name is their digest, so every project that lists the
+/// same packages shares it.
+///
+/// An environment contains its own absolute path, and cannot be built elsewhere and then renamed. So
+/// it is built in place, under a lock.
+fn install(
+    installer: Installer,
     packages: &[String],
+    cache: &Path,
     log: &Log,
-    fill: &dyn Fn(&Path) -> Result<(), String>,
 ) -> Result<PathBuf, String> {
+    let kind = match installer {
+        Installer::Pip => "pip",
+        Installer::Conda => "conda",
+    };
     let mut sorted = packages.to_vec();
     sorted.sort();
     let contents = sorted.join("\n") + "\n";
@@ -51,19 +70,22 @@ fn once(
         log.progress(&format!("waiting for another install of the same {kind} packages"));
         lock.lock().map_err(failed)?;
     }
-    if fs::read_to_string(dir.join(MARK)).is_ok_and(|mark| mark == contents) {
+    if fs::read_to_string(dir.join(COMPLETE_FILE)).is_ok_and(|listed| listed == contents) {
         return Ok(dir);
     }
     if dir.symlink_metadata().is_ok() {
         fs::remove_dir_all(&dir).map_err(failed)?;
     }
     log.progress(&format!("installing with {kind}: {}", packages.join(" ")));
-    fill(&dir)?;
-    fs::write(dir.join(MARK), contents).map_err(failed)?;
+    match installer {
+        Installer::Pip => pip(&dir, packages, log)?,
+        Installer::Conda => conda(&dir, packages, log)?,
+    }
+    fs::write(dir.join(COMPLETE_FILE), contents).map_err(failed)?;
     Ok(dir)
 }
 
-fn first_of(programs: &[&str]) -> Result<PathBuf, String> {
+fn find_program(programs: &[&str]) -> Result<PathBuf, String> {
     let found = programs.iter().find_map(|name| which::which(name).ok());
     found.ok_or_else(|| format!("none of {} is on PATH; install one", programs.join(", ")))
 }
@@ -74,7 +96,7 @@ pub(super) fn venv_bin(venv: &Path) -> PathBuf {
 
 fn pip(dir: &Path, packages: &[String], log: &Log) -> Result<(), String> {
     let python = venv_bin(dir).join("python");
-    let client = first_of(&["uv", "python3", "python"])?;
+    let client = find_program(&["uv", "python3", "python"])?;
     let (mut create, mut install) = (Command::new(&client), Command::new(&client));
     if client.file_stem().is_some_and(|name| name == "uv") {
         create.args(["venv", "--no-project"]).arg(dir);
@@ -89,7 +111,7 @@ fn pip(dir: &Path, packages: &[String], log: &Log) -> Result<(), String> {
 }
 
 fn conda(dir: &Path, packages: &[String], log: &Log) -> Result<(), String> {
-    let mut create = Command::new(first_of(&["micromamba", "mamba", "conda"])?);
+    let mut create = Command::new(find_program(&["micromamba", "mamba", "conda"])?);
     create
         .args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
         .arg(dir);

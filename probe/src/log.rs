@@ -1,4 +1,4 @@
-//! A row's log: everything that its commands print goes to a file, and to standard error.
+//! A log of commands. What they print goes to a file, and to standard error.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -7,41 +7,41 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use crate::report::HEADING;
+use crate::output::HEADING;
 
 /// How long to wait for output after a command has ended. A daemon that it started, such as
 /// sccache's, can hold the pipe open for ever.
-const LINGER: Duration = Duration::from_secs(2);
+const DRAIN_TIME: Duration = Duration::from_secs(2);
 
-pub(super) struct Log {
-    row: String,
+pub(crate) struct Log {
+    name: String,
     path: PathBuf,
     file: File,
     quiet: bool,
 }
 
 impl Log {
-    pub(super) fn create(dir: &Path, row: &str, quiet: bool) -> io::Result<Self> {
+    pub(crate) fn create(dir: &Path, name: &str, quiet: bool) -> io::Result<Self> {
         std::fs::create_dir_all(dir)?;
-        let path = dir.join(format!("{row}.log"));
-        Ok(Self { row: row.to_owned(), file: File::create(&path)?, path, quiet })
+        let path = dir.join(format!("{name}.log"));
+        Ok(Self { name: name.to_owned(), file: File::create(&path)?, path, quiet })
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
     /// Says what is happening, even when quiet.
-    pub(super) fn progress(&self, text: &str) {
-        anstream::eprintln!("{HEADING}[{}]{HEADING:#} {text}", self.row);
-        let _ = writeln!(&self.file, "[{}] {text}", self.row);
+    pub(crate) fn progress(&self, text: &str) {
+        anstream::eprintln!("{HEADING}[{}]{HEADING:#} {text}", self.name);
+        let _ = writeln!(&self.file, "[{}] {text}", self.name);
     }
 
-    pub(super) fn run(&self, command: &mut Command) -> io::Result<ExitStatus> {
+    pub(crate) fn run(&self, command: &mut Command) -> io::Result<ExitStatus> {
         let (mut reader, writer) = io::pipe()?;
         let spawned =
             command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn();
-        // The command keeps its ends of the pipe until they are replaced.
+        // `command` holds the write ends of the pipe, and the reader would never see the end.
         command.stdout(Stdio::null()).stderr(Stdio::null());
         let mut child = spawned?;
 
@@ -57,7 +57,7 @@ impl Log {
             done.send(())
         });
         let status = child.wait()?;
-        let _ = copied.recv_timeout(LINGER);
+        let _ = copied.recv_timeout(DRAIN_TIME);
         Ok(status)
     }
 }

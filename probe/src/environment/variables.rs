@@ -1,17 +1,16 @@
-//! The variables that a row's command runs with: the caller's, less every toolkit, plus the row's.
+//! The variables that show a command one environment, and hide every other install.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::file::Row;
-use super::install::{Installed, venv_bin};
+use super::install::{Environment, venv_bin};
 
-pub(super) type Variables = BTreeMap<OsString, OsString>;
+pub(crate) type Variables = BTreeMap<OsString, OsString>;
 
-/// Variables that lead compilers, loaders or environment managers to libraries.
-const LEADS: &[&str] = &[
+/// Compilers, loaders and environment managers find libraries through these.
+const SEARCH_PATHS: &[&str] = &[
     "VIRTUAL_ENV",
     "PYTHONHOME",
     "PYTHONPATH",
@@ -30,11 +29,12 @@ const LEADS: &[&str] = &[
     "NIX_LDFLAGS",
 ];
 
+/// An active conda environment sets these, and `CFLAGS` and the like, to paths inside itself.
 const TOOLS: &[&str] =
     &["CC", "CXX", "CPP", "AR", "AS", "LD", "RANLIB", "PKG_CONFIG", "LIBCLANG_PATH"];
 
-/// These say how to build, not with what, so a row keeps them.
-const KEPT: &[&str] = &[
+/// These variables of rigup's choose no library, so they are passed on.
+const BUILD_SETTINGS: &[&str] = &[
     "RIGUP_CACHE",
     "RIGUP_CACHE_DIR",
     "RIGUP_CACHE_SIZE",
@@ -42,17 +42,17 @@ const KEPT: &[&str] = &[
     "RIGUP_JOB_MEMORY",
 ];
 
-pub(super) fn variables(
-    row: &Row,
-    installed: &Installed,
+/// This process's variables, without those that lead to a toolkit, and with `environment` activated.
+pub(crate) fn isolated_variables(
+    environment: &Environment,
     cache: &Path,
 ) -> Result<Variables, String> {
     let mut variables = without_toolkits(std::env::vars_os().collect(), cache);
-    // A folder with nothing in it stands in for the machine's standard places.
+    // An empty folder replaces the system's folders and the user's Python packages.
     for name in ["RIGUP_SYSROOT", "PYTHONUSERBASE"] {
         variables.insert(name.into(), cache.join("empty").into());
     }
-    if let Some(prefix) = &installed.conda {
+    if let Some(prefix) = &environment.conda {
         variables.insert("CONDA_PREFIX".into(), prefix.into());
         prepend_path(
             &mut variables,
@@ -60,59 +60,57 @@ pub(super) fn variables(
         )?;
         variables = activate(prefix, variables)?;
     }
-    if let Some(venv) = &installed.venv {
+    if let Some(venv) = &environment.venv {
         variables.insert("VIRTUAL_ENV".into(), venv.into());
         prepend_path(&mut variables, &venv_bin(venv))?;
     }
-    variables.insert("RIGUP_MATRIX_ROW".into(), row.name.clone().into());
-    variables.insert("RIGUP_MATRIX_FEATURES".into(), row.features.join(",").into());
-    variables.extend(row.env.iter().map(|(name, value)| (name.into(), value.into())));
     Ok(variables)
 }
 
 fn without_toolkits(mut variables: Variables, cache: &Path) -> Variables {
-    let homes: Vec<OsString> = ["VIRTUAL_ENV", "CONDA_PREFIX"]
+    let active_prefixes: Vec<String> = ["VIRTUAL_ENV", "CONDA_PREFIX"]
         .iter()
-        .filter_map(|name| variables.get(OsStr::new(name)).cloned())
+        .filter_map(|name| variables.get(OsStr::new(name)))
+        .filter(|prefix| !prefix.is_empty())
+        .map(|prefix| prefix.to_string_lossy().into_owned())
         .collect();
     let path = variables
         .remove(OsStr::new("PATH"))
         .or_else(|| variables.remove(OsStr::new("Path")))
         .unwrap_or_default();
-    let steering = rigup::internal::variables();
+    let read_by_rigup = rigup::internal::variables();
     variables.retain(|name, value| {
-        let name = name.to_string_lossy();
-        let leads = LEADS.contains(&&*name)
-            || steering.iter().any(|known| *known == name)
+        let (name, value) = (&*name.to_string_lossy(), value.to_string_lossy());
+        let finds_libraries = SEARCH_PATHS.contains(&name)
+            || read_by_rigup.iter().any(|known| known == name)
             || ["RIGUP_", "CONDA_", "NVCC_"].iter().any(|prefix| name.starts_with(prefix));
-        // An active conda environment also sets CC, CFLAGS and the like to point into itself.
-        let (value, is_tool) = (
-            value.to_string_lossy(),
-            TOOLS.contains(&&*name) || name.ends_with("FLAGS") && !name.contains("RUST"),
-        );
-        let points_home =
-            homes.iter().any(|home| !home.is_empty() && value.contains(&*home.to_string_lossy()));
-        KEPT.contains(&&*name) || !(leads || is_tool && (points_home || value.contains("-conda-")))
+        let is_tool = TOOLS.contains(&name) || name.ends_with("FLAGS") && !name.contains("RUST");
+        let is_of_active_environment = value.contains("-conda-")
+            || active_prefixes.iter().any(|prefix| value.contains(prefix));
+        BUILD_SETTINGS.contains(&name) || !(finds_libraries || is_tool && is_of_active_environment)
     });
-    let is_toolkit = |dir: &PathBuf| {
+    variables.insert("PATH".into(), path_without_toolkits(&path, cache));
+    variables
+}
+
+fn path_without_toolkits(path: &OsStr, cache: &Path) -> OsString {
+    let is_toolkit = |dir: &Path| {
         let prefix = dir.parent().unwrap_or(dir);
         let has_nvcc = dir.join("nvcc").exists() || dir.join("nvcc.exe").exists();
         has_nvcc || prefix.join("pyvenv.cfg").exists() || prefix.join("conda-meta").exists()
     };
-    // The system's folders stay, and RIGUP_SYSROOT hides what they hold.
+    // The system's folders stay on PATH. RIGUP_SYSROOT keeps rigup from using an nvcc in them.
     let is_system =
         |dir: &Path| ["/bin", "/usr/bin", "/usr/local/bin"].map(Path::new).contains(&dir);
-    let kept =
-        std::env::split_paths(&path).filter_map(|dir| match is_system(&dir) || !is_toolkit(&dir) {
-            true => Some(dir),
-            false => rust_alone(&dir, cache),
-        });
-    variables.insert("PATH".into(), std::env::join_paths(kept).unwrap_or(path.clone()));
-    variables
+    let kept = std::env::split_paths(path).filter_map(|dir| {
+        if is_system(&dir) || !is_toolkit(&dir) { Some(dir) } else { link_rust_tools(&dir, cache) }
+    });
+    std::env::join_paths(kept).unwrap_or_else(|_| path.to_owned())
 }
 
-/// Where an environment has Rust too, a folder of links to that and nothing else of it.
-fn rust_alone(dir: &Path, cache: &Path) -> Option<PathBuf> {
+/// If Rust is installed in `dir`, returns a folder of links to its programs. That keeps Cargo on PATH
+/// when `dir` is taken off.
+fn link_rust_tools(dir: &Path, cache: &Path) -> Option<PathBuf> {
     dir.join("cargo").exists().then_some(())?;
     let digest = xxhash_rust::xxh3::xxh3_64(dir.as_os_str().as_encoded_bytes());
     let links = cache.join(format!("rust-{digest:016x}"));
@@ -146,7 +144,7 @@ fn activate(prefix: &Path, variables: Variables) -> Result<Variables, String> {
         return Ok(variables);
     }
     let mut bash = Command::new("bash");
-    // The order of the scripts is that of their bytes, which some names rely on.
+    // Some scripts are named so as to run last, which needs the byte order of `LC_COLLATE=C`.
     bash.args(["--noprofile", "--norc", "-c", &format!("LC_COLLATE=C; {SCRIPT}")])
         .env_clear()
         .envs(&variables);
@@ -155,8 +153,8 @@ fn activate(prefix: &Path, variables: Variables) -> Result<Variables, String> {
         .output()
         .map_err(|error| format!("cannot run bash to activate the conda packages: {error}"))?;
     if !output.status.success() || output.stdout.is_empty() {
-        let words = String::from_utf8_lossy(&output.stderr);
-        let last = words.lines().last().unwrap_or("it said nothing");
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let last = stderr.lines().last().unwrap_or("it said nothing");
         return Err(format!(
             "an activation script in {} ended the shell: {last}",
             prefix.display()
@@ -165,7 +163,7 @@ fn activate(prefix: &Path, variables: Variables) -> Result<Variables, String> {
     let text = String::from_utf8_lossy(&output.stdout);
     let set = text.split('\0').filter_map(|entry| entry.split_once('='));
     let mut activated = variables;
-    // A value that is not UTF-8 has not come back whole, and no script of conda's writes one.
+    // A value that is not UTF-8 was damaged by the conversion above, so it keeps its original.
     activated.extend(
         set.filter(|(_, value)| !value.contains('\u{fffd}'))
             .map(|(name, value)| (name.into(), value.into())),

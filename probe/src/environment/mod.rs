@@ -1,0 +1,7 @@
+//! Environments of pip and conda packages, which are installed in rigup's cache.
+
+mod install;
+mod variables;
+
+pub(crate) use install::{Environment, Packages};
+pub(crate) use variables::{Variables, isolated_variables};

@@ -1,0 +1,55 @@
+//! Checks that a row has the libraries that its `expect` key lists.
+
+use std::process::Command;
+
+use rigup::Version;
+
+use super::file::{Expected, Row};
+use crate::environment::Variables;
+
+/// Runs `rigup --json` with the row's variables, and returns the versions that it found.
+pub(super) fn check(row: &Row, variables: &Variables) -> Result<String, String> {
+    if row.expect.is_empty() {
+        return Ok(String::new());
+    }
+    let probe =
+        std::env::current_exe().map_err(|error| format!("cannot find this program: {error}"))?;
+    let names = row.expect.iter().map(|(library, _)| library.name());
+    let output = Command::new(probe)
+        .arg("--json")
+        .args(names)
+        .env_clear()
+        .envs(variables)
+        .output()
+        .map_err(|error| error.to_string())?;
+    let report: serde_json::Value = serde_json::from_slice(&output.stdout)
+        .map_err(|_| String::from_utf8_lossy(&output.stderr).trim().to_owned())?;
+    let mut found = Vec::new();
+    for (library, expected) in &row.expect {
+        let entry = &report["libraries"][library.name()];
+        let version = entry["version"].as_str().unwrap_or("of no known version");
+        let matches = |bounds: &str| {
+            version.parse().and_then(|version: Version| version.matches(bounds)).unwrap_or(false)
+        };
+        match (expected, entry["found"] == true) {
+            (Expected::Missing, false) => found.push(format!("no {library}")),
+            (Expected::Missing, true) => {
+                return Err(format!(
+                    "{library} was found, through {}",
+                    entry["origin"].as_str().unwrap_or_default()
+                ));
+            }
+            (_, false) => {
+                return Err(format!(
+                    "{library} is missing: {}",
+                    entry["reason"].as_str().unwrap_or_default()
+                ));
+            }
+            (Expected::Version(bounds), _) if !matches(bounds) => {
+                return Err(format!("{library} is {version}, not {bounds}"));
+            }
+            _ => found.push(format!("{library} {}", entry["version"].as_str().unwrap_or("found"))),
+        }
+    }
+    Ok(found.join(", "))
+}

@@ -1,0 +1,37 @@
+//! Colours, tables and standard output.
+
+use std::fmt::Write as _;
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+pub(crate) const HEADING: Style = Style::new().bold();
+
+/// Writes to standard output. A reader that has gone, such as `head`, is no error.
+pub(crate) fn print(text: &str) -> io::Result<()> {
+    match anstream::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
+}
+
+/// Lines up cells, and styles the first of each row.
+pub(crate) fn columns<const N: usize>(rows: &[(Style, [String; N])]) -> String {
+    let width =
+        |column: usize| rows.iter().map(|row| row.1[column].chars().count()).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(width);
+    let mut text = String::new();
+    for (style, cells) in rows {
+        let mut line = String::new();
+        for (column, (cell, width)) in cells.iter().zip(widths).enumerate() {
+            let style = if column == 0 || *style == HEADING { *style } else { Style::new() };
+            let padding = " ".repeat(width - cell.chars().count() + 2);
+            let _ = write!(line, "{style}{cell}{style:#}{padding}");
+        }
+        let _ = writeln!(text, "{}", line.trim_end());
+    }
+    text
+}

@@ -1,0 +1,60 @@
+//! The arguments that say which libraries a command is about.
+
+use std::ffi::OsStr;
+
+use clap::Args;
+use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
+use rigup::{Library, Request};
+
+#[derive(Args)]
+pub(crate) struct Query {
+    /// Libraries to require, chosen together. With none, every library is looked for
+    #[arg(value_name = "LIB", value_parser = LibraryName, hide_possible_values = true)]
+    pub(crate) libraries: Vec<Library>,
+    /// Look for the libraries of another target
+    #[arg(long, value_name = "TRIPLE")]
+    pub(crate) target: Option<String>,
+}
+
+impl Query {
+    pub(crate) fn request(&self) -> Request {
+        let request = self.target.iter().fold(Request::new(), Request::target);
+        match self.libraries.is_empty() {
+            true => Library::all().fold(request, Request::optional),
+            false => self.libraries.iter().copied().fold(request, Request::require),
+        }
+    }
+}
+
+/// Reads a library's name, and offers the names for completion.
+#[derive(Clone)]
+struct LibraryName;
+
+impl TypedValueParser for LibraryName {
+    type Value = Library;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        arg: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<Library, clap::Error> {
+        let subcommands: Vec<String> =
+            command.get_subcommands().map(|subcommand| subcommand.get_name().to_owned()).collect();
+        let parse = move |name: String| {
+            name.parse().map_err(|error: rigup::Error| {
+                match rigup::internal::closest(&name, subcommands.iter().map(String::as_str)) {
+                    Some(near) => {
+                        format!("did you mean `rigup {near}`? A command comes before any option")
+                    }
+                    None => error.to_string(),
+                }
+            })
+        };
+        StringValueParser::new().try_map(parse).parse_ref(command, arg, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue>>> {
+        Some(Box::new(Library::all().map(|library| PossibleValue::new(library.name()))))
+    }
+}
