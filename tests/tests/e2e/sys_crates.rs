@@ -28,6 +28,7 @@ pub(crate) fn add_to(tests: &mut Tests) {
     add!(tests, clang && has(&[L::CUSPARSELT]) => load_failures_are_values);
     add!(tests, clang && has(&[L::BLAS]) => ndarray_multiplies_through_rigup);
     add!(tests, clang && has(&[Record::new("fftw").headers(&["fftw3.h"]).libraries(&["fftw3"]).into()]) => a_users_crate_takes_a_short_script);
+    add!(tests, clang => thorough_bindgen_runs_on_threads);
     add!(tests, true => generic_all_build_on_docs_rs, generic_names_the_package_of_libclang);
     add!(tests, clang && has_program("cmake") => slow_onednn_builds_from_source);
 }
@@ -153,6 +154,24 @@ fn a_users_crate_takes_a_short_script() {
     run(&mut project.cargo("run")).ok().says(&["transform [4.0, 0.0, 0.0, 0.0]"]);
     run(&mut project.cargo("run")).ok().omits(&["Compiling"]);
     run(project.cargo("clippy").args(["--", "-Dwarnings"])).ok();
+}
+
+fn thorough_bindgen_runs_on_threads() {
+    let project = Project::fixture("fftw-sys", "fftw-sys");
+    project.write(
+        "build.rs",
+        r#"fn main() {
+            let plan = rigup::Request::new().run();
+            let bind = || {
+                let builder = plan.bindgen().unwrap().header_contents("one.h", "int one(void);");
+                assert!(builder.generate().unwrap().to_string().contains("pub fn one"));
+            };
+            std::thread::scope(|scope| drop([scope.spawn(bind), scope.spawn(bind)]));
+            assert_eq!(std::env::var_os("LIBCLANG_PATH"), None);
+        }"#,
+    );
+    project.write("src/main.rs", "fn main() {}");
+    run(project.cargo("build").env_remove("LIBCLANG_PATH")).ok();
 }
 
 fn generic_all_build_on_docs_rs() {
