@@ -22,7 +22,7 @@ mod probe {
     pub use crate::nvcc::trial::{NvccTrial, nvcc_trial};
     use crate::plan::Plan;
     pub use crate::plan::saved::save;
-    pub use crate::text::closest;
+
     pub use crate::tools::flags::{Flags, flags};
 
     /// The name of every variable that says which libraries to use, or how.
@@ -49,6 +49,11 @@ mod probe {
             names.extend(library.spellings().map(|name| format!("USE_{name}")));
         }
         names.into_iter().collect()
+    }
+
+    /// The known word that `typed` is most likely a misspelling of.
+    pub fn closest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+        crate::text::closest(typed, known)
     }
 
     /// The variable by which other tools are told where `library` is.

@@ -38,7 +38,7 @@ pub(crate) fn list<T: AsRef<str>>(words: &[T], conjunction: &str) -> String {
 }
 
 /// The known word that `typed` is most likely a misspelling of.
-pub fn closest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn closest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_ascii_lowercase();
     known
         .map(|word| (distance(typed.as_bytes(), word.to_ascii_lowercase().as_bytes()), word))

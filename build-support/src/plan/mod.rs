@@ -12,6 +12,7 @@ pub(crate) mod saved;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::PathBuf;
 
 use crate::catalog::{Library, blas};
@@ -38,6 +39,10 @@ pub struct Plan {
     pub(crate) system_headers: SystemHeaders,
     pub(crate) search_logs: BTreeMap<Library, SearchLog>,
 }
+
+// The search logs hold `io::Error`s, which lack these traits. They are only ever displayed.
+impl UnwindSafe for Plan {}
+impl RefUnwindSafe for Plan {}
 
 /// A library that was asked for and is not in the plan.
 #[derive(Clone, Debug)]
