@@ -27,6 +27,7 @@ pub struct Record {
     pub(crate) needs: &'static [Library],
     /// It implements CBLAS.
     pub(crate) is_blas: bool,
+    #[cfg_attr(not(any(feature = "cmake", feature = "probe")), expect(dead_code))]
     pub(crate) has_lapack: bool,
     /// It is installed with the GPU's driver, which also tells the loader where it is. A program
     /// never brings its own copy, so a stub is enough to link against.
