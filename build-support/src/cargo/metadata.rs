@@ -16,9 +16,16 @@ const WHOLE_KEY: &str = "rigup_plan_2";
 
 /// Gives the plan to the build scripts of direct dependents, and to later calls in this script.
 pub(crate) fn pass_on(plan: &Plan) -> Result<(), Error> {
-    own_plans().push(plan.clone());
+    // Cargo keeps only the last value of a key, so each value includes the earlier plans.
+    let mut whole = plan.clone();
+    let mut plans = own_plans();
+    plans
+        .iter()
+        .filter(|earlier| earlier.target == plan.target)
+        .for_each(|earlier| whole.extend(earlier));
+    plans.push(plan.clone());
     for (key, format) in [(CHOICE_KEY, Format::Choice), (WHOLE_KEY, Format::Whole)] {
-        directives::emit("metadata", &format!("{key}={}", format::write_line(plan, format)))?;
+        directives::emit("metadata", &format!("{key}={}", format::write_line(&whole, format)))?;
     }
     Ok(())
 }

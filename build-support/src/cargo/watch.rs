@@ -1,6 +1,6 @@
 //! Turns the look-ups that a [`Host`] has recorded into Cargo's rerun triggers.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::cargo::directives;
 use crate::error::Error;
@@ -12,14 +12,22 @@ pub(crate) fn watch(host: &Host) -> Result<(), Error> {
     for name in lookups.vars.iter() {
         directives::emit("rerun-if-env-changed", name)?;
     }
+    // What is in OUT_DIR is the script's own work. Watching it would rerun the script for ever.
+    let out_dir = directives::out_dir(host)?;
+    let is_input = |path: &&PathBuf| !path.starts_with(&out_dir);
     // A path that cannot be printed is rejected during discovery, so no plan depends on it.
-    for path in lookups.present.iter().filter_map(|path| plain(path)) {
+    for path in lookups.present.iter().filter(is_input).filter_map(|path| plain(path)) {
         directives::emit("rerun-if-changed", path)?;
     }
-    let out_dir = directives::out_dir(host)?;
-    watch_absent(
-        host,
-        lookups.absent.iter().map(AsRef::as_ref).filter(|path: &&Path| !path.starts_with(&out_dir)),
+    watch_absent(host, lookups.absent.iter().filter(is_input).map(PathBuf::as_path))
+}
+
+/// Makes the next build run the script again, by watching a file that does not exist.
+pub(crate) fn always_rerun(host: &Host) -> Result<(), Error> {
+    directives::emit_path(
+        "rerun-if-changed",
+        "",
+        &directives::folder(host, "rerun")?.join("missing"),
     )
 }
 

@@ -21,6 +21,7 @@ use blas::BlasSettings;
 pub use link_mode::LinkMode;
 use request::Level;
 pub use request::Request;
+pub(crate) use request::{Chooser, FixedCopy};
 use setting::{SWITCH, Setting, choice};
 #[cfg(feature = "probe")]
 pub(crate) use typos::{VENDOR_VARIABLES, own_variables};
@@ -37,6 +38,7 @@ pub(crate) struct Requirement {
     pub(crate) link: Option<Setting<LinkMode>>,
     pub(crate) versions: Vec<Setting<VersionBounds>>,
     pub(crate) symbols: Vec<String>,
+    pub(crate) fixed: Option<FixedCopy>,
 }
 
 impl Requirement {
@@ -197,6 +199,7 @@ fn constrain(
         values
     };
     requirement.symbols = values_in(&request.symbols);
+    requirement.fixed = request.fixed.iter().find(|copy| copy.library == library).cloned();
     let variable = format!("RIGUP_{}_VERSION", library.upper());
     let from_script =
         values_in(&request.versions).into_iter().map(|text| (text, "the build script"));

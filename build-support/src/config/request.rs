@@ -1,6 +1,11 @@
 //! `Request`: what a build script asks for.
 
+use std::fmt;
+use std::path::PathBuf;
+
 use crate::catalog::Library;
+use crate::text::show;
+use crate::version::Version;
 
 /// The libraries that a crate wants. The order of the calls never changes the answer.
 ///
@@ -16,9 +21,40 @@ use crate::catalog::Library;
 #[must_use = "a request does nothing until it is run or resolved"]
 pub struct Request {
     pub(super) libraries: Vec<(Library, Level)>,
-    pub(super) versions: Vec<(Library, String)>,
+    pub(crate) versions: Vec<(Library, String)>,
     pub(super) symbols: Vec<(Library, String)>,
     pub(crate) target: Option<String>,
+    pub(crate) fixed: Vec<FixedCopy>,
+}
+
+/// A copy of a library that the program already uses, so that no other copy may be chosen.
+#[derive(Clone, Debug)]
+pub(crate) struct FixedCopy {
+    pub(crate) library: Library,
+    pub(crate) root: PathBuf,
+    /// Its main file, unless it has only headers.
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) version: Option<Version>,
+    pub(crate) by: Chooser,
+}
+
+/// Who chose a [`FixedCopy`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Chooser {
+    EarlierCall,
+    Dependency,
+}
+
+impl fmt::Display for FixedCopy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let by = match self.by {
+            Chooser::EarlierCall => "an earlier call in this build script",
+            Chooser::Dependency => "a dependency",
+        };
+        write!(f, "{by} chose {}", self.library)?;
+        self.version.iter().try_for_each(|version| write!(f, " {version}"))?;
+        write!(f, " in {}", show(&self.root))
+    }
 }
 
 /// How strongly a library is wanted. If it is asked for several times, the highest level counts.

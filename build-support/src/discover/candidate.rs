@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{Defect, Origin, Priority};
 use crate::catalog::Interface;
 use crate::catalog::openmp::Runtime;
+use crate::config::FixedCopy;
 use crate::loader::elf::Elf;
 use crate::version::Version;
 
@@ -48,6 +49,16 @@ impl Candidate {
 
     pub(crate) fn shared(&self) -> Option<&SharedLibrary> {
         self.main()?.shared.as_ref()
+    }
+
+    /// Whether this is the copy that `fixed` describes.
+    pub(crate) fn is(&self, fixed: &FixedCopy) -> bool {
+        let Some(file) = &fixed.file else { return self.root == fixed.root };
+        let has_file = |component: &Component| {
+            component.archive.as_ref() == Some(file)
+                || component.shared.as_ref().is_some_and(|shared| shared.path == *file)
+        };
+        self.path == *file || self.components.iter().any(has_file)
     }
 
     /// Which OpenMP runtime this is, if it is one.

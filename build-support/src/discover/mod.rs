@@ -74,6 +74,7 @@ pub(crate) fn discover(context: &SearchContext, config: &Config) -> Discovery {
     let bundled: Vec<SearchRoot> = searches
         .iter()
         .flat_map(|(&library, search)| openmp::bundled_roots(library, search))
+        .chain(openmp::fixed_root(config))
         .collect();
     searches.extend(runtimes.into_iter().map(|library| search(library, &bundled)));
     if let Some(conda) = context.host.path_var("CONDA_PREFIX") {

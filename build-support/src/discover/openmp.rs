@@ -7,6 +7,7 @@ use super::roots::{Priority, RootKind, SearchRoot};
 use super::{Origin, Search};
 use crate::catalog::Library;
 use crate::catalog::openmp::Runtime;
+use crate::config::Config;
 use crate::host::Host;
 use crate::loader::{COMPILER_RUNTIMES, elf, find_bundled, is_c_library};
 
@@ -47,4 +48,12 @@ pub(super) fn bundled_roots(library: Library, search: &Search) -> impl Iterator<
         let kind = RootKind::File { file: runtime.path.clone(), include: None };
         SearchRoot::new(Priority::LastResort, Origin::InstalledWith(library), kind)
     })
+}
+
+/// The runtime that the program already uses. It may have come with a library that `config` does not
+/// ask for, and then no other root leads to it.
+pub(super) fn fixed_root(config: &Config) -> Option<SearchRoot> {
+    let file = config.requirements.get(&Library::OPENMP)?.fixed.as_ref()?.file.clone()?;
+    let kind = RootKind::File { file, include: None };
+    Some(SearchRoot::new(Priority::LastResort, Origin::EarlierCall, kind))
 }

@@ -23,6 +23,8 @@ pub(crate) enum Origin {
     InstalledWith(Library),
     /// A runtime library that compiled kernels need.
     Nvcc,
+    /// The OpenMP runtime that an earlier call in the same build script chose.
+    EarlierCall,
 }
 
 impl Origin {
@@ -35,6 +37,7 @@ impl Origin {
         ("standard place", Self::StandardRoot),
         ("user site", Self::UserSite),
         ("nvcc", Self::Nvcc),
+        ("earlier call", Self::EarlierCall),
     ];
     const INSTALLED_WITH: &str = "installed with ";
 

@@ -73,11 +73,11 @@ impl Batch {
         self
     }
 
-    /// `plan_for` gives the plan that has nvcc and the libraries of a builder.
+    /// `plans_for` gives each builder a plan that has nvcc and its libraries.
     pub(crate) fn build(
         &self,
         host: &Host,
-        plan_for: impl Fn(&Kernels) -> Result<Plan, Error>,
+        plans_for: impl FnOnce(&[&Kernels]) -> Result<Vec<Plan>, Error>,
     ) -> Result<(), Error> {
         let out_dir = directives::out_dir(host)?;
         let crate_dir = PathBuf::from(host.cargo_var("CARGO_MANIFEST_DIR").unwrap_or_default());
@@ -95,9 +95,11 @@ impl Batch {
         quote::path(&host.real_path(&crate_dir))?;
         let scratch = directives::folder(host, &format!("nvcc-{}", std::process::id()))?;
         let mut warnings = Vec::new();
-        let toolchains = self.parts.iter().map(|part| {
-            Toolchain::new(host, plan_for(&part.kernels)?, &part.kernels, &scratch, &mut warnings)
-        });
+        let builders: Vec<&Kernels> = self.parts.iter().map(|part| &part.kernels).collect();
+        let toolchains = plans_for(&builders)?
+            .into_iter()
+            .zip(builders)
+            .map(|(plan, kernels)| Toolchain::new(host, plan, kernels, &scratch, &mut warnings));
         let toolchains: Vec<Toolchain> = toolchains.collect::<Result<_, _>>()?;
 
         let (mut jobs, mut results) = (Vec::new(), Vec::new());
@@ -226,7 +228,7 @@ fn text_size(
 pub(crate) fn resolved_archs(
     host: &Host,
     kernels: &Kernels,
-    plan_for: impl Fn(&Kernels) -> Result<Plan, Error>,
+    plan: impl FnOnce() -> Result<Plan, Error>,
 ) -> Result<Vec<Arch>, Error> {
     if host.is_docs_rs() {
         let named = super::arch::parse_list(kernels.options.archs.as_deref().unwrap_or("80"))
@@ -237,7 +239,7 @@ pub(crate) fn resolved_archs(
             .collect();
         return Ok(archs.into_iter().collect());
     }
-    let plan = plan_for(kernels)?;
+    let plan = plan()?;
     let (nvcc, version) = toolchain::nvcc_of(&plan);
     let mut warnings = Vec::new();
     let codes = Support::level(host, nvcc, version)?

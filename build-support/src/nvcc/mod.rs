@@ -92,6 +92,7 @@ pub struct Kernels {
     excludes: Vec<String>,
     options: Options,
     pub(crate) libraries: Vec<Library>,
+    pub(crate) versions: Vec<(Library, String)>,
     device_link: bool,
 }
 
@@ -140,6 +141,24 @@ impl Kernels {
     /// Its headers go on the include path, and an archive links it.
     pub fn library(mut self, library: Library) -> Self {
         self.libraries.push(library);
+        self
+    }
+
+    /// Accepts only copies of `library` within bounds such as `"3.5"` or `">=12.4, <13"`. The bounds
+    /// of [`Library::CUDA`] choose the toolkit, and so nvcc. This does not ask for the library.
+    ///
+    /// ```no_run
+    /// use rigup::{Kernels, Library};
+    ///
+    /// Kernels::new()
+    ///     .dir("cuda")
+    ///     .library(Library::CUTLASS)
+    ///     .version(Library::CUTLASS, "3.5")
+    ///     .version(Library::CUDA, ">=12.4")
+    ///     .archive("attention");
+    /// ```
+    pub fn version(mut self, library: Library, requirement: impl Into<String>) -> Self {
+        self.versions.push((library, requirement.into()));
         self
     }
 

@@ -182,9 +182,17 @@ impl Plan {
     }
 
     /// A plan of only `libraries` and what they need.
-    #[cfg(any(feature = "cmake", feature = "probe"))]
     pub(crate) fn subset(&self, libraries: &[Library]) -> Self {
         Self { found: self.with_needs(libraries).into_iter().cloned().collect(), ..self.clone() }
+    }
+
+    /// Adds the libraries of `earlier` that this plan lacks.
+    pub(crate) fn extend(&mut self, earlier: &Self) {
+        let lacking: Vec<Found> =
+            earlier.found().filter(|found| !self.has(found.library)).cloned().collect();
+        self.missing.retain(|missing| !earlier.has(missing.library));
+        self.found.extend(lacking);
+        self.found.sort_by_key(|found| found.library.position());
     }
 
     /// What `libraries` and their needs give the linker, in the linker's order: each library comes

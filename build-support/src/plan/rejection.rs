@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::catalog::Library;
 use crate::catalog::openmp::Runtime;
+use crate::config::FixedCopy;
 use crate::config::setting::Setting;
 use crate::discover::{Defect, Pin};
 use crate::text::show;
@@ -33,6 +34,7 @@ pub(crate) enum Rejection {
         library: Library,
         pin: Pin,
     },
+    NotTheFixedCopy(FixedCopy),
     /// It lacks a layer, as a shared library with this file name or as an archive of this name.
     NoLayer {
         name: String,
@@ -159,6 +161,7 @@ impl fmt::Display for Rejection {
             Self::NoTbb { setting } => {
                 write!(f, "{setting} needs tbb, and {}", Unavailable::NotFound)
             }
+            Self::NotTheFixedCopy(fixed) => write!(f, "it is usable, but {fixed}"),
             Self::OutsideToolkitPin(pin) => {
                 write!(
                     f,

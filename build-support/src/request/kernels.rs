@@ -1,13 +1,13 @@
 //! The methods that compile kernels. They make the plan, and leave the rest to the `nvcc` module.
 
+use super::script::{self, Script};
 use crate::cargo::{directives, metadata, watch};
 use crate::catalog::Library;
-use crate::config::Request;
-use crate::error::Error;
+use crate::config::{Chooser, Request};
+use crate::error::{Error, ErrorKind};
 use crate::host::Host;
 use crate::nvcc::{Arch, Batch, Kernels, batch};
 use crate::plan::Plan;
-use crate::text::show;
 
 impl Kernels {
     /// The architectures that this builder will compile for, oldest first. There is at least one.
@@ -18,7 +18,32 @@ impl Kernels {
     #[must_use]
     pub fn resolved_archs(&self) -> Vec<Arch> {
         let host = Host::real();
-        batch::resolved_archs(&host, self, |kernels| plan(&host, &kernels.libraries))
+        // The script may go on to add libraries that call for another toolkit, so nothing is fixed yet.
+        let mut script = Script::current().clone();
+        batch::resolved_archs(&host, self, || plan(&host, &mut script, [self]))
+            .unwrap_or_else(|error| error.exit())
+    }
+
+    /// The toolkit, the nvcc and the libraries that this builder compiles with.
+    ///
+    /// A build script has one plan, so the answer is the same before and after compiling. If a
+    /// library is missing, the script ends with a report, except on docs.rs.
+    ///
+    /// ```no_run
+    /// use rigup::{Kernels, Library};
+    ///
+    /// let kernels = Kernels::new().dir("cuda").library(Library::CUTLASS);
+    /// let cutlass = kernels.resolved_plan().get(Library::CUTLASS).and_then(|found| found.version());
+    /// if cutlass.is_some_and(|version| version.major() >= 4) {
+    ///     println!("cargo::rustc-cfg=cutlass_4");
+    /// }
+    /// kernels.archive("attention");
+    /// ```
+    #[must_use]
+    pub fn resolved_plan(&self) -> Plan {
+        let host = Host::real();
+        let plan = plan(&host, &mut Script::current(), [self]);
+        plan.and_then(|plan| watch::watch(&host).map(|()| plan))
             .unwrap_or_else(|error| error.exit())
     }
 
@@ -57,46 +82,62 @@ impl Batch {
     /// There is no nvcc or no host compiler, an option makes no sense, or a source does not compile.
     pub fn try_run(self) -> Result<(), Error> {
         let host = Host::real();
-        let outcome = self.build(&host, |kernels| plan(&host, &kernels.libraries));
-        // A script may go on without its kernels. A source that failed left no list of what it
-        // includes, so that script runs on every build, as it does when a watched file is missing.
-        if outcome.as_ref().is_err_and(|error| error.kind() == crate::error::ErrorKind::Build) {
-            directives::emit_path(
-                "rerun-if-changed",
-                "",
-                &directives::folder(&host, "failed")?.join("never-written"),
-            )?;
+        let outcome = self.build(&host, |builders| {
+            let mut script = Script::current();
+            // The libraries of all builders are chosen together, so that their order does not matter.
+            plan(&host, &mut script, builders.iter().copied())?;
+            builders.iter().map(|&kernels| plan(&host, &mut script, [kernels])).collect()
+        });
+        // A script may go on without its kernels. What a failed source includes is not known, so
+        // there is nothing to watch.
+        if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Build) {
+            watch::always_rerun(&host)?;
         }
         watch::watch(&host)?;
         outcome
     }
 }
 
-/// The plan that has nvcc and `libraries`, with the toolkit that the program already links, if any.
-fn plan(host: &Host, libraries: &[Library]) -> Result<Plan, Error> {
-    let wanted = || libraries.iter().copied().chain([Library::NVCC]);
-    let mut known = metadata::own_plans().clone();
-    known.extend(metadata::passed_on(host, "RIGUP_")?);
-    if let Some(plan) = known.iter().find(|plan| wanted().all(|library| plan.has(library))) {
-        return Ok(plan.clone());
+/// A request for nvcc and for the libraries of `builders`, within all their bounds.
+fn request<'a>(builders: impl IntoIterator<Item = &'a Kernels>) -> (Request, Vec<Library>) {
+    let (mut request, mut wanted) = (Request::new(), vec![Library::NVCC]);
+    for kernels in builders {
+        wanted.extend(&kernels.libraries);
+        request.versions.extend(kernels.versions.iter().cloned());
     }
-    let toolkit = known.iter().find_map(|plan| plan.get(Library::CUDA));
-    let mut request = wanted().fold(Request::new(), |request, library| {
-        request.require_for(library, "to compile CUDA sources")
-    });
-    if let Some(version) = toolkit.and_then(|toolkit| toolkit.version) {
-        request = request.version(Library::CUDA, version.to_string());
+    let require =
+        |request: Request, &library| request.require_for(library, "to compile CUDA sources");
+    (wanted.iter().fold(request, require), wanted)
+}
+
+/// The plan for `builders`, which is then binding for the rest of `script`.
+///
+/// It has the toolkit that the program's dependencies link. Their other libraries are not binding,
+/// because two crates may need different releases of a header library such as CUTLASS.
+fn plan<'a>(
+    host: &Host,
+    script: &mut Script,
+    builders: impl IntoIterator<Item = &'a Kernels>,
+) -> Result<Plan, Error> {
+    let (own_request, wanted) = request(builders);
+    let mut request = script.constrain(host, own_request.clone());
+    let inherited = metadata::passed_on(host, "RIGUP_")?;
+    let toolkit = inherited.iter().find_map(|plan| plan.get(Library::CUDA));
+    if !request.fixed.iter().any(|fixed| fixed.library == Library::CUDA) {
+        request.fixed.extend(toolkit.map(|toolkit| script::fix(toolkit, Chooser::Dependency)));
     }
-    let plan = request.plan(host)?.check_required()?;
-    plan.warnings().for_each(directives::warn);
-    match toolkit.zip(plan.get(Library::CUDA)) {
-        Some((linked, own)) if host.real_path(&linked.root) != host.real_path(&own.root) => {
-            Err(Error::input(format!(
-                "the program links the toolkit in {}, and its kernels would use the one in {}; set CUDA_HOME to the one to use",
-                show(&linked.root),
-                show(&own.root)
-            )))
+    let serves = |plan: &Plan| {
+        wanted.iter().all(|&library| plan.has(library)) && script::satisfies(plan, &request)
+    };
+    let known = metadata::own_plans().clone().into_iter().chain(inherited).find(serves);
+    let plan = match known {
+        Some(plan) => plan,
+        None => {
+            let plan = request.plan(host)?.check_required_unless_docs(host)?;
+            plan.warnings().for_each(directives::warn);
+            plan
         }
-        _ => Ok(plan),
-    }
+    };
+    script.record(host, &own_request, &plan.subset(&wanted));
+    Ok(plan)
 }

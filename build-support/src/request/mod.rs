@@ -3,6 +3,7 @@
 pub(crate) mod graph;
 mod kernels;
 mod rpath;
+pub(crate) mod script;
 
 use crate::cargo::{self, directives, metadata, watch};
 use crate::config::{Config, Request};
@@ -13,12 +14,16 @@ use crate::plan::{Plan, saved};
 use crate::resolve::resolve;
 use crate::tools::onednn;
 pub use rpath::rpath;
+use script::Script;
 
 impl Request {
     /// Finds and chooses the libraries, then tells Cargo how to link them, which cfgs to set and
     /// when to run the build script again.
     ///
-    /// If that fails, the build script ends with a report. Use [`try_run`](Self::try_run) to
+    /// A build script has one plan. If an earlier `Request` or [`Kernels`](crate::Kernels) has chosen
+    /// a library, this request gets the same copy of it, and only copies that fit it.
+    ///
+    /// If the request fails, the build script ends with a report. Use [`try_run`](Self::try_run) to
     /// handle the failure yourself. On docs.rs a missing library is not a failure.
     pub fn run(self) -> Plan {
         self.try_run().unwrap_or_else(|error| error.exit())
@@ -43,18 +48,23 @@ impl Request {
     /// needed for linking fails, or this is not a build script.
     pub fn try_run(self) -> Result<Plan, Error> {
         let host = Host::real();
-        let outcome = self.plan(&host).and_then(|plan| apply(&host, plan));
+        let mut script = Script::current();
+        let request = script.constrain(&host, self.clone());
+        let outcome = request.plan(&host).and_then(|plan| apply(&host, plan));
+        outcome.iter().for_each(|plan| script.record(&host, &self, plan));
         let watched = watch::watch(&host);
         outcome.and_then(|plan| watched.map(|()| before_user_code(plan)))
     }
 
-    /// Finds and chooses the libraries, and prints nothing.
+    /// Finds and chooses the libraries, and prints nothing. Later calls are not bound by the result.
     ///
     /// # Errors
     ///
     /// A required library is missing, or a variable or an argument makes no sense.
     pub fn resolve(self) -> Result<Plan, Error> {
-        self.plan(&Host::real())?.check_required().map(before_user_code)
+        let host = Host::real();
+        let request = Script::current().constrain(&host, self);
+        request.plan(&host)?.check_required().map(before_user_code)
     }
 
     /// Makes the plan. Required libraries may be missing from it.

@@ -2,10 +2,11 @@
 
 use super::Resolver;
 use crate::catalog::{Library, Role};
-use crate::config::{Config, LinkMode};
+use crate::config::{Chooser, Config, LinkMode};
 use crate::discover::Installer;
 use crate::host::target::Os;
 use crate::plan::Help;
+use crate::plan::rejection::Rejection;
 use crate::version::Version;
 
 /// The major version of CUDA to suggest packages for when nothing else decides it.
@@ -33,7 +34,32 @@ pub(super) fn for_missing(
         format!("{}set {}", install.unwrap_or_default(), vendors.first().copied().unwrap_or(&own))
     };
     let explain = Library::named(library.name()).map(Help::Explain);
-    std::iter::once(Help::Fix(fix)).chain(explain).collect()
+    [fix]
+        .into_iter()
+        .chain(about_fixed_copy(resolver, library))
+        .map(Help::Fix)
+        .chain(explain)
+        .collect()
+}
+
+/// Advice for when an earlier choice has ruled out a usable copy of `library`, or of what it must fit.
+fn about_fixed_copy(resolver: &Resolver, library: Library) -> Option<String> {
+    let shared = if library.record().role.is_cuda() { Library::CUDA } else { Library::OPENMP };
+    let fixed = [library, shared].into_iter().find_map(|library| {
+        resolver.screened.get(&library)?.iter().find_map(|verdict| match verdict {
+            Err(Rejection::NotTheFixedCopy(fixed)) => Some(fixed),
+            _ => None,
+        })
+    })?;
+    Some(match fixed.by {
+        Chooser::EarlierCall => format!(
+            "{fixed}; run one `Request` for both before any other call, so that they are chosen together"
+        ),
+        Chooser::Dependency => format!(
+            "{fixed}; set RIGUP_{}_ROOT to choose for the whole program",
+            fixed.library.upper()
+        ),
+    })
 }
 
 /// The command that fits the user's environment, or else any command that would work.

@@ -21,6 +21,9 @@ pub(super) fn screen(config: &Config, library: Library, search: &Search) -> Verd
             return Err(Rejection::NoImportLibrary);
         }
         check_interface(config, library, candidate)?;
+        if let Some(fixed) = requirement.fixed.as_ref().filter(|fixed| !candidate.is(fixed)) {
+            return Err(Rejection::NotTheFixedCopy(fixed.clone()));
+        }
         match &search.pin {
             Some(pin) if candidate.priority != Priority::Pin => {
                 Err(Rejection::OutsidePin { library, pin: pin.clone() })

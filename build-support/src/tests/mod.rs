@@ -9,6 +9,7 @@ mod layouts;
 mod limits;
 mod outputs;
 mod properties;
+mod script;
 mod variables;
 
 use std::path::Path;
