@@ -14,6 +14,7 @@ mod probe {
     use std::process::Command;
     use std::time::Duration;
 
+    pub use crate::cache::{CacheUsage, cache_usage, prune_cache};
     use crate::catalog::Library;
     use crate::config;
     use crate::discover::libclang;
@@ -54,6 +55,11 @@ mod probe {
     /// The known word that `typed` is most likely a misspelling of.
     pub fn closest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
         crate::text::closest(typed, known)
+    }
+
+    /// The number of bytes in a size such as `500M`.
+    pub fn parse_size(text: &str) -> Option<u64> {
+        config::setting::parse_size(text)
     }
 
     /// The variable by which other tools are told where `library` is.

@@ -21,6 +21,7 @@
 
 #[cfg(feature = "bindgen")]
 mod bindings;
+mod cache;
 mod cargo;
 mod catalog;
 mod config;

@@ -96,6 +96,7 @@ pub const GROUPS: &[Group] = &[
     Group { filters: &["a_users_crate"], rows: &[&["conda-openblas"]] },
     // Each of these has a row of its own.
     Group { filters: &["slow_candle"], rows: &[&["candle"]] },
+    Group { filters: &["slow_many_random_edits"], rows: &[&["random-edits"]] },
     Group { filters: &["slow_onednn"], rows: &[&["onednn-source"]] },
     Group { filters: &["an_aarch64_c_program", "aarch64_crates"], rows: &[&["debian-arm64"]] },
     Group { filters: &["windows_wheels", "windows_crates"], rows: &[&["debian-windows"]] },

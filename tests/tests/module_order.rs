@@ -7,7 +7,7 @@ use rigup_tests::workspace;
 
 #[test]
 fn rigup() {
-    let order = "text digest error version host catalog loader config discover plan resolve layout \
+    let order = "text digest error version host catalog loader config cache discover plan resolve layout \
                  cargo tools bindings nvcc request internal";
     assert_eq!(violations(&workspace().join("build-support/src"), order), [""; 0]);
 }
@@ -21,7 +21,7 @@ fn kernels() {
 
 #[test]
 fn probe() {
-    let order = "error output log query report environment check export matrix cli";
+    let order = "error output log query report environment cache check export matrix cli";
     assert_eq!(violations(&workspace().join("probe/src"), order), [""; 0]);
 }
 

@@ -55,6 +55,13 @@ pub(crate) fn warn(text: &str) {
     let _ = emit("warning", &one_line(text));
 }
 
+/// Shows what a tool printed as warnings, line by line, unless the same text has been shown already.
+pub(crate) fn warn_verbatim(text: &str) {
+    let lines = text.lines().filter(|line| !line.trim().is_empty());
+    let lines: Vec<String> = lines.map(|line| one_line(&line.replace('\t', " "))).collect();
+    emit_group("warning", &Vec::from_iter(lines.iter().map(String::as_str)));
+}
+
 /// Whether this is the first call with `token` in this run of the script.
 pub(crate) fn is_first_use(token: &str) -> bool {
     script().printed.insert(token.to_owned())
@@ -85,7 +92,7 @@ pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error
 }
 
 /// Prints directives that only make sense together. They are left out only if the whole group is
-/// a repeat. The caller must have checked the values with [`path_text`].
+/// a repeat. The values must have no control characters.
 pub(crate) fn emit_group(key: &str, values: &[&str]) {
     let lines: String = values.iter().map(|value| format!("cargo::{key}={value}\n")).collect();
     if is_first_use(&lines) {

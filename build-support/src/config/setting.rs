@@ -52,22 +52,21 @@ pub(crate) fn choice<T: Copy + PartialEq>(
 /// Reads a variable that gives a number of bytes, such as `500M`, `2G`, `1.5 GiB`.
 pub(crate) fn size(host: &Host, name: &str) -> Result<Option<u64>, Error> {
     let Some(typed) = host.text_var(name) else { return Ok(None) };
-    let text = typed.to_ascii_uppercase();
-    let text = text.trim_end_matches('B').trim_end_matches('I');
-    let power = ['K', 'M', 'G', 'T']
-        .iter()
-        .position(|&unit| text.ends_with(unit))
-        .map_or(0, |index| index + 1);
-    let number = text[..text.len() - power.min(1)]
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .filter(|number| number.is_finite() && *number >= 0.0);
-    let bytes = number.map(|number| Some((number * 1024f64.powi(power as i32)) as u64));
-    bytes.ok_or_else(|| {
+    parse_size(&typed).map(Some).ok_or_else(|| {
         Error::input(format!(
             "{name}={} is not a size; write one like 500M or 2G",
             one_line(&typed)
         ))
     })
+}
+
+pub(crate) fn parse_size(text: &str) -> Option<u64> {
+    let text = text.to_ascii_uppercase();
+    let text = text.trim_end_matches('B').trim_end_matches('I');
+    let power = ['K', 'M', 'G', 'T']
+        .iter()
+        .position(|&unit| text.ends_with(unit))
+        .map_or(0, |index| index + 1);
+    let number: f64 = text[..text.len() - power.min(1)].trim().parse().ok()?;
+    (number.is_finite() && number >= 0.0).then(|| (number * 1024f64.powi(power as i32)) as u64)
 }

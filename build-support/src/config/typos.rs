@@ -19,6 +19,7 @@ const GENERAL: &[&str] = &[
     "RIGUP_CUDA_ARCHS",
     "RIGUP_NVCC_LAUNCHER",
     "RIGUP_JOB_MEMORY",
+    "RIGUP_KERNELS",
     "RIGUP_CACHE",
     "RIGUP_CACHE_DIR",
     "RIGUP_CACHE_SIZE",

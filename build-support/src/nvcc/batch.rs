@@ -13,7 +13,8 @@ use super::{Arch, Kernels, Source, source};
 use crate::cargo::{directives, watch};
 use crate::error::Error;
 use crate::host::Host;
-use crate::nvcc::jobs::{Job, Work, quote};
+use crate::nvcc::job::Job;
+use crate::nvcc::{jobs, quote};
 use crate::plan::Plan;
 
 /// Several [`Kernels`] that share the machine's cores, so that none idles while one builder finishes.
@@ -81,8 +82,10 @@ impl Batch {
     ) -> Result<(), Error> {
         let out_dir = directives::out_dir(host)?;
         let crate_dir = PathBuf::from(host.cargo_var("CARGO_MANIFEST_DIR").unwrap_or_default());
+        let mut warnings = Vec::new();
         let sources = self.parts.iter().map(|part| {
-            part.check().and_then(|()| source::collect(host, &crate_dir, &part.kernels))
+            part.check()
+                .and_then(|()| source::collect(host, &crate_dir, &part.kernels, &mut warnings))
         });
         let sources: Vec<Vec<(String, Source)>> = sources.collect::<Result<_, _>>()?;
         if host.is_docs_rs() {
@@ -94,7 +97,6 @@ impl Batch {
         }
         quote::path(&host.real_path(&crate_dir))?;
         let scratch = directives::folder(host, &format!("nvcc-{}", std::process::id()))?;
-        let mut warnings = Vec::new();
         let builders: Vec<&Kernels> = self.parts.iter().map(|part| &part.kernels).collect();
         let toolchains = plans_for(&builders)?
             .into_iter()
@@ -108,7 +110,8 @@ impl Batch {
             results.push(part.add_jobs(recipe, sources, &out_dir, &mut jobs, &mut warnings)?);
         }
         warnings.iter().for_each(|note| directives::warn(note));
-        Work::new(host, &crate_dir, quote::path(&out_dir)?, &scratch, &jobs)?.run()?;
+        quote::path(&out_dir)?;
+        jobs::run(host, &crate_dir, &scratch, &jobs)?;
         results.iter().try_for_each(|built| output::write(built, &out_dir))
     }
 }
@@ -156,15 +159,6 @@ impl Part {
                 warnings,
             )?;
             let include_dirs = recipe.include_dirs(&options);
-            let passes = if self.form == Form::Ptx { 1 } else { 2 * codes.len() as u64 };
-            let weight = passes
-                * text_size(
-                    recipe.host,
-                    recipe.crate_dir,
-                    &source.path,
-                    &include_dirs,
-                    &mut BTreeSet::new(),
-                );
             // A name that begins with a hyphen would be an option.
             let path = quote::path(&source.path)?;
             let source = if path.starts_with('-') { format!("./{path}") } else { path.to_owned() };
@@ -176,14 +170,7 @@ impl Part {
             }
             files.push((name.clone(), output.clone()));
             all_codes.extend(codes);
-            jobs.push(Job {
-                nvcc: &recipe.toolchain.nvcc,
-                source,
-                args,
-                include_dirs,
-                output,
-                weight,
-            });
+            jobs.push(Job { nvcc: &recipe.toolchain.nvcc, source, args, include_dirs, output });
         }
         Ok(Built {
             recipe,
@@ -195,34 +182,6 @@ impl Part {
             dir,
         })
     }
-}
-
-/// The size of a source with the headers that it includes in quotes. A file of a few lines that
-/// instantiates a large header's templates is among the slowest.
-fn text_size(
-    host: &Host,
-    crate_dir: &Path,
-    file: &Path,
-    include_dirs: &[PathBuf],
-    seen: &mut BTreeSet<PathBuf>,
-) -> u64 {
-    let path = crate_dir.join(file);
-    // Nothing here is watched: the dependency files say what counts.
-    let Some(text) =
-        seen.insert(host.real_path(&path)).then(|| host.read_unwatched(&path)).flatten()
-    else {
-        return 0;
-    };
-    let mut size = text.len() as u64;
-    for name in text.split("#include \"").skip(1).filter_map(|rest| rest.split(['"', '\n']).next())
-    {
-        let dirs = file.parent().into_iter().chain(include_dirs.iter().map(PathBuf::as_path));
-        size += dirs
-            .map(|dir| text_size(host, crate_dir, &dir.join(name), include_dirs, seen))
-            .find(|&size| size > 0)
-            .unwrap_or(0);
-    }
-    size
 }
 
 pub(crate) fn resolved_archs(

@@ -12,8 +12,8 @@ use crate::error::Error;
 use crate::host::Host;
 use crate::host::target::Os;
 use crate::nvcc::files::relative;
-use crate::nvcc::jobs::quote;
-use crate::text::list;
+use crate::nvcc::quote;
+use crate::text::{list, plain, push_new};
 
 /// What a source is compiled to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +73,7 @@ impl Recipe<'_> {
         for dir in own.iter().chain(&plan.include_path()) {
             args.push(quote::folder("-I", dir)?);
         }
+        args.extend(self.macro_prefix_maps()?);
         args.extend(plan.defines().iter().map(|define| format!("-D{define}")));
         let mut defines: Vec<&(String, Option<String>)> = Vec::new();
         for define in options.iter().flat_map(|options| &options.defines) {
@@ -102,7 +103,28 @@ impl Recipe<'_> {
             args.push(quote::host_flag(flag)?);
         }
         args.extend(flags);
+        args.extend(self.toolchain.quick_flag.map(str::to_owned));
         Ok(args)
+    }
+
+    /// Flags that leave the include folder out of `__FILE__` in a library's headers. Otherwise each
+    /// `assert` in them would tie the output, and its cache entry, to the place of the install.
+    fn macro_prefix_maps(&self) -> Result<Vec<String>, Error> {
+        const OPTION: &str = "-fmacro-prefix-map";
+        let (host, toolchain) = (self.host, self.toolchain);
+        let trial = [&format!("{OPTION}=a=b"), "-E", "-xc++", "/dev/null"];
+        if toolchain.compiler.path.as_ref().is_none_or(|path| host.run(path, &trial).is_err()) {
+            return Ok(Vec::new());
+        }
+        // nvcc names its own include folders by way of the folder that it is in.
+        let mut dirs = Vec::from_iter(toolchain.nvcc.path.parent().map(|bin| bin.join("..")));
+        for dir in toolchain.plan.include_path() {
+            push_new(&mut dirs, host.real_path(&dir));
+            push_new(&mut dirs, dir);
+        }
+        // The option has no way to quote an equals sign.
+        let dirs = dirs.iter().filter_map(|dir| plain(dir)).filter(|dir| !dir.contains('='));
+        dirs.map(|dir| quote::host_flag(&format!("{OPTION}={dir}/="))).collect()
     }
 
     pub(super) fn include_dirs(&self, options: &[&Options]) -> Vec<PathBuf> {

@@ -1,4 +1,4 @@
-//! Finds a crate's files by patterns, and tells their contents apart.
+//! Finds a crate's files by patterns.
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};

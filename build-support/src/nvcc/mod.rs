@@ -1,15 +1,20 @@
 //! Compiles CUDA sources with the plan's nvcc.
 //!
-//! A [`Batch`] turns each [`Kernels`] into jobs (`source`, `targets`, `host`, `command`), has
-//! `crate::nvcc::jobs` run them, and writes the results (`output`).
+//! A [`Batch`] turns each [`Kernels`] into jobs: `source` lists the files, `targets` chooses the
+//! architectures, `toolchain` the compilers, and `command` the arguments. `jobs` reuses or compiles
+//! each output, by the key that `fingerprint` works out, and `output` hands the results to Cargo.
 
 pub(crate) mod arch;
 pub(crate) mod batch;
 mod command;
-pub(crate) mod files;
+mod diagnose;
+mod files;
+pub(crate) mod fingerprint;
 mod host_compiler;
-pub(crate) mod jobs;
+mod job;
+mod jobs;
 mod output;
+mod quote;
 mod source;
 mod targets;
 mod toolchain;
@@ -24,7 +29,7 @@ pub use batch::Batch;
 pub use source::Source;
 
 /// What applies to a whole builder, or to one of its sources.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 struct Options {
     defines: Vec<(String, Option<String>)>,
     includes: Vec<PathBuf>,
@@ -104,7 +109,7 @@ impl Kernels {
 
     /// Adds a source file.
     pub fn file(self, path: impl Into<PathBuf>) -> Self {
-        self.source(Source::new(path))
+        self.source(Source { is_plain_file: true, ..Source::new(path) })
     }
 
     /// Adds source files.

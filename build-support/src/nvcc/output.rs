@@ -15,7 +15,7 @@ use crate::discover::run_time::SystemLoader;
 use crate::discover::{Origin, SearchContext};
 use crate::error::Error;
 use crate::host::target::Os;
-use crate::nvcc::jobs::{diagnose, quote};
+use crate::nvcc::{diagnose, quote};
 use crate::plan::Found;
 use crate::plan::Plan;
 

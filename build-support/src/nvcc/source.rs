@@ -22,12 +22,14 @@ pub struct Source {
     pub(super) path: PathBuf,
     pub(super) name: Option<String>,
     pub(super) options: Options,
+    /// It came from [`Kernels::file`], so a later source with options is meant to replace it.
+    pub(super) is_plain_file: bool,
 }
 
 impl Source {
     /// The file at `path`, with no options of its own.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), name: None, options: Options::default() }
+        Self { path: path.into(), name: None, options: Options::default(), is_plain_file: false }
     }
 
     /// Names its constant. With a name each, one file can be compiled several times over.
@@ -44,11 +46,21 @@ pub(super) fn collect(
     host: &Host,
     crate_dir: &Path,
     kernels: &Kernels,
+    warnings: &mut Vec<String>,
 ) -> Result<Vec<(String, Source)>, Error> {
     let mut sources: Vec<Source> = Vec::new();
     for source in &kernels.sources {
         let source = Source { path: relative(crate_dir, &source.path), ..source.clone() };
-        sources.retain(|earlier| (&earlier.path, &earlier.name) != (&source.path, &source.name));
+        let is_same =
+            |earlier: &mut Source| (&earlier.path, &earlier.name) == (&source.path, &source.name);
+        for earlier in sources.extract_if(.., is_same) {
+            if !earlier.is_plain_file && earlier.options != source.options {
+                warnings.push(format!(
+                    "{} is given twice with different options, and only the last is compiled; give each its own `Source::name` to compile both",
+                    show(&source.path)
+                ));
+            }
+        }
         sources.push(source);
     }
     for pattern in &kernels.globs {
@@ -89,7 +101,7 @@ fn names(sources: &[Source]) -> Result<Vec<String>, Error> {
     }
     let stem =
         |source: &Source| constant(&source.path.file_stem().unwrap_or_default().to_string_lossy());
-    let wished = |source: &Source| {
+    let preferred_name = |source: &Source| {
         let namesakes =
             || sources.iter().filter(|other| other.name.is_none() && stem(other) == stem(source));
         let shared = source
@@ -100,19 +112,19 @@ fn names(sources: &[Source]) -> Result<Vec<String>, Error> {
         let own = shared.and_then(|dir| source.path.strip_prefix(dir).ok()).unwrap_or(&source.path);
         constant(&own.with_extension("").to_string_lossy())
     };
-    let wishes = sources.iter().map(wished).collect::<Vec<_>>();
-    let settle = |(source, wish): (&Source, &String)| {
+    let preferred = sources.iter().map(preferred_name).collect::<Vec<_>>();
+    let unique_name = |(source, base): (&Source, &String)| {
         source.name.clone().unwrap_or_else(|| {
             let numbered = (2..)
-                .map(|number| format!("{wish}_{number}"))
-                .filter(|name| !wishes.contains(name));
-            std::iter::once(wish.clone())
+                .map(|number| format!("{base}_{number}"))
+                .filter(|name| !preferred.contains(name));
+            std::iter::once(base.clone())
                 .chain(numbered)
                 .find(|name| taken.insert(name.clone()))
                 .unwrap_or_default()
         })
     };
-    Ok(sources.iter().zip(&wishes).map(settle).collect::<Vec<_>>())
+    Ok(sources.iter().zip(&preferred).map(unique_name).collect::<Vec<_>>())
 }
 
 fn constant(text: &str) -> String {

@@ -219,7 +219,8 @@ fn collected(files: &[&str], kernels: Kernels) -> Result<String, Error> {
         .iter()
         .fold(Fake::default(), |machine, file| machine.text(&format!("/crate/{file}"), ""))
         .link("/crate/src/loop", ".");
-    let sources = source::collect(&Host::new(machine), Path::new("/crate"), &kernels)?;
+    let sources =
+        source::collect(&Host::new(machine), Path::new("/crate"), &kernels, &mut Vec::new())?;
     Ok(sources
         .iter()
         .map(|(name, source)| format!("{name}={}", source.path.display()))
@@ -278,15 +279,51 @@ fn sources_come_by_file_folder_and_glob() {
 
 #[test]
 fn jobs_are_capped_by_the_tightest_memory_limit() {
-    let limit = |machine: &Fake| memory::job_limit(&Host::new(machine.clone())).unwrap();
+    let limit = |machine: &Fake| memory::available(&Host::new(machine.clone())).unwrap() >> 30;
     let machine = Fake::default().text("/proc/meminfo", "MemAvailable:   67108864 kB\n");
-    assert_eq!(limit(&machine), 32);
+    assert_eq!(limit(&machine), 64);
     let machine = machine
         .text("/proc/self/cgroup", "0::/ci/job\n")
         .text("/sys/fs/cgroup/ci/job/memory.max", "max\n")
         .text("/sys/fs/cgroup/ci/memory.max", &format!("{}\n", 8u64 << 30))
         .text("/sys/fs/cgroup/ci/memory.current", &format!("{}\n", 5u64 << 30))
         .text("/sys/fs/cgroup/ci/memory.stat", &format!("inactive_file {}\n", 3u64 << 30));
-    assert_eq!(limit(&machine), 3);
-    assert_eq!(limit(&machine.var("RIGUP_JOB_MEMORY", "12 GiB")), 1);
+    assert_eq!(limit(&machine), 6);
+}
+
+#[test]
+fn a_jobs_memory_is_the_users_word_or_else_its_last_peak() {
+    let budget = |machine: Fake, peak| memory::budget(&Host::new(machine), peak).unwrap() >> 20;
+    assert_eq!(budget(Fake::default(), None), 2048);
+    assert_eq!(budget(Fake::default(), Some(200 << 20)), 300);
+    assert_eq!(budget(Fake::default().var("RIGUP_JOB_MEMORY", "12 GiB"), Some(1)), 12 << 10);
+}
+
+#[test]
+fn quick_kernels_say_so() {
+    let old = machine().var("CUDAARCHS", "80").var("RIGUP_KERNELS", "Quick");
+    let new = old.clone().program(NVCC, "--help", Ok("--Ofast-compile <level>"));
+    for (machine, flag) in [(old, "-Xptxas=-O0"), (new, "--Ofast-compile=max")] {
+        let (arguments, warnings) = compile(&machine);
+        assert_says(&arguments, &[flag]);
+        assert_says(&warnings, &["RIGUP_KERNELS=Quick", "slower"]);
+    }
+    assert_says(
+        &failure(&machine().var("RIGUP_KERNELS", "fast")),
+        &["RIGUP_KERNELS=fast", "quick"],
+    );
+}
+
+#[test]
+fn one_file_given_twice_needs_two_names() {
+    let warnings = |kernels: Kernels| {
+        let (host, mut warnings) = (Host::new(Fake::default().text("/crate/a.cu", "")), Vec::new());
+        source::collect(&host, Path::new("/crate"), &kernels, &mut warnings).unwrap();
+        warnings.concat()
+    };
+    let with = |value| Source::new("a.cu").define("N", value);
+    let twice = Kernels::new().source(with("1")).source(with("2"));
+    assert_says(&warnings(twice), &["a.cu is given twice", "`Source::name`"]);
+    assert_eq!(warnings(Kernels::new().source(with("1")).source(with("2").name("B"))), "");
+    assert_eq!(warnings(Kernels::new().file("a.cu").source(with("2"))), "");
 }

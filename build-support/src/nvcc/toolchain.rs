@@ -8,19 +8,20 @@ use super::targets::Support;
 use crate::cargo::directives;
 use crate::catalog::Library;
 use crate::catalog::cuda::toolkit::NvccCommand;
+use crate::config::setting::{Setting, choice};
 use crate::error::Error;
 use crate::host::{Host, ToolError};
-use crate::nvcc::jobs::{Nvcc, quote};
+use crate::nvcc::job::Nvcc;
+use crate::nvcc::quote;
 use crate::plan::Plan;
 use crate::text::one_line;
 use crate::version::Version;
 
 pub(crate) const LAUNCHERS: [&str; 2] = ["RIGUP_NVCC_LAUNCHER", "CMAKE_CUDA_COMPILER_LAUNCHER"];
 
-/// Variables that nvcc or the host compiler read for themselves, and that change what they produce.
-const SHAPING: &[&str] = &[
-    "NVCC_PREPEND_FLAGS",
-    "NVCC_APPEND_FLAGS",
+/// nvcc or the host compiler reads these itself. Their effect shows in a fingerprint, so rigup only
+/// has to make Cargo watch them.
+const COMPILER_VARIABLES: &[&str] = &[
     "CUDAFE_FLAGS",
     "PTXAS_FLAGS",
     "INCLUDES",
@@ -30,8 +31,21 @@ const SHAPING: &[&str] = &[
     "INCLUDE",
     "COMPILER_PATH",
     "GCC_EXEC_PREFIX",
-    "SOURCE_DATE_EPOCH",
+    "CCC_OVERRIDE_OPTIONS",
+    "NIX_CFLAGS_COMPILE",
+    "NIX_HARDENING_ENABLE",
+    "PATH",
 ];
+
+/// The values of `RIGUP_KERNELS`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Optimized,
+    /// Kernels compile fast, and run slower.
+    Quick,
+}
+
+const MODES: &[(&str, Mode)] = &[("optimized", Mode::Optimized), ("quick", Mode::Quick)];
 
 /// The plan's nvcc, and its version.
 pub(super) fn nvcc_of(plan: &Plan) -> (&Path, Version) {
@@ -46,6 +60,8 @@ pub(super) struct Toolchain {
     pub(super) compiler: HostCompiler,
     /// From `CUDAFLAGS`, and from after the program in `NVCC` or `CUDACXX`.
     pub(super) user_flags: Vec<String>,
+    /// The flag that `RIGUP_KERNELS=quick` stands for, if that is set.
+    pub(super) quick_flag: Option<&'static str>,
     pub(super) nvcc: Nvcc,
 }
 
@@ -71,11 +87,11 @@ impl Toolchain {
             launcher = launcher_words(host, name)?;
         }
 
-        let mut all_flags =
+        let variable_flags =
             [words(host, "NVCC_PREPEND_FLAGS")?, words(host, "NVCC_APPEND_FLAGS")?].concat();
         let own_flags =
             kernels.options.flags.iter().chain(&user_flags).cloned().collect::<Vec<_>>();
-        all_flags.extend(own_flags.iter().cloned());
+        let all_flags = [&variable_flags[..], &own_flags].concat();
         let include_dirs = plan.get(Library::CUDA).map_or(&[][..], |toolkit| &toolkit.include_dirs);
         let search = CompilerSearch {
             host,
@@ -95,23 +111,22 @@ impl Toolchain {
             warnings,
         )?;
 
-        let mut identity = describe(host, nvcc, &compiler);
-        identity.extend(SHAPING.iter().map(|name| format!("{name}={:?}\n", host.var(name))));
-        // An options file is one more source of flags.
-        let files = all_flags
-            .windows(2)
-            .filter(|pair| ["--options-file", "-optf"].contains(&&*pair[0]))
-            .map(|pair| &*pair[1]);
-        let joined = all_flags.iter().filter_map(|flag| {
-            flag.strip_prefix("--options-file=").or(flag.strip_prefix("-optf="))
-        });
-        identity.extend(
-            files
-                .chain(joined)
-                .filter_map(|file| host.read_text(&host.absolute(Path::new(file)), 1 << 20).ok()),
-        );
-        let nvcc = Nvcc { path: nvcc.to_owned(), launcher, env: compiler.env.clone(), identity };
-        Ok(Self { plan, compiler, user_flags, nvcc })
+        COMPILER_VARIABLES.iter().for_each(|name| drop(host.var(name)));
+        let quick_flag = quick_flag(host, nvcc, warnings)?;
+        let is_msvc = plan.target.is_msvc();
+        let nvcc = Nvcc {
+            path: nvcc.to_owned(),
+            launcher,
+            env: compiler.env.clone(),
+            is_msvc,
+            variable_flags,
+            unlisted_flags: format!(
+                "{:?}",
+                is_msvc.then(|| ["CL", "_CL_"].map(|name| host.var(name)))
+            ),
+            source_date: host.var("SOURCE_DATE_EPOCH"),
+        };
+        Ok(Self { plan, compiler, user_flags, quick_flag, nvcc })
     }
 
     pub(super) fn support<'a>(&'a self, host: &'a Host) -> Result<Support<'a>, Error> {
@@ -120,12 +135,25 @@ impl Toolchain {
     }
 }
 
+fn quick_flag(
+    host: &Host,
+    nvcc: &Path,
+    warnings: &mut Vec<String>,
+) -> Result<Option<&'static str>, Error> {
+    let Some(Setting { value: Mode::Quick, source }) = choice(host, "RIGUP_KERNELS", MODES)? else {
+        return Ok(None);
+    };
+    warnings.push(format!(
+        "{source} is set, so these kernels compile faster and run slower; do not ship or time them"
+    ));
+    let has_option = host.run(nvcc, &["--help"]).is_ok_and(|help| help.contains("--Ofast-compile"));
+    Ok(Some(if has_option { "--Ofast-compile=max" } else { "-Xptxas=-O0" }))
+}
+
 /// A variable of flags, split as a shell would.
 pub(super) fn words(host: &Host, name: &str) -> Result<Vec<String>, Error> {
     let text = host.var(name).unwrap_or_default().to_string_lossy().into_owned();
-    // On Windows a backslash is part of a path.
-    let escaped = if cfg!(windows) { text.replace('\\', "\\\\") } else { text.clone() };
-    shlex::split(&escaped).ok_or_else(|| {
+    quote::split(&text).ok_or_else(|| {
         Error::input(format!("{name} has a quote that is not closed: {}", one_line(&text)))
     })
 }
@@ -175,34 +203,8 @@ fn trial<'a>(
     let mut words = args.iter().map(String::as_str).collect::<Vec<_>>();
     flags.for_each(|flag| words.push(flag));
     match host.run(nvcc, &words) {
-        // A busy machine is no fault of the compiler's. A real fault shows at the first source.
+        // A time-out more likely means a busy machine. A real fault will show at the first source.
         Ok(_) | Err(ToolError::TimedOut(_)) => Ok(()),
         Err(error) => Err(format!("with nvcc, {error}")),
     }
-}
-
-/// Both compilers' own accounts of themselves, with the sizes and first bytes of their files.
-/// Wheels let nvcc's back ends be updated apart from nvcc.
-fn describe(host: &Host, nvcc: &Path, compiler: &HostCompiler) -> String {
-    let mut text = String::new();
-    let default_host = || host.which("gcc");
-    let compiler = compiler.path.clone().filter(|path| host.is_file(path)).or_else(default_host);
-    for program in [nvcc].into_iter().chain(compiler.as_deref()) {
-        text += &host.run(program, &["--version"]).unwrap_or_default();
-        text += &host.read_text(program, 16 << 10).unwrap_or_default();
-    }
-    let bin = nvcc.parent().unwrap_or(nvcc);
-    let back_ends = [
-        "ptxas",
-        "cudafe++",
-        "fatbinary",
-        "nvcc.profile",
-        "../nvvm/bin/cicc",
-        "../nvvm/libdevice/libdevice.10.bc",
-    ];
-    for file in back_ends.iter().map(|name| bin.join(name)).chain([nvcc.to_owned()]).chain(compiler)
-    {
-        text += &format!("{:?}\n", host.file_len(&file).ok());
-    }
-    text
 }

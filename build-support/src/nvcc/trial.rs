@@ -8,7 +8,7 @@ use super::command::{Form, Recipe};
 use super::toolchain::Toolchain;
 use crate::error::Error;
 use crate::host::Host;
-use crate::nvcc::jobs::quote;
+use crate::nvcc::quote;
 use crate::plan::Plan;
 
 /// How a build would compile a kernel here.

@@ -4,7 +4,7 @@
 
 use crate::discover::macros;
 use crate::loader::elf;
-use crate::nvcc::jobs::depfile;
+use crate::nvcc::fingerprint::{preprocessed::SourceFiles, steps::DryRun};
 use fastrand::Rng;
 
 use super::*;
@@ -66,11 +66,18 @@ fn macros_and_versions() {
 }
 
 #[test]
-fn architectures_and_dependency_files() {
+fn architectures_and_compilers_output() {
     fuzz_text("8.0;sm_90a 120-real,Ampere+PTX", 1, |text| {
         text.parse::<Arch>().is_err() & arch::parse_list(text).is_ok()
     });
-    fuzz_text("out : a\\ b.cu \\\n    /c/d.h\n", 1, |text| depfile::parse(text).is_some());
+    fuzz_text("#$ A=b\n#$ gcc -E \"a b.cu\" -o \"a.ii\"\n", 1, |text| {
+        DryRun::parse(text).is_some()
+    });
+    fuzz_text("# 1 \"/bin/sh\" 3\nint a;\n#line 2 \"\\303\\251\"\n", 1, |text| {
+        let mut files = SourceFiles::default();
+        files.scan(text.as_bytes(), Path::new("/"), &mut xxhash_rust::xxh3::Xxh3::new());
+        files.hide_paths("/bin/sh") != "/bin/sh"
+    });
 }
 
 #[test]

@@ -2,19 +2,23 @@
 
 use std::path::Path;
 
+use crate::config::setting::size;
 use crate::error::Error;
 use crate::host::Host;
 
-/// Template-heavy kernels peak at about this much; simple ones need a tenth of it.
-const DEFAULT_JOB_MEMORY: u64 = 2 << 30;
+/// Template-heavy kernels peak at about this much. Simple ones need a tenth of it.
+const DEFAULT_BUDGET: u64 = 2 << 30;
 
-/// At least one, and no limit where the free memory is not known.
-pub(crate) fn job_limit(host: &Host) -> Result<usize, Error> {
-    let each = crate::config::setting::size(host, "RIGUP_JOB_MEMORY")?
-        .unwrap_or(DEFAULT_JOB_MEMORY)
-        .max(1);
-    let free = system(host).into_iter().chain(cgroups(host)).min();
-    Ok(free.map_or(usize::MAX, |free| usize::try_from(free / each).unwrap_or(usize::MAX).max(1)))
+/// The memory to set aside for compiling a source that needed `last_peak` bytes the last time.
+pub(crate) fn budget(host: &Host, last_peak: Option<u64>) -> Result<u64, Error> {
+    // The source may have grown since.
+    let measured = last_peak.map(|peak| peak.saturating_add(peak / 2));
+    Ok(size(host, "RIGUP_JOB_MEMORY")?.or(measured).unwrap_or(DEFAULT_BUDGET))
+}
+
+/// The memory that is free under every limit, if it is known.
+pub(crate) fn available(host: &Host) -> Option<u64> {
+    system(host).into_iter().chain(cgroups(host)).min()
 }
 
 /// The number after `label` at the start of a line.
@@ -43,7 +47,7 @@ fn cgroups(host: &Host) -> Vec<u64> {
         for dir in Path::new(own).ancestors().map(|group| Path::new(mount).join(group)) {
             let read =
                 |file: &str, label: &str| field(&host.read_unwatched(&dir.join(file))?, label);
-            // The page cache counts as used, but gives way.
+            // The page cache counts as used, although the system frees it on demand.
             let in_use = read(used, "")
                 .unwrap_or(0)
                 .saturating_sub(read("memory.stat", cached).unwrap_or(0));

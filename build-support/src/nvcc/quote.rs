@@ -65,3 +65,9 @@ pub(crate) fn folder(option: &str, dir: &Path) -> Result<String, Error> {
         text => Ok(format!("{option}{text}")),
     }
 }
+
+/// Splits a command or a list of flags as a shell would. `None` if a quote is not closed.
+pub(crate) fn split(text: &str) -> Option<Vec<String>> {
+    // On Windows a backslash is part of a path.
+    if cfg!(windows) { shlex::split(&text.replace('\\', "\\\\")) } else { shlex::split(text) }
+}

@@ -1,8 +1,9 @@
-//! Words a failed nvcc command: what ran, what it said, and what that means where it misleads.
+//! Reports on an nvcc command: what ran, what it said, and what a misleading message really means.
 
 use std::io;
 use std::process::{Command, Output};
 
+use crate::cargo::directives;
 use crate::error::Error;
 
 /// The command as it could be typed into a shell.
@@ -18,22 +19,21 @@ pub(crate) fn command_line(command: &Command) -> String {
         .map_or(line.clone(), |dir| format!("cd {} && {line}", quote(&dir.to_string_lossy())))
 }
 
-/// Passes on the warnings of a command that succeeded, or reports one that did not. `task` is what
-/// it was for: `compile src/a.cu`.
+/// Shows and returns the warnings of a command that succeeded, or reports one that did not. `task`
+/// says what the command was for, such as `compile src/a.cu`.
 pub(crate) fn check(
     task: &str,
     command_line: &str,
     outcome: io::Result<Output>,
-) -> Result<(), Error> {
+) -> Result<String, Error> {
     let output = outcome.map_err(|error| {
         Error::build(format!("cannot run nvcc to {task}: {error}\n  command: {command_line}"))
     })?;
     let words =
         [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes)).concat();
     if output.status.success() {
-        // Standard output would be read by Cargo, and a source can make nvcc print anything.
-        eprint!("{words}");
-        return Ok(());
+        directives::warn_verbatim(&words);
+        return Ok(words);
     }
     let mut report =
         format!("nvcc could not {task} ({})\n  command: {command_line}\n", output.status);

@@ -1,0 +1,154 @@
+//! A store of results that outlive a build, shared by every build that names the same folder.
+//!
+//! It maps a [`Kind`] and a key to bytes, and knows nothing of what they mean. The entry `KIND/KEY`
+//! is one file: a checksum, then the bytes. It is written under another name and renamed, so a
+//! killed build leaves it whole or absent. An entry whose checksum is wrong counts as absent.
+#![expect(
+    clippy::disallowed_methods,
+    reason = "the cache is no input: its content never changes a result"
+)]
+
+mod claim;
+mod file_digests;
+mod usage;
+
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::config::setting::{SWITCH, choice, size};
+use crate::digest::{Digest, digest};
+use crate::error::Error;
+use crate::host::Host;
+pub(crate) use claim::{Claim, ClaimError};
+pub(crate) use file_digests::{FileDigests, Stamp};
+pub(crate) use usage::Counts;
+#[cfg(feature = "probe")]
+pub use usage::{CacheUsage, cache_usage, prune_cache};
+
+/// A release that changes the layout uses another name.
+const FOLDER: &str = "entries-1";
+const DEFAULT_LIMIT: u64 = 5 << 30;
+const CHECKSUM_LEN: usize = size_of::<Digest>();
+
+/// What an entry holds. Each kind has a folder of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// A compiled CUDA source, with nvcc's warnings.
+    Kernel,
+    /// A small fact that saves work, such as a compiler's digest or how long a source took.
+    Note,
+}
+
+impl Kind {
+    const ALL: [Self; 2] = [Self::Kernel, Self::Note];
+
+    fn folder(self) -> &'static str {
+        match self {
+            Self::Kernel => "kernels",
+            Self::Note => "notes",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Cache {
+    dir: PathBuf,
+    /// The most bytes that [`trim`](Self::trim) leaves.
+    limit: u64,
+}
+
+impl Cache {
+    /// The user's cache. `None` if it is turned off, or if there is no home folder to put it in.
+    pub(crate) fn open(host: &Host) -> Result<Option<Self>, Error> {
+        let is_on = choice(host, "RIGUP_CACHE", SWITCH)?.is_none_or(|switch| switch.value);
+        Ok(Self::locate(host)?.filter(|cache| is_on && cache.limit > 0))
+    }
+
+    /// The user's cache, even if `RIGUP_CACHE` turns it off.
+    fn locate(host: &Host) -> Result<Option<Self>, Error> {
+        let limit = size(host, "RIGUP_CACHE_SIZE")?.unwrap_or(DEFAULT_LIMIT);
+        let has_no_folder = host
+            .text_var("RIGUP_CACHE_DIR")
+            .is_some_and(|dir| ["off", "0", "none"].contains(&&*dir.to_ascii_lowercase()));
+        let dir = host.cache_dir().filter(|_| !has_no_folder);
+        Ok(dir.map(|dir| Self { dir: dir.join(FOLDER), limit }))
+    }
+
+    /// A cache in `dir`, with the default limit.
+    pub(crate) fn at(dir: PathBuf) -> Self {
+        Self { dir, limit: DEFAULT_LIMIT }
+    }
+
+    pub(crate) fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    fn path(&self, kind: Kind, key: Digest) -> PathBuf {
+        self.dir.join(kind.folder()).join(format!("{key:032x}"))
+    }
+
+    pub(crate) fn get(&self, kind: Kind, key: Digest) -> Option<Vec<u8>> {
+        let path = self.path(kind, key);
+        // Opening a FIFO would block.
+        let mut entry = path.is_file().then(|| fs::read(&path))?.ok()?;
+        let bytes = entry.split_off(CHECKSUM_LEN.min(entry.len()));
+        if entry != checksum(key, &bytes) {
+            return None;
+        }
+        // The date says when the entry was last used. In a read-only cache it stays as it is.
+        let _ = File::options().append(true).open(&path).and_then(touch);
+        Some(bytes)
+    }
+
+    pub(crate) fn put(&self, kind: Kind, key: Digest, bytes: &[u8]) -> io::Result<()> {
+        let path = self.path(kind, key);
+        // The name is random, because containers that share a cache can share a process number too.
+        let partial = path.with_extension(format!("{:x}", RandomState::new().hash_one(key)));
+        fs::create_dir_all(self.dir.join(kind.folder()))?;
+        let written = File::create_new(&partial).and_then(|mut file| {
+            file.write_all(&checksum(key, bytes))?;
+            file.write_all(bytes)
+        });
+        written
+            .and_then(|()| fs::rename(&partial, path))
+            .inspect_err(|_| drop(fs::remove_file(&partial)))
+    }
+}
+
+/// It covers the key too, so that an entry under the wrong name is not used.
+fn checksum(key: Digest, bytes: &[u8]) -> [u8; CHECKSUM_LEN] {
+    (digest(bytes) ^ key).to_le_bytes()
+}
+
+fn touch(file: File) -> io::Result<()> {
+    file.set_modified(SystemTime::now())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn damage_anywhere_in_an_entry_is_a_miss() {
+        let dir = tempfile::tempdir().unwrap();
+        let cache = Cache::at(dir.path().to_owned());
+        cache.put(Kind::Kernel, 1, b"object").unwrap();
+        assert_eq!(cache.get(Kind::Kernel, 1).unwrap(), b"object");
+        assert_eq!(cache.get(Kind::Note, 1), None);
+        let path = cache.path(Kind::Kernel, 1);
+        fs::copy(&path, cache.path(Kind::Kernel, 2)).unwrap();
+        assert_eq!(cache.get(Kind::Kernel, 2), None);
+        let whole = fs::read(&path).unwrap();
+        for at in 0..whole.len() {
+            let mut flipped = whole.clone();
+            flipped[at] ^= 1;
+            for damaged in [&flipped, &whole[..at]] {
+                fs::write(&path, damaged).unwrap();
+                assert_eq!(cache.get(Kind::Kernel, 1), None, "byte {at}");
+            }
+        }
+    }
+}

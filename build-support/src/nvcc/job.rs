@@ -1,0 +1,55 @@
+//! One run of nvcc, as data.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// An nvcc, and how it is run.
+pub(crate) struct Nvcc {
+    pub(super) path: PathBuf,
+    /// A program such as sccache, with its arguments, that is given nvcc's command to run.
+    pub(super) launcher: Vec<String>,
+    /// Variables that the host compiler needs.
+    pub(super) env: Vec<(OsString, OsString)>,
+    pub(super) is_msvc: bool,
+    /// The flags that nvcc takes from `NVCC_PREPEND_FLAGS` and `NVCC_APPEND_FLAGS`.
+    pub(super) variable_flags: Vec<String>,
+    /// The flags that MSVC takes from variables. No dry run shows them.
+    pub(super) unlisted_flags: String,
+    /// The user's `SOURCE_DATE_EPOCH`.
+    pub(super) source_date: Option<OsString>,
+}
+
+impl Nvcc {
+    /// nvcc, by its full path, behind the launcher.
+    pub(super) fn command(&self) -> Command {
+        let Some((launcher, arguments)) = self.launcher.split_first() else {
+            return self.command_without_launcher();
+        };
+        let mut command = self.start(Path::new(launcher));
+        command.args(arguments).arg(&self.path);
+        command
+    }
+
+    pub(super) fn command_without_launcher(&self) -> Command {
+        self.start(&self.path)
+    }
+
+    fn start(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        command.envs(self.env.iter().cloned());
+        command
+    }
+}
+
+/// One source to compile in one way.
+pub(super) struct Job<'a> {
+    pub(super) nvcc: &'a Nvcc,
+    /// The path is relative to the crate's folder if the source is inside it.
+    pub(super) source: String,
+    /// All of nvcc's arguments apart from the source and the output.
+    pub(super) args: Vec<String>,
+    /// The include folders that the build script gave.
+    pub(super) include_dirs: Vec<PathBuf>,
+    pub(super) output: PathBuf,
+}

@@ -1,0 +1,139 @@
+//! Tells Cargo about every change that could alter a fingerprint, as far as Cargo can notice it.
+//!
+//! Cargo compares dates. For a file, that misses a replacement with an older date, and a new header
+//! that hides the file. For a folder, it looks at the folder's own date and at everything inside,
+//! which catches both. So rigup watches whole folders where it can.
+#![expect(clippy::disallowed_methods, reason = "what is read here only decides what to watch")]
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
+
+use memchr::memmem;
+
+use crate::host::Host;
+use crate::nvcc::fingerprint::{Context, Fingerprint};
+
+/// Cargo looks at each entry of a watched folder in every build, so a larger one would slow it down.
+const MOST_ENTRIES: usize = 4000;
+
+pub(super) fn watch<'a>(
+    host: &Host,
+    context: &Context,
+    out_dir: &Path,
+    fingerprints: impl Iterator<Item = &'a Fingerprint>,
+) {
+    let [mut sources, mut other_files, mut search_dirs, mut toolkit_dirs] = Default::default();
+    let add = |set: &mut BTreeSet<PathBuf>, paths: &[PathBuf]| {
+        set.extend(paths.iter().map(|path| context.crate_dir.join(path)));
+    };
+    for fingerprint in fingerprints {
+        add(&mut sources, fingerprint.source_paths());
+        add(&mut other_files, &fingerprint.other_files);
+        add(&mut search_dirs, &fingerprint.search_dirs);
+        add(&mut toolkit_dirs, &fingerprint.toolkit_dirs);
+    }
+    sources.iter().chain(&other_files).for_each(|file| host.watch(file));
+
+    // An `#include` in quotes searches the includer's folder first.
+    let mut header_dirs = search_dirs.clone();
+    header_dirs.extend(sources.iter().filter_map(|file| file.parent().map(Path::to_owned)));
+    let link_targets =
+        sources.iter().filter(|file| file.is_symlink()).map(|file| host.real_path(file));
+    let mut dirs = &header_dirs | &toolkit_dirs;
+    dirs.extend(link_targets.filter_map(|file| file.parent().map(Path::to_owned)));
+    let is_own = |file: &&PathBuf| file.starts_with(context.crate_dir);
+    dirs.extend(
+        other_files.iter().filter(is_own).filter_map(|file| file.parent().map(Path::to_owned)),
+    );
+
+    // The set is sorted, so each folder comes before those inside it.
+    let mut whole = vec![out_dir.to_owned()];
+    let mut by_name = Vec::new();
+    for dir in dirs {
+        if whole.iter().any(|outer| is_inside(&dir, outer)) {
+            continue;
+        }
+        if can_watch_whole(&dir, context.start, &mut { MOST_ENTRIES }) {
+            host.watch(&dir);
+            whole.push(dir);
+        } else if header_dirs.contains(&dir) {
+            by_name.push(dir);
+        }
+    }
+    // In the other folders, the script reruns when a file appears under a name that was looked up.
+    for name in header_names(&sources, &search_dirs) {
+        by_name.iter().for_each(|dir| watch_for(host, dir, &name));
+    }
+}
+
+fn is_inside(dir: &Path, outer: &Path) -> bool {
+    dir.strip_prefix(outer)
+        .is_ok_and(|rest| rest.components().all(|part| part != Component::ParentDir))
+}
+
+/// Whether `dir` is small, and would rerun the script only for a reason. A folder of Rust code would
+/// rerun it at every edit, and one that this build has written to would rerun it for ever.
+fn can_watch_whole(dir: &Path, start: SystemTime, entries_left: &mut usize) -> bool {
+    fs::read_dir(dir).into_iter().flatten().flatten().all(|entry| {
+        let path = entry.path();
+        let is_rust = path.extension().is_some_and(|extension| extension == "rs")
+            || ["Cargo.toml", "CACHEDIR.TAG"].iter().any(|name| entry.file_name() == *name);
+        if is_rust || *entries_left == 0 {
+            return false;
+        }
+        *entries_left -= 1;
+        // Cargo ignores a link that leads nowhere.
+        let Ok(metadata) = fs::metadata(&path) else { return true };
+        metadata.modified().is_ok_and(|modified| !(start..SystemTime::now()).contains(&modified))
+            && (!metadata.is_dir() || can_watch_whole(&path, start, entries_left))
+    })
+}
+
+/// The names by which `sources` may have been included, and those that they test for.
+fn header_names(sources: &BTreeSet<PathBuf>, search_dirs: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
+    let mut names = BTreeSet::new();
+    for file in sources {
+        let dirs = file.ancestors().filter(|dir| search_dirs.contains(*dir));
+        names.extend(dirs.filter_map(|dir| file.strip_prefix(dir).ok()).map(Path::to_owned));
+        names.extend(tested_names(&fs::read(file).unwrap_or_default()).map(PathBuf::from));
+    }
+    names
+}
+
+/// The names in `__has_include("name")` and `__has_include_next(<name>)`.
+fn tested_names(text: &[u8]) -> impl Iterator<Item = &str> {
+    memmem::find_iter(text, "__has_include").filter_map(|at| {
+        let line = text[at..].split(|&byte| byte == b'\n').next()?;
+        let test = line
+            .utf8_chunks()
+            .next()?
+            .valid()
+            .trim_start_matches(|c: char| c == '_' || c.is_alphabetic());
+        let operand = test.trim_start().strip_prefix('(')?;
+        operand.trim_start().strip_prefix(['"', '<'])?.split(['"', '>']).next()
+    })
+}
+
+/// Waits for the first part of `dir/name` that does not exist yet.
+fn watch_for(host: &Host, dir: &Path, name: &Path) {
+    let mut path = dir.to_owned();
+    for part in name {
+        path.push(part);
+        // Asking is what makes it a trigger.
+        if !host.exists(&path) {
+            return;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn tests_for_headers_are_read() {
+        let text = b"#if defined(__has_include) && __has_include( \"a b.h\" ) // \xff\n\
+            #if __has_include_next(<c/d.h>) || __has_include(MACRO)\n#ifdef __has_include\n(\"no\")";
+        assert_eq!(Vec::from_iter(super::tested_names(text)), ["a b.h", "c/d.h"]);
+    }
+}
