@@ -38,6 +38,8 @@ pub(crate) enum Command {
         /// An ELF program or library
         binary: PathBuf,
     },
+    /// Show the size and the hits of the cache of compiled kernels, or prune it
+    Cache(crate::cache::Options),
     /// Print a completion script
     Completions {
         /// The shell that is to read it

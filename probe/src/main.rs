@@ -1,5 +1,6 @@
 //! The `rigup` command.
 
+mod cache;
 mod check;
 mod cli;
 mod environment;
@@ -58,6 +59,7 @@ fn run(cli: Cli) -> Result<(), Error> {
             clap_complete::generate(shell, &mut Cli::command(), "rigup", &mut script);
             Ok(print(&String::from_utf8_lossy(&script))?)
         }
+        Some(Command::Cache(options)) => cache::run(&options),
         Some(Command::Matrix(options)) => matrix::run(&options),
     }
 }

@@ -40,6 +40,7 @@ const BUILD_SETTINGS: &[&str] = &[
     "RIGUP_CACHE_SIZE",
     "RIGUP_NVCC_LAUNCHER",
     "RIGUP_JOB_MEMORY",
+    "RIGUP_KERNELS",
 ];
 
 /// This process's variables, without those that lead to a toolkit, and with `environment` activated.
