@@ -23,7 +23,7 @@ pub(crate) fn cargo_run(project: &Project) -> Command {
     cargo
 }
 
-fn with_script(name: &str, body: &str) -> Project {
+pub(crate) fn with_script(name: &str, body: &str) -> Project {
     let project = Project::fixture("kernels", name);
     project.write("build.rs", &format!("use rigup::*;\nfn main() {{ {body} }}"));
     project

@@ -1,13 +1,14 @@
-//! Never stale and never twice: edits, other profiles and checkouts, kills, races and damage.
+//! The cache and the job pool: other profiles and checkouts, kills, races, damage and limits.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use rigup::Library as L;
-use rigup_tests::{Project, run, scratch, script, work_dir};
+use rigup_tests::{Project, file_of, probe, run, scratch, script, work_dir};
 
-use crate::kernels::cargo_run;
+use crate::kernels::{cargo_run, with_script};
 use crate::{Tests, add, has};
 
 const BOTH: [&str; 2] = ["cuda/a.cu", "cuda/x/a.cu"];
@@ -16,7 +17,7 @@ const NONE: [&str; 0] = [];
 pub(crate) fn add_to(tests: &mut Tests) {
     add!(tests, has(&[L::NVCC]) => thorough_rebuilds_are_exact, thorough_is_shared_and_keyed_on_everything, thorough_damage_is_a_miss, thorough_steps_aside);
     add!(tests, has(&[L::NVCC]) => thorough_survives_a_killed_build, thorough_explains_a_killed_job, thorough_two_builds_share_the_work, thorough_an_edit_during_a_compile_is_not_cached);
-    add!(tests, has(&[L::NVCC]) => thorough_jobs_keep_to_their_limits);
+    add!(tests, has(&[L::NVCC]) => thorough_jobs_keep_to_their_limits, thorough_a_suspended_build_is_not_waited_for, thorough_spare_cores_give_the_same_code);
 }
 
 /// Builds, checks what the program prints, and returns the sources that were compiled.
@@ -31,7 +32,7 @@ fn build(cargo: &mut Command, value: i32) -> Vec<String> {
         .collect()
 }
 
-fn cargo_clean(project: &Project) {
+pub(crate) fn cargo_clean(project: &Project) {
     for profile in ["dev", "release"] {
         run(project.cargo("clean").args(["--package", "kernels", "--profile", profile])).ok();
     }
@@ -45,13 +46,19 @@ fn unbuilt(name: &str) -> Project {
 }
 
 fn entries(cache: &Path) -> Vec<PathBuf> {
-    let listed =
-        run(Command::new("find").arg(cache).args(["-type", "f", "-not", "-name", "*.*"])).ok();
+    let listed = run(Command::new("find").arg(cache).args([
+        "-path",
+        "*/entries-1/kernels/*",
+        "-not",
+        "-name",
+        "*.*",
+    ]))
+    .ok();
     listed.stdout.lines().map(PathBuf::from).collect()
 }
 
 /// A launcher: `before` runs, then nvcc, then `after`.
-fn launcher(name: &str, before: &str, after: &str) -> (&'static str, PathBuf) {
+pub(crate) fn launcher(name: &str, before: &str, after: &str) -> (&'static str, PathBuf) {
     let dir = scratch(name);
     (
         "RIGUP_NVCC_LAUNCHER",
@@ -120,6 +127,13 @@ fn thorough_damage_is_a_miss() {
         cargo_clean(&project);
         assert_eq!(build(&mut cargo_run(&project), 1), expected);
     }
+    let cache =
+        |args: &[&str]| run(probe().arg("cache").args(args).env("RIGUP_CACHE_DIR", &project.cache));
+    cache(&[]).ok().says(&["kernels  2", "hits     2", "misses   4", "of at most 5.0 GiB"]);
+    cache(&["prune", "--older-than", "1"]).ok().says(&["Freed 0 B"]);
+    cache(&["prune", "--max-size", "much"]).exits(2).says(&["500M"]);
+    cache(&["prune", "--all"]).ok().says(&["now holds 0 B"]);
+    assert!(entries(&project.cache).is_empty());
 }
 
 fn thorough_steps_aside() {
@@ -198,31 +212,92 @@ fn thorough_an_edit_during_a_compile_is_not_cached() {
     assert_eq!(build(cargo_run(&project).env(name, &edit), 2), ["cuda/a.cu"]);
 }
 
-/// A stand-in for 40 heavy sources, which records how many of it run at once.
+/// The first build stops itself in the middle of a source, with its claim held.
+fn thorough_a_suspended_build_is_not_waited_for() {
+    let first = unbuilt("kernels");
+    let second = Project {
+        cache: first.cache.clone(),
+        target: work_dir().join("target two, é"),
+        ..unbuilt("kernels-elsewhere")
+    };
+    cargo_clean(&second);
+    let (name, stop) = launcher("stopper", "touch \"$here/stopped\"; kill -STOP 0", "");
+    let mut cargo = cargo_run(&first);
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut cargo, 0);
+    let mut suspended = cargo
+        .arg("-j1")
+        .env(name, &stop)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    while !stop.with_file_name("stopped").exists() {
+        assert_eq!(suspended.try_wait().unwrap(), None);
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    let ran = run(&mut cargo_run(&second));
+    run(Command::new("bash").args(["-c", &format!("kill -KILL -- -{}", suspended.id())])).ok();
+    suspended.wait().unwrap();
+    ran.ok().says(&["values 1 7", "another build is compiling cuda/", "seems to be suspended"]);
+}
+
+/// The launcher stands in for nvcc. It records the order of the sources, and how many run at once.
 fn thorough_jobs_keep_to_their_limits() {
     let project = unbuilt("kernels");
     project.write("build.rs", "fn main() { rigup::Kernels::new().dir(\"many\").ptx(\"ptx.rs\"); }");
     project.write("src/main.rs", "fn main() {}");
-    (0..40).for_each(|index| project.write(&format!("many/k{index}.cu"), &" ".repeat(index)));
-    let stand_in = "touch \"$here/$$.job\"; sleep 0.1; ls \"$here\"/*.job | wc -l >> \"$here/counts\"; rm \"$here/$$.job\"
-        while [ \"$1\" != -o ]; do source=$1; shift; done; echo $source >> \"$here/order\"; touch \"$2\"; echo \"x: $source\" > \"$5\"; exit";
-    for (jobs, memory, most) in [("-j3", "1M", 3), ("-j3", "1000T", 1)] {
-        cargo_clean(&project);
+    let stand_in = "while [ \"$1\" != -o ]; do source=$1; shift; done; echo $source >> \"$here/order\"
+        touch \"$here/$$.job\"; sleep 0.4; ls \"$here\"/*.job | wc -l >> \"$here/counts\"; rm \"$here/$$.job\"
+        [ $source != many/k1.cu ] || sleep 1; touch \"$2\"; exit";
+    // At first the largest source is taken to be the slowest. Then k1.cu is known to be.
+    for (jobs, memory, most, first) in
+        [("-j3", "1000T", 1, "many/k5.cu"), ("-j1", "1M", 1, "many/k1.cu"), ("-j3", "1M", 3, "")]
+    {
+        for index in 0..6 {
+            project.write(
+                &format!("many/k{index}.cu"),
+                &format!("int a{}{memory}{most};", "a".repeat(index)),
+            );
+        }
         let (name, path) = launcher("counter", stand_in, "");
-        run(cargo_run(&project)
-            .arg(jobs)
-            .env(name, &path)
-            .env("RIGUP_CACHE", "0")
-            .env("RIGUP_JOB_MEMORY", memory))
-        .ok();
+        run(cargo_run(&project).arg(jobs).env(name, &path).env("RIGUP_JOB_MEMORY", memory)).ok();
         let read = |file| fs::read_to_string(path.with_file_name(file)).unwrap();
         assert_eq!(
             read("counts").lines().map(|count| count.trim().parse::<u32>().unwrap()).max(),
             Some(most)
         );
-        assert!(
-            most > 1 || read("order").starts_with("many/k39.cu\nmany/k38.cu"),
-            "the longest did not go first"
-        );
+        assert!(read("order").starts_with(first), "{}", read("order"));
     }
+}
+
+/// A wrapper of nvcc records its arguments.
+fn thorough_spare_cores_give_the_same_code() {
+    let project = with_script(
+        "kernels",
+        "Kernels::new().file(\"k/k.cu\").archs(\"7.5 8.0\").fatbin(\"k.rs\");",
+    );
+    project.write(
+        "src/main.rs",
+        "include!(concat!(env!(\"OUT_DIR\"), \"/k.rs\"));\nfn main() { print!(\"<<{K:?}\"); }",
+    );
+    project.write("k/k.cu", "__global__ void a(float *x) { *x = sinf(*x); }\n__global__ void b(int *x) { *x /= x[1]; }\n");
+    let (dir, log) = (scratch("threads"), scratch("threads-log").join("log"));
+    let body =
+        format!("echo \"$@\" >> '{}'; exec '{}' \"$@\"", log.display(), file_of(L::NVCC).display());
+    let nvcc = script(&dir.join("nvcc"), &body);
+    let [alone, threaded] = [("-j1", false), ("-j4", true)].map(|(jobs, is_threaded)| {
+        cargo_clean(&project);
+        fs::write(&log, "").unwrap();
+        let ran = run(cargo_run(&project)
+            .arg(jobs)
+            .env("NVCC", &nvcc)
+            .env("RIGUP_CACHE", "0")
+            .env("RIGUP_JOB_MEMORY", "1M"));
+        let commands = fs::read_to_string(&log).unwrap();
+        assert_eq!(commands.contains("--threads=2"), is_threaded, "{commands}");
+        assert!(commands.contains("--split-compile=16,--jobserver"), "{commands}");
+        ran.ok().omits(&["jobserver found"]).stdout.split("<<").last().unwrap().to_owned()
+    });
+    assert_eq!(alone, threaded);
 }

@@ -8,6 +8,8 @@ mod hostile;
 mod kernels;
 mod kernels_cache;
 mod kernels_crate;
+mod kernels_inputs;
+mod kernels_random;
 mod linking;
 mod load_width;
 mod matrix;
@@ -90,6 +92,8 @@ fn main() {
         load_width::add_to,
         kernels::add_to,
         kernels_cache::add_to,
+        kernels_inputs::add_to,
+        kernels_random::add_to,
         kernels_crate::add_to,
         probe::add_to,
         cross::add_to,
