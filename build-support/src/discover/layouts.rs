@@ -35,7 +35,7 @@ pub(super) fn layouts(
     record: &Record,
     root: &SearchRoot,
 ) -> Vec<InstallLayout> {
-    let mut layouts = match &root.kind {
+    match &root.kind {
         RootKind::Prefix(dir) if context.host.is_dir(dir) => {
             under_prefix(context, record, dir, root.priority)
         }
@@ -52,24 +52,32 @@ pub(super) fn layouts(
         RootKind::File { file, include } => {
             vec![around_file(context, record, file, include.as_deref())]
         }
-    };
-    if !record.separate_includes.is_empty() && !layouts.is_empty() {
-        add_separate_includes(context, record, &mut layouts);
     }
-    layouts
 }
 
-/// Completes the layouts that are on the compiler's search path with the other folders on it that
-/// have the record's separately packaged headers.
-fn add_separate_includes(context: &SearchContext, record: &Record, layouts: &mut [InstallLayout]) {
-    let listed = ambient::listed_include_dirs(context);
-    let completes = |dir: &&PathBuf| {
-        record.separate_includes.iter().any(|name| context.host.exists(&dir.join(name)))
-    };
-    for layout in
-        layouts.iter_mut().filter(|layout| layout.include.iter().any(|dir| listed.contains(dir)))
-    {
-        layout.other_includes.extend(listed.iter().filter(completes).cloned());
+/// The folders on the compiler's search path, for a record with headers that are packaged apart.
+pub(super) struct SeparateIncludes {
+    listed: HashSet<PathBuf>,
+    /// Those of `listed` that have such a header.
+    with_header: Vec<PathBuf>,
+}
+
+impl SeparateIncludes {
+    pub(super) fn find(context: &SearchContext, record: &Record) -> Self {
+        let names = record.separate_includes;
+        let listed =
+            if names.is_empty() { Vec::new() } else { ambient::listed_include_dirs(context) };
+        let has_header =
+            |dir: &&PathBuf| names.iter().any(|name| context.host.exists(&dir.join(name)));
+        let with_header = listed.iter().filter(has_header).cloned().collect();
+        Self { listed: listed.into_iter().collect(), with_header }
+    }
+
+    /// Gives a layout that is on the search path the folders that have the other headers.
+    pub(super) fn complete(&self, layout: &mut InstallLayout) {
+        if layout.include.iter().any(|dir| self.listed.contains(dir)) {
+            layout.other_includes.extend_from_slice(&self.with_header);
+        }
     }
 }
 

@@ -101,10 +101,12 @@ fn search_library(
     let mut seen = HashSet::new();
     roots.retain(|root| seen.insert(root.kind.clone()));
 
+    let separate_includes = layouts::SeparateIncludes::find(context, record);
     let (mut ranked, mut searched) = (Vec::new(), Vec::new());
     for (index, root) in roots.iter().chain(extra_roots).enumerate() {
         let before = ranked.len();
-        for layout in layouts::layouts(context, record, root) {
+        for mut layout in layouts::layouts(context, record, root) {
+            separate_includes.complete(&mut layout);
             for candidate in examine::examine(context, record, root, &layout, symbols) {
                 let order = if root.priority == Priority::Standard { 0 } else { index };
                 // The versions of different OpenMP runtimes cannot be compared.
