@@ -116,3 +116,16 @@ pub fn candle(name: &str, with_rigup: bool) -> Project {
     project.write_manifest(&manifest);
     project
 }
+
+/// A second install of the active toolkit, which must be CUDA 13's wheels. Its files are hard links, as uv makes them.
+pub fn copy_of_toolkit(name: &str) -> PathBuf {
+    let (original, copy) = (
+        plan(&[Library::CUDA]).unwrap().get(Library::CUDA).unwrap().root().to_owned(),
+        scratch(name),
+    );
+    let parts = ["bin", "include", "lib", "nvvm"].map(|part| original.join(part));
+    if run(Command::new("cp").arg("-al").args(&parts).arg(&copy)).code != Some(0) {
+        run(Command::new("cp").args(["-a", "--remove-destination"]).args(&parts).arg(&copy)).ok();
+    }
+    copy
+}

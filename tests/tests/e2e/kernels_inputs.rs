@@ -2,12 +2,12 @@
 
 use std::fs::{self, File};
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use rigup::Library as L;
-use rigup_tests::{Project, Ran, file_of, plan, run, scratch, script, write};
+use rigup_tests::{Project, Ran, copy_of_toolkit, file_of, run, scratch, script, write};
 
 use crate::kernels::{cargo_run, with_script};
 use crate::kernels_cache::{cargo_clean, launcher};
@@ -114,17 +114,6 @@ fn thorough_files_of_flags_count() {
     stores(&mut cargo_run(&project), 2001);
     project.write("host.txt", "-DB=2");
     stores(&mut cargo_run(&project), 2002);
-}
-
-/// A second install of the row's toolkit. Its files are hard links, as uv makes them.
-fn copy_of_toolkit(name: &str) -> PathBuf {
-    let (original, copy) =
-        (plan(&[L::CUDA]).unwrap().get(L::CUDA).unwrap().root().to_owned(), scratch(name));
-    let parts = ["bin", "include", "lib", "nvvm"].map(|part| original.join(part));
-    if run(Command::new("cp").arg("-al").args(&parts).arg(&copy)).code != Some(0) {
-        run(Command::new("cp").args(["-a", "--remove-destination"]).args(&parts).arg(&copy)).ok();
-    }
-    copy
 }
 
 fn thorough_the_toolkit_counts_by_content() {

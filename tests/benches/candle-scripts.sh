@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Times the two build scripts of candle-kernels on a machine that has CUDA and no Rust.
+# `ci/bench candle --pack FOLDER` puts this beside them, as `run`.
+set -euo pipefail
+pack=$(cd "$(dirname "$0")" && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cp -r "$pack/src" "$work"
+cd "$work"
+
+arch=$(uname -m)
+cores=$(nproc)
+export CARGO_CFG_TARGET_ARCH=$arch CARGO_CFG_TARGET_OS=linux CARGO_CFG_TARGET_ENV=gnu CARGO_CFG_TARGET_VENDOR=unknown
+export HOST=$arch-unknown-linux-gnu TARGET=$arch-unknown-linux-gnu OPT_LEVEL=0 DEBUG=false PROFILE=debug
+export CARGO_MANIFEST_DIR=$work CARGO_PKG_NAME=candle-kernels OUT_DIR=$work/out NUM_JOBS=$cores
+export RIGUP_CACHE_DIR=$work/cache CUDA_COMPUTE_CAP=90
+unset CUDAARCHS TORCH_CUDA_ARCH_LIST
+heavy=src/mmq_gguf/mmq_instance_q2_k.cu
+
+measure() {
+    TIMEFORMAT="$1: %1R s, %1U s of user CPU"
+    time "${@:2}" >log 2>&1 || { cat log && exit 1; }
+    echo "    rigup compiled $(grep -c '^compiling ' log || true)"
+}
+clean() { rm -rf out && mkdir out; }
+edit() { echo "extern \"C\" int edit_$RANDOM() { return 0; }" >>"$heavy"; }
+instructions() { cuobjdump -sass "$1" | grep -E '^\s+/\*' | cksum; }
+
+echo "$cores cores, $(nvcc --version | grep release)"
+clean && measure "cudaforge, clean" "$pack/candle-cudaforge"
+clean && measure "rigup, clean" "$pack/candle-rigup"
+clean && measure "rigup, from the cache" "$pack/candle-rigup"
+echo "// a comment" >>src/mmq_gguf/mmq_common.cuh
+measure "rigup, a comment appended to a header" "$pack/candle-rigup"
+
+edit && measure "rigup, the heaviest source edited" "$pack/candle-rigup"
+measure "nvcc on that source" nvcc -c -gencode=arch=compute_90,code=sm_90 -O3 -std=c++17 \
+    --expt-relaxed-constexpr --default-stream=per-thread -Xcompiler=-fPIC "$heavy" -o plain.o
+echo "its instructions: $(instructions plain.o) from nvcc, $(instructions out/rigup-kernels/moe/mmq_instance_q2_k.o) from rigup"
+
+export RIGUP_KERNELS=quick
+clean && measure "rigup, quick, clean" "$pack/candle-rigup"
+edit && measure "rigup, quick, the heaviest source edited" "$pack/candle-rigup"
