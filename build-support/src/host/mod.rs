@@ -78,6 +78,11 @@ impl Host {
         self.warnings.take()
     }
 
+    /// Whether the output of `program --help` mentions `option`.
+    pub(crate) fn help_lists(&self, program: &Path, option: &str) -> bool {
+        self.run(program, &["--help"]).is_ok_and(|help| help.contains(option))
+    }
+
     /// Runs a tool under the time limit, and returns its standard output followed by its standard
     /// error. The answer is remembered, so each question is asked once.
     pub(crate) fn run(&self, program: &Path, args: &[&str]) -> Result<String, ToolError> {

@@ -146,7 +146,7 @@ fn quick_flag(
     warnings.push(format!(
         "{source} is set, so these kernels compile faster and run slower; do not ship or time them"
     ));
-    let has_option = host.run(nvcc, &["--help"]).is_ok_and(|help| help.contains("--Ofast-compile"));
+    let has_option = host.help_lists(nvcc, "--Ofast-compile");
     Ok(Some(if has_option { "--Ofast-compile=max" } else { "-Xptxas=-O0" }))
 }
 

@@ -271,33 +271,41 @@ fn thorough_jobs_keep_to_their_limits() {
     }
 }
 
-/// A wrapper of nvcc records its arguments.
+/// A wrapper of nvcc records its arguments, and stands in for a front end that takes long.
 fn thorough_spare_cores_give_the_same_code() {
-    let project = with_script(
-        "kernels",
-        "Kernels::new().file(\"k/k.cu\").archs(\"7.5 8.0\").fatbin(\"k.rs\");",
-    );
-    project.write(
-        "src/main.rs",
-        "include!(concat!(env!(\"OUT_DIR\"), \"/k.rs\"));\nfn main() { print!(\"<<{K:?}\"); }",
-    );
+    let project = with_script("kernels", "Kernels::new().file(\"k/k.cu\").fatbin(\"k.rs\");");
+    project.write("src/main.rs", "include!(concat!(env!(\"OUT_DIR\"), \"/k.rs\"));\nfn main() { std::fs::write(\"k.fatbin\", K).unwrap(); }");
     project.write("k/k.cu", "__global__ void a(float *x) { *x = sinf(*x); }\n__global__ void b(int *x) { *x /= x[1]; }\n");
-    let (dir, log) = (scratch("threads"), scratch("threads-log").join("log"));
-    let body =
-        format!("echo \"$@\" >> '{}'; exec '{}' \"$@\"", log.display(), file_of(L::NVCC).display());
-    let nvcc = script(&dir.join("nvcc"), &body);
-    let [alone, threaded] = [("-j1", false), ("-j4", true)].map(|(jobs, is_threaded)| {
+    let log = scratch("threads-log").join("log");
+    let body = format!(
+        "echo \"$@\" >> '{}'; case \"$*\" in *options-file*) sleep ${{DELAY:-0}};; esac; exec '{}' \"$@\"",
+        log.display(),
+        file_of(L::NVCC).display()
+    );
+    let nvcc = script(&scratch("threads").join("nvcc"), &body);
+    let build = |archs: &str, jobs: &str, delay: &str| {
         cargo_clean(&project);
-        fs::write(&log, "").unwrap();
-        let ran = run(cargo_run(&project)
-            .arg(jobs)
-            .env("NVCC", &nvcc)
-            .env("RIGUP_CACHE", "0")
-            .env("RIGUP_JOB_MEMORY", "1M"));
-        let commands = fs::read_to_string(&log).unwrap();
-        assert_eq!(commands.contains("--threads=2"), is_threaded, "{commands}");
-        assert!(commands.contains("--split-compile=16,--jobserver"), "{commands}");
-        ran.ok().omits(&["jobserver found"]).stdout.split("<<").last().unwrap().to_owned()
-    });
-    assert_eq!(alone, threaded);
+        let mut cargo = cargo_run(&project);
+        cargo.arg(jobs).env("NVCC", &nvcc).env("CUDAARCHS", archs).env("DELAY", delay);
+        run(cargo.env("RIGUP_CACHE", "0").env("RIGUP_JOB_MEMORY", "1M")).ok();
+        fs::read(project.dir.join("k.fatbin")).unwrap()
+    };
+    let alone = build("7.5 8.0", "-j1", "0");
+    assert!(!fs::read_to_string(&log).unwrap().contains("--threads"));
+    assert_eq!(build("7.5 8.0", "-j4", "0"), alone);
+    assert!(fs::read_to_string(&log).unwrap().contains("--threads=2"));
+
+    // The last cubin in each image is the one for sm_80.
+    let code = |fatbin: &[u8]| {
+        let cubin = &fatbin[fatbin.windows(4).rposition(|bytes| bytes == b"\x7fELF").unwrap()..];
+        fs::write(project.dir.join("k.cubin"), cubin).unwrap();
+        let mut readelf = Command::new("readelf");
+        readelf
+            .args(["-x", ".text._Z1aPf", "-x", ".text._Z1bPi", "k.cubin"])
+            .current_dir(&project.dir);
+        run(&mut readelf).ok().says(&["section '.text._Z1bPi'"]).stdout
+    };
+    let split = build("8.0", "-j3", "4");
+    assert!(String::from_utf8_lossy(&split).contains("-split-compile 3"));
+    assert_eq!(code(&split), code(&alone));
 }

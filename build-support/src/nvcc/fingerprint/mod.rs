@@ -54,7 +54,7 @@ pub(super) struct Fingerprint {
     /// The assembler of device code, if it runs.
     pub(super) ptxas: Option<PathBuf>,
     /// Whether the user's flags already ask for several threads.
-    pub(super) is_split: bool,
+    pub(super) sets_threads: bool,
     /// A digest of every file's [`Stamp`]. It differs after an edit, even one that was undone.
     stamps: Digest,
 }
@@ -241,7 +241,7 @@ impl Taker<'_> {
         let steps_of = |tool| dry_run.steps.iter().filter(move |step| step.tool() == tool);
         fingerprint.architectures = steps_of("cicc").count();
         fingerprint.ptxas = steps_of("ptxas").find_map(|step| dry_run.locate(&step.words[0]));
-        fingerprint.is_split = self.flags.words.iter().any(|word| {
+        fingerprint.sets_threads = self.flags.words.iter().any(|word| {
             let option = word.trim_start_matches('-').split('=').next().unwrap_or_default();
             word.starts_with('-')
                 && ["split-compile", "threads", "t"]

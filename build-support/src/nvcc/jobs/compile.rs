@@ -9,9 +9,9 @@ use std::{fs, io, thread};
 
 use super::cost::{self, Cost};
 use super::outputs::Outputs;
-use super::pool::{Needs, Pool};
-use super::threads::Threading;
-use super::{POLL, Task, memory};
+use super::pool::{Needs, Pool, WorkId};
+use super::ptxas_options::PtxasOptions;
+use super::{POLL, Task, memory, threads};
 use crate::cache::{Claim, ClaimError};
 use crate::cargo::{directives, watch};
 use crate::digest::Digest;
@@ -22,6 +22,9 @@ use crate::nvcc::{diagnose, quote};
 
 /// The least time for which a build waits for another one that is compiling the same source.
 const PATIENCE: Duration = Duration::from_secs(60);
+
+/// ptxas gains little from more threads.
+const MOST_PTXAS_THREADS: usize = 16;
 
 /// A task that has not started yet.
 struct Queued<'a> {
@@ -34,6 +37,14 @@ struct Queued<'a> {
     memory: u64,
     /// When this build first found that another one was compiling the source.
     blocked_since: Option<Instant>,
+}
+
+/// A task whose nvcc is running.
+struct Running {
+    id: WorkId,
+    claim: Option<Claim>,
+    /// This is present for as long as its ptxas could still be given more threads.
+    ptxas_options: Option<PtxasOptions>,
 }
 
 /// A task whose nvcc has ended.
@@ -56,8 +67,8 @@ pub(super) struct Compiler<'a> {
     context: &'a Context<'a>,
     scratch: &'a Path,
     outputs: &'a mut Outputs,
-    /// The claims of the running tasks, by their numbers.
-    claims: BTreeMap<usize, Claim>,
+    /// The running tasks, by their numbers.
+    running: BTreeMap<usize, Running>,
 }
 
 impl<'a> Compiler<'a> {
@@ -67,7 +78,7 @@ impl<'a> Compiler<'a> {
         scratch: &'a Path,
         outputs: &'a mut Outputs,
     ) -> Self {
-        Self { host, context, scratch, outputs, claims: BTreeMap::new() }
+        Self { host, context, scratch, outputs, running: BTreeMap::new() }
     }
 
     /// After a failure no task starts. Those that are running finish, and their outputs are kept.
@@ -76,12 +87,13 @@ impl<'a> Compiler<'a> {
         if queue.is_empty() {
             return Ok(());
         }
-        thread::scope(|scope| {
+        thread::scope(move |scope| {
             let mut pool = Pool::new(self.host, scope)?;
             let mut outcome = Ok(());
             while !pool.is_idle() || outcome.is_ok() && !queue.is_empty() {
                 outcome = outcome.and_then(|()| self.start_what_fits(&mut queue, &mut pool));
-                self.claims.values().for_each(Claim::renew);
+                self.running.values().flat_map(|running| &running.claim).for_each(Claim::renew);
+                self.share_spare_cores(queue.len(), &mut pool);
                 if let Some(finished) = pool.wait(POLL) {
                     outcome = outcome.and(self.finish(finished));
                 }
@@ -126,8 +138,7 @@ impl<'a> Compiler<'a> {
             let queued = queue.remove(index);
             // Another build may have stored the output since this one last looked.
             if !self.outputs.reuse(queued.task)? {
-                self.claims.extend(claim.map(|claim| (queued.number, claim)));
-                self.start(queued, queue.len(), pool)?;
+                self.start(queued, claim, queue.len(), pool)?;
             }
         }
         Ok(())
@@ -164,8 +175,9 @@ impl<'a> Compiler<'a> {
 
     /// `behind` tasks are still queued. Each of them will need a core, and the rest are spare.
     fn start<'scope>(
-        &self,
+        &mut self,
         queued: Queued<'a>,
+        claim: Option<Claim>,
         behind: usize,
         pool: &mut Pool<'scope, '_, Finished<'a>>,
     ) -> Result<(), Error>
@@ -184,18 +196,26 @@ impl<'a> Compiler<'a> {
             command.env("TMPDIR", self.scratch);
         }
 
-        let (threading, unused) = (Threading::of(self.host, task, queued.last_cost), pool.unused());
-        let needs = |cores| Needs {
-            cores,
-            memory: queued.memory.saturating_mul(threading.processes(cores) as u64),
-        };
-        let most = threading.useful_cores().min(unused.cores.saturating_sub(behind));
+        // Each architecture that runs at once takes a core, and memory of its own.
+        let unused = pool.unused();
+        let needs = |cores| Needs { cores, memory: queued.memory.saturating_mul(cores as u64) };
+        let most = threads::parallel_architectures(self.host, task)
+            .min(unused.cores.saturating_sub(behind));
         let wanted = (2..=most).rfind(|&cores| needs(cores).memory <= unused.memory);
         let needs = needs(wanted.map_or(1, |cores| pool.take_free_cores(cores)));
-        threading.apply(&mut command, needs.cores, pool.jobserver());
+        let mut ptxas_options = None;
+        if needs.cores > 1 {
+            command.arg(format!("--threads={}", needs.cores));
+        } else if threads::can_split_ptxas(self.host, task) {
+            ptxas_options = PtxasOptions::add_to(
+                &mut command,
+                self.scratch_file(&queued).with_extension("options"),
+            );
+        }
 
         eprintln!("compiling {}", job.source);
-        pool.start(needs, move || {
+        let number = queued.number;
+        let id = pool.start(needs, move || {
             let outcome = cost::measure(command);
             let is_verified = outcome.as_ref().is_ok_and(|(output, _)| output.status.success())
                 && task.fingerprint.as_ref().is_ok_and(|before| {
@@ -204,12 +224,36 @@ impl<'a> Compiler<'a> {
                 });
             Finished { queued, command_line, outcome, is_verified }
         });
+        self.running.insert(number, Running { id, claim, ptxas_options });
         Ok(())
+    }
+
+    /// Gives each ptxas that is about to start its share of the cores that `queued` tasks leave over.
+    fn share_spare_cores<'scope>(
+        &mut self,
+        queued: usize,
+        pool: &mut Pool<'scope, '_, Finished<'a>>,
+    ) where
+        'a: 'scope,
+    {
+        let options = self.running.values().flat_map(|running| &running.ptxas_options);
+        let long_tasks = options.filter(|options| options.is_long()).count().max(1);
+        for running in self.running.values_mut() {
+            let Some(ptxas) = running.ptxas_options.as_mut().and_then(PtxasOptions::poll) else {
+                continue;
+            };
+            let share = pool.unused().cores.saturating_sub(queued).div_ceil(long_tasks);
+            let more = pool.grow(running.id, share.min(MOST_PTXAS_THREADS - 1));
+            if let Some(options) = running.ptxas_options.take_if(|_| more > 0) {
+                options.answer(ptxas, 1 + more);
+            }
+        }
     }
 
     fn finish(&mut self, finished: Finished) -> Result<(), Error> {
         let Finished { queued, command_line, outcome, is_verified } = finished;
-        let (job, _claim) = (queued.task.job, self.claims.remove(&queued.number));
+        // The claim is held until the output has been stored.
+        let (job, _running) = (queued.task.job, self.running.remove(&queued.number));
         if let Ok((output, cost)) = &outcome {
             self.save_cost(&queued, *cost, output);
         }

@@ -5,6 +5,7 @@ mod cost;
 pub(super) mod memory;
 mod outputs;
 mod pool;
+mod ptxas_options;
 mod threads;
 mod triggers;
 

@@ -28,14 +28,16 @@ impl Needs {
     pub(super) const LIGHT: Self = Self { cores: 1, memory: 0 };
 }
 
+#[derive(Clone, Copy, Debug)]
+pub(super) struct WorkId(usize);
+
 enum Event {
     Token(io::Result<Acquired>),
-    /// The work with this number has ended.
-    Finished(usize),
+    Finished(WorkId),
 }
 
 /// Sends [`Event::Finished`] when its thread ends, even by a panic.
-struct FinishedNotice(Sender<Event>, usize);
+struct FinishedNotice(Sender<Event>, WorkId);
 
 impl Drop for FinishedNotice {
     fn drop(&mut self) {
@@ -50,7 +52,6 @@ pub(super) struct Pool<'scope, 'env, T> {
     scope: &'scope Scope<'scope, 'env>,
     limit: Needs,
     in_use: Needs,
-    jobserver: Client,
     helper: HelperThread,
     tokens: Vec<Acquired>,
     /// How many tokens have been asked for and have not arrived.
@@ -72,14 +73,12 @@ impl<'scope, 'env, T: Send + 'scope> Pool<'scope, 'env, T> {
         let jobserver =
             cargo_jobserver().map_or_else(|| Client::new(cores - 1), Ok).map_err(failed)?;
         let helper = jobserver
-            .clone()
             .into_helper_thread(move |token| drop(token_sender.send(Event::Token(token))))
             .map_err(failed)?;
         Ok(Self {
             scope,
             limit: Needs { cores, memory: memory::available(host).unwrap_or(u64::MAX) },
             in_use: Needs::default(),
-            jobserver,
             helper,
             tokens: Vec::new(),
             requested: 0,
@@ -88,10 +87,6 @@ impl<'scope, 'env, T: Send + 'scope> Pool<'scope, 'env, T> {
             threads: Vec::new(),
             results: VecDeque::new(),
         })
-    }
-
-    pub(super) fn jobserver(&self) -> &Client {
-        &self.jobserver
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -136,15 +131,30 @@ impl<'scope, 'env, T: Send + 'scope> Pool<'scope, 'env, T> {
         self.cores_in_hand().min(cores)
     }
 
-    pub(super) fn start(&mut self, needs: Needs, work: impl FnOnce() -> T + Send + 'scope) {
+    pub(super) fn start(
+        &mut self,
+        needs: Needs,
+        work: impl FnOnce() -> T + Send + 'scope,
+    ) -> WorkId {
         self.in_use.cores += needs.cores;
         self.in_use.memory += needs.memory;
-        let notice = FinishedNotice(self.sender.clone(), self.threads.len());
+        let id = WorkId(self.threads.len());
+        let notice = FinishedNotice(self.sender.clone(), id);
         let thread = self.scope.spawn(move || {
             let _notice = notice;
             work()
         });
         self.threads.push(Some((needs, thread)));
+        id
+    }
+
+    /// Gives running work up to `cores` more cores, until it ends. Returns how many it got.
+    pub(super) fn grow(&mut self, id: WorkId, cores: usize) -> usize {
+        let cores = self.take_free_cores(cores);
+        let Some((needs, _)) = &mut self.threads[id.0] else { return 0 };
+        needs.cores += cores;
+        self.in_use.cores += cores;
+        cores
     }
 
     /// Gives back the tokens that are not in use, then waits for work to end or a token to arrive.
@@ -165,8 +175,8 @@ impl<'scope, 'env, T: Send + 'scope> Pool<'scope, 'env, T> {
             }
             // The token stays counted as requested, so the work goes on with those in hand.
             Ok(Event::Token(Err(_))) => {}
-            Ok(Event::Finished(number)) => {
-                if let Some((needs, thread)) = self.threads[number].take() {
+            Ok(Event::Finished(id)) => {
+                if let Some((needs, thread)) = self.threads[id.0].take() {
                     self.in_use.cores -= needs.cores;
                     self.in_use.memory -= needs.memory;
                     self.results.push_back(
