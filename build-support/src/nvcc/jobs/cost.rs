@@ -9,6 +9,7 @@ use super::Task;
 use crate::cache::{Cache, Kind, Stamp};
 use crate::digest::{Digest, digest};
 use crate::host::Host;
+use crate::nvcc::job::Job;
 
 /// What one compilation took.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,26 +20,29 @@ pub(super) struct Cost {
 }
 
 impl Cost {
-    /// Names a source's cost. It stays the same when the source is edited or the checkout moves.
-    pub(super) fn key(host: &Host, task: &Task) -> Digest {
+    /// Names a source's cost. The name stays the same when the source is edited or the checkout moves.
+    fn key(host: &Host, job: &Job) -> Digest {
         let package = host.cargo_var("CARGO_PKG_NAME");
-        let output: Vec<_> = task.job.output.iter().rev().take(2).collect();
-        let flags = Vec::from_iter(
-            task.job.args.iter().filter(|arg| !arg.contains(std::path::is_separator)),
-        );
+        let output: Vec<_> = job.output.iter().rev().take(2).collect();
+        let flags =
+            Vec::from_iter(job.args.iter().filter(|arg| !arg.contains(std::path::is_separator)));
         digest(format!("cost {package:?} {output:?} {flags:?}"))
     }
 
-    pub(super) fn load(notes: &Cache, key: Digest) -> Option<Self> {
-        let text = String::from_utf8(notes.get(Kind::Note, key)?).ok()?;
+    pub(super) fn load(host: &Host, notes: &Cache, job: &Job) -> Option<Self> {
+        let text = String::from_utf8(notes.get(Kind::Note, Self::key(host, job))?).ok()?;
         let mut numbers = text.split(' ').map(|number| number.parse().ok());
         Some(Self { time: Duration::from_millis(numbers.next()??), peak: numbers.next().flatten() })
     }
 
-    pub(super) fn save(self, notes: &Cache, key: Digest) {
+    pub(super) fn save(self, host: &Host, notes: &Cache, job: &Job) {
         let peak = self.peak.map(|peak| peak.to_string()).unwrap_or_default();
         // Without the note, the next build guesses.
-        let _ = notes.put(Kind::Note, key, format!("{} {peak}", self.time.as_millis()).as_bytes());
+        let _ = notes.put(
+            Kind::Note,
+            Self::key(host, job),
+            format!("{} {peak}", self.time.as_millis()).as_bytes(),
+        );
     }
 }
 

@@ -1,4 +1,7 @@
 //! Brings a set of outputs up to date: from the last build, from the cache, or from nvcc.
+//!
+//! `schedule` takes each job's fingerprint, asks `outputs` for a stored result, and has `compile` run
+//! nvcc if there is none. Then `triggers` tells Cargo what to watch.
 
 mod compile;
 mod cost;
@@ -6,12 +9,12 @@ pub(super) mod memory;
 mod outputs;
 mod pool;
 mod ptxas_options;
+mod schedule;
 mod threads;
 mod triggers;
 
 use std::path::Path;
-use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use super::fingerprint::{Context, Fingerprint};
 use super::job::Job;
@@ -19,16 +22,16 @@ use crate::cache::FileDigests;
 use crate::cargo::directives;
 use crate::error::Error;
 use crate::host::Host;
-use compile::Compiler;
+use cost::Cost;
 use outputs::Outputs;
-use pool::{Needs, Pool};
 
-/// How often a waiting build looks for news.
-const POLL: Duration = Duration::from_millis(100);
-
-/// A job with its inputs, or with the reason why they could not be worked out.
+/// A job, with what is known of it before it is compiled.
 struct Task<'a> {
     job: &'a Job<'a>,
+    /// Its place among the jobs.
+    number: usize,
+    last_cost: Option<Cost>,
+    /// Its inputs, or the reason why they could not be worked out.
     fingerprint: Result<Fingerprint, String>,
 }
 
@@ -44,39 +47,9 @@ pub(super) fn run(
     let mut outputs = Outputs::open(host, &out_dir)?;
     let digests = FileDigests::new(outputs.notes().clone());
     let context = Context { crate_dir, digests, start: SystemTime::now() };
-    let tasks = take_fingerprints(host, &context, jobs)?;
-
-    let mut stale = Vec::new();
-    for task in &tasks {
-        if !outputs.reuse(task)? {
-            stale.push(task);
-        }
-    }
-    let outcome = Compiler::new(host, &context, scratch, &mut outputs).run(stale);
+    let tasks = schedule::run(host, &context, scratch, &mut outputs, jobs);
     outputs.close();
-    let fingerprints = tasks.iter().filter_map(|task| task.fingerprint.as_ref().ok());
-    triggers::watch(host, &context, &out_dir, fingerprints);
-    outcome
-}
-
-fn take_fingerprints<'a>(
-    host: &Host,
-    context: &Context,
-    jobs: &'a [Job<'a>],
-) -> Result<Vec<Task<'a>>, Error> {
-    thread::scope(|scope| {
-        let mut pool = Pool::new(host, scope)?;
-        let mut waiting = jobs.iter().enumerate().peekable();
-        let mut finished = Vec::new();
-        while finished.len() < jobs.len() {
-            while let Some((index, job)) = waiting.next_if(|_| pool.has_room(Needs::LIGHT)) {
-                pool.start(Needs::LIGHT, move || {
-                    (index, Task { job, fingerprint: Fingerprint::take(job, context) })
-                });
-            }
-            finished.extend(pool.wait(POLL));
-        }
-        finished.sort_by_key(|(index, _)| *index);
-        Ok(finished.into_iter().map(|(_, task)| task).collect())
-    })
+    let tasks = tasks?;
+    triggers::watch(host, &context, &out_dir, tasks.iter().flat_map(|task| &task.fingerprint));
+    Ok(())
 }

@@ -148,12 +148,18 @@ impl<'scope, 'env, T: Send + 'scope> Pool<'scope, 'env, T> {
         id
     }
 
-    /// Gives running work up to `cores` more cores, until it ends. Returns how many it got.
-    pub(super) fn grow(&mut self, id: WorkId, cores: usize) -> usize {
-        let cores = self.take_free_cores(cores);
+    /// Gives running work up to `cores` more cores, each with `memory`, until it ends. Returns how
+    /// many it got.
+    pub(super) fn grow(&mut self, id: WorkId, cores: usize, memory: u64) -> usize {
+        let unused = self.unused();
+        let fitting = (0..=cores.min(unused.cores))
+            .rfind(|&cores| memory.saturating_mul(cores as u64) <= unused.memory);
+        let cores = self.take_free_cores(fitting.unwrap_or(0));
         let Some((needs, _)) = &mut self.threads[id.0] else { return 0 };
-        needs.cores += cores;
-        self.in_use.cores += cores;
+        for needs in [needs, &mut self.in_use] {
+            needs.cores += cores;
+            needs.memory += memory * cores as u64;
+        }
         cores
     }
 
