@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
 # Times the two build scripts of candle-kernels on a machine that has CUDA and no Rust.
 # `ci/bench candle --pack FOLDER` puts this beside them, as `run`.
+#
+#   run clean    builds from nothing, with each script
+#   run edit     edits the sources that `run clean` has built, and builds them again
 set -euo pipefail
 pack=$(cd "$(dirname "$0")" && pwd)
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-cp -r "$pack/src" "$work"
+work=${TMPDIR:-/tmp}/rigup-candle-$UID
+mkdir -p "$work"
 cd "$work"
 
 arch=$(uname -m)
@@ -27,17 +29,20 @@ edit() { echo "extern \"C\" int edit_$RANDOM() { return 0; }" >>"$heavy"; }
 instructions() { cuobjdump -sass "$1" | grep -E '^\s+/\*' | cksum; }
 
 echo "$cores cores, $(nvcc --version | grep release)"
-clean && measure "cudaforge, clean" "$pack/candle-cudaforge"
-clean && measure "rigup, clean" "$pack/candle-rigup"
-clean && measure "rigup, from the cache" "$pack/candle-rigup"
-echo "// a comment" >>src/mmq_gguf/mmq_common.cuh
-measure "rigup, a comment appended to a header" "$pack/candle-rigup"
-
-edit && measure "rigup, the heaviest source edited" "$pack/candle-rigup"
-measure "nvcc on that source" nvcc -c -gencode=arch=compute_90,code=sm_90 -O3 -std=c++17 \
-    --expt-relaxed-constexpr --default-stream=per-thread -Xcompiler=-fPIC "$heavy" -o plain.o
-echo "its instructions: $(instructions plain.o) from nvcc, $(instructions out/rigup-kernels/moe/mmq_instance_q2_k.o) from rigup"
-
-export RIGUP_KERNELS=quick
-clean && measure "rigup, quick, clean" "$pack/candle-rigup"
-edit && measure "rigup, quick, the heaviest source edited" "$pack/candle-rigup"
+case ${1:?name a part: clean or edit} in
+clean)
+    rm -rf src cache && cp -r "$pack/src" .
+    clean && measure "cudaforge, clean" "$pack/candle-cudaforge"
+    clean && measure "rigup, clean" "$pack/candle-rigup"
+    clean && measure "rigup, from the cache" "$pack/candle-rigup"
+    ;;
+edit)
+    edit && measure "rigup, the heaviest source edited" "$pack/candle-rigup"
+    measure "nvcc on that source" nvcc -c -gencode=arch=compute_90,code=sm_90 -O3 -std=c++17 \
+        --expt-relaxed-constexpr --default-stream=per-thread -Xcompiler=-fPIC "$heavy" -o plain.o
+    echo "instructions: $(instructions plain.o) from nvcc, $(instructions out/rigup-kernels/moe/mmq_instance_q2_k.o) from rigup"
+    export RIGUP_KERNELS=quick
+    clean && measure "rigup, quick, clean" "$pack/candle-rigup"
+    edit && measure "rigup, quick, the heaviest source edited" "$pack/candle-rigup"
+    ;;
+esac

@@ -177,8 +177,11 @@ fn thorough_needs_no_gpu() {
     }
 }
 
+/// The second checkout stands for another machine: it shares nothing with the first but sccache.
 fn sccache_can_launch_nvcc() {
-    let (project, dir) = (Project::fixture("kernels", "kernels"), scratch("sccache"));
+    let [first, second] =
+        ["kernels", "kernels-elsewhere"].map(|name| Project::fixture("kernels", name));
+    let dir = scratch("sccache");
     let variables = [
         ("SCCACHE_DIR", dir.clone()),
         (
@@ -188,22 +191,27 @@ fn sccache_can_launch_nvcc() {
     ];
     let sccache =
         |argument| run(Command::new("sccache").arg(argument).envs(variables.clone())).ok();
-    let build = |value| {
+    let build = |project: &Project, value| {
         project.write("cuda/include/inner.h", &format!("#define VALUE {value}\n"));
-        run(cargo_run(&project)
-            .env("RIGUP_NVCC_LAUNCHER", "sccache")
-            .env("RIGUP_CACHE", "0")
-            .envs(variables.clone()))
+        run(cargo_run(project).env("RIGUP_NVCC_LAUNCHER", "sccache").envs(variables.clone()))
     };
     sccache("--start-server");
-    let builds = [1, 2, 1].map(build);
+    let mut builds = vec![build(&first, 1), build(&first, 2)];
+    sccache("--zero-stats");
+    crate::kernels_cache::cargo_clean(&second);
+    builds.push(build(&second, 1));
     let statistics = sccache("--stop-server");
-    builds
-        .into_iter()
-        .zip(["values 1 7", "values 2 7", "values 1 7"])
-        .for_each(|(ran, values)| drop(ran.ok().says(&[values])));
+    for (ran, value) in builds.into_iter().zip([1, 2, 1]) {
+        ran.ok().says(&[&format!("values {value} 7")]).omits(&["is not cached"]);
+    }
+    let count = |label: &str| {
+        statistics
+            .stdout
+            .lines()
+            .find_map(|line| line.strip_prefix(label)?.trim().parse::<u32>().ok())
+    };
     assert!(
-        statistics.stdout.lines().any(|line| line.starts_with("Cache hits (CU")),
+        count("Cache hits") >= Some(2) && count("Cache misses") == Some(0),
         "{}",
         statistics.text
     );
