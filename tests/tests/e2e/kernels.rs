@@ -177,10 +177,9 @@ fn thorough_needs_no_gpu() {
     }
 }
 
-/// The second checkout stands for another machine: it shares nothing with the first but sccache.
+/// The last build stands for another machine: it has the same paths, and shares only sccache.
 fn sccache_can_launch_nvcc() {
-    let [first, second] =
-        ["kernels", "kernels-elsewhere"].map(|name| Project::fixture("kernels", name));
+    let project = Project::fixture("kernels", "kernels");
     let dir = scratch("sccache");
     let variables = [
         ("SCCACHE_DIR", dir.clone()),
@@ -191,15 +190,17 @@ fn sccache_can_launch_nvcc() {
     ];
     let sccache =
         |argument| run(Command::new("sccache").arg(argument).envs(variables.clone())).ok();
-    let build = |project: &Project, value| {
+    let build = |value| {
         project.write("cuda/include/inner.h", &format!("#define VALUE {value}\n"));
-        run(cargo_run(project).env("RIGUP_NVCC_LAUNCHER", "sccache").envs(variables.clone()))
+        run(cargo_run(&project).env("RIGUP_NVCC_LAUNCHER", "sccache").envs(variables.clone()))
     };
+    crate::kernels_cache::cargo_clean(&project);
     sccache("--start-server");
-    let mut builds = vec![build(&first, 1), build(&first, 2)];
+    let mut builds = vec![build(1), build(2)];
     sccache("--zero-stats");
-    crate::kernels_cache::cargo_clean(&second);
-    builds.push(build(&second, 1));
+    crate::kernels_cache::cargo_clean(&project);
+    std::fs::remove_dir_all(&project.cache).unwrap();
+    builds.push(build(1));
     let statistics = sccache("--stop-server");
     for (ran, value) in builds.into_iter().zip([1, 2, 1]) {
         ran.ok().says(&[&format!("values {value} 7")]).omits(&["is not cached"]);
