@@ -27,12 +27,16 @@ enum Action {
         #[arg(long, value_name = "SIZE", value_parser = size)]
         max_size: Option<u64>,
         /// Also remove the entries that no build has used for this many days
-        #[arg(long, value_name = "DAYS")]
+        #[arg(long, value_name = "DAYS", value_parser = days)]
         older_than: Option<u32>,
         /// Remove every entry
         #[arg(long, conflicts_with_all = ["max_size", "older_than"])]
         all: bool,
     },
+}
+
+fn days(text: &str) -> Result<u32, &'static str> {
+    text.parse().map_err(|_| "write a whole number of days, such as 30")
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {

@@ -134,13 +134,19 @@ pub struct CacheUsage {
     pub misses: u64,
 }
 
-/// The user's cache, its parent folder, and the entries that rigup 0.1 keeps there.
+/// The user's cache, its parent folder, and the folders of entries in the earlier layout.
 #[cfg(feature = "probe")]
 fn users_cache() -> Result<(Cache, PathBuf, Vec<PathBuf>), Error> {
     let cache = Cache::locate(&Host::real())?.ok_or_else(|| {
         Error::input("there is no cache folder; set RIGUP_CACHE_DIR to the one to use")
     })?;
     let root = cache.dir.parent().unwrap_or(&cache.dir).to_owned();
+    if root.exists() && !root.is_dir() {
+        return Err(Error::input(format!(
+            "{} is not a folder; set RIGUP_CACHE_DIR to one",
+            crate::text::show(&root)
+        )));
+    }
     let legacy_dirs = children(&root.join("kernels-1")).map(|entry| entry.path()).collect();
     Ok((cache, root, legacy_dirs))
 }
