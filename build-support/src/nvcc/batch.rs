@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use super::arch::{Code, Item};
 use super::command::{Form, Recipe};
@@ -80,6 +81,27 @@ impl Batch {
         host: &Host,
         plans_for: impl FnOnce(&[&Kernels]) -> Result<Vec<Plan>, Error>,
     ) -> Result<(), Error> {
+        // A batch that fails leaves its names free, so that the script can try again in another way.
+        static NAMES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+        let taken = || NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut names = taken().clone();
+        if let Some(Part { name, .. }) =
+            self.parts.iter().find(|part| !names.insert(part.name.clone()))
+        {
+            return Err(Error::input(format!(
+                "two builders are both called {name:?}; give each its own name"
+            )));
+        }
+        self.write_outputs(host, plans_for)?;
+        taken().extend(names);
+        Ok(())
+    }
+
+    fn write_outputs(
+        &self,
+        host: &Host,
+        plans_for: impl FnOnce(&[&Kernels]) -> Result<Vec<Plan>, Error>,
+    ) -> Result<(), Error> {
         let out_dir = directives::out_dir(host)?;
         let crate_dir = PathBuf::from(host.cargo_var("CARGO_MANIFEST_DIR").unwrap_or_default());
         let mut warnings = Vec::new();
@@ -132,12 +154,7 @@ impl Part {
                 "{name} embeds each source alone, so `device_link` does not apply; build an archive"
             )));
         }
-        match directives::is_first_use(&format!("output {name}")) {
-            true => Ok(()),
-            false => Err(Error::input(format!(
-                "two builders are both called {name:?}; give each its own name"
-            ))),
-        }
+        Ok(())
     }
 
     fn add_jobs<'a>(

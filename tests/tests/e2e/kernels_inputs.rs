@@ -18,7 +18,7 @@ pub(crate) fn add_to(tests: &mut Tests) {
     add!(tests, nvcc => thorough_a_new_header_is_noticed, thorough_an_old_date_hides_nothing, thorough_files_of_flags_count);
     add!(tests, nvcc => thorough_the_toolkit_counts_by_content, thorough_the_hosts_cpu_counts, thorough_a_swap_during_a_compile_is_not_cached);
     add!(tests, nvcc => thorough_a_path_in_the_output_is_its_own, thorough_a_generated_source_stays_fresh, thorough_warnings_are_shown_again);
-    add!(tests, nvcc => thorough_quick_kernels_are_kept_apart, thorough_one_cutlass_for_a_script);
+    add!(tests, nvcc => thorough_quick_kernels_are_kept_apart, thorough_one_cutlass_for_a_script, thorough_a_script_may_write_beside_its_sources);
 }
 
 const KERNEL: &str = "extern \"C\" __global__ void k(int *out) { *out = VALUE; }\n";
@@ -197,6 +197,23 @@ fn thorough_a_generated_source_stays_fresh() {
     assert_eq!(stores(cargo_run(&project).arg("--release"), 1001).compiled(), REUSED);
 }
 
+/// The script also recovers from a batch that fails, and uses the same name again.
+fn thorough_a_script_may_write_beside_its_sources() {
+    let project = project("kernels", "", &define(1001));
+    let failing =
+        "Batch::new().ptx(Kernels::new().file(\"k/k.cu\").version(Library::CUDA, \"1\"), \"k.rs\")";
+    let writing = "std::fs::write(\"k/generated.h\", \"\").unwrap();";
+    project.edit("build.rs", ".ptx(\"k.rs\");", &format!(".ptx(\"k.rs\"); {writing}"));
+    project.edit(
+        "build.rs",
+        "fn main() {",
+        &format!("fn main() {{ {failing}.try_run().unwrap_err();"),
+    );
+    stores(&mut cargo_run(&project), 1001);
+    assert_eq!(stores(&mut cargo_run(&project), 1001).compiled(), REUSED);
+    stores(&mut cargo_run(&project), 1001).omits(&["Compiling", "Dirty"]);
+}
+
 fn thorough_warnings_are_shown_again() {
     let project = project("kernels", "", "#define VALUE 1001\n__device__ void f() { int idle; }\n");
     let shows = |words: &[&str]| {
@@ -212,6 +229,9 @@ fn thorough_warnings_are_shown_again() {
         run(rigup_tests::probe().args(["cache", "--json"]).env("RIGUP_CACHE_DIR", &project.cache));
     let usage = usage.ok().json();
     assert_eq!(["kernels", "hits", "misses"].map(|key| usage[key].as_u64().unwrap()), [2, 1, 2]);
+    stores(cargo_run(&project).env("CUDAFLAGS", "-std=c++14 -std=c++20"), 1001)
+        .says(&["redefinition"]);
+    stores(cargo_run(&project).env("CUDAFLAGS", "-std=c++20"), 1001).omits(&["redefinition"]);
 }
 
 fn thorough_quick_kernels_are_kept_apart() {

@@ -66,9 +66,10 @@ impl Fingerprint {
         let mut nvcc = job.nvcc.command_without_launcher();
         nvcc.current_dir(dir).args(&job.args).args([&job.source, "-o", "rigup-output", "--dryrun"]);
         let (stdout, stderr) = run(&mut nvcc, "nvcc --dryrun")?;
-        let dry_run = DryRun::parse(&(stderr + &String::from_utf8_lossy(&stdout)))
+        let listing = stderr + &String::from_utf8_lossy(&stdout);
+        let dry_run = DryRun::parse(&listing)
             .ok_or("nvcc --dryrun lists a command with a quote that is not closed")?;
-        let mut taker = Taker {
+        let mut builder = Builder {
             job,
             context,
             dry_run: &dry_run,
@@ -77,10 +78,15 @@ impl Fingerprint {
             reads_paths: false,
             fingerprint: Self::default(),
         };
-        taker.add_passes()?;
-        taker.add_commands()?;
-        taker.add_files()?;
-        Ok(taker.finish())
+        // nvcc's own warnings about its flags are stored with the output.
+        listing
+            .lines()
+            .filter(|line| line.starts_with("nvcc warning"))
+            .for_each(|line| builder.hash(line));
+        builder.add_passes()?;
+        builder.add_commands()?;
+        builder.add_files()?;
+        Ok(builder.finish())
     }
 
     /// Whether nothing has changed between `earlier` and this one, not even for a while.
@@ -95,7 +101,7 @@ impl Fingerprint {
 }
 
 /// A fingerprint in the making.
-struct Taker<'a> {
+struct Builder<'a> {
     job: &'a Job<'a>,
     context: &'a Context<'a>,
     dry_run: &'a DryRun,
@@ -106,7 +112,7 @@ struct Taker<'a> {
     fingerprint: Fingerprint,
 }
 
-impl Taker<'_> {
+impl Builder<'_> {
     fn hash(&mut self, text: &str) {
         self.hasher.update(&digest(text).to_le_bytes());
     }

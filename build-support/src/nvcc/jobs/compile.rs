@@ -62,8 +62,10 @@ impl<'a> Compilation<'a> {
             self.command.arg(format!("--threads={architectures}"));
             return None;
         }
-        threads::can_split_ptxas(host, &self.task)
-            .then(|| PtxasOptions::add_to(&mut self.command, self.file.with_extension("options")))?
+        if !threads::can_split_ptxas(host, &self.task) {
+            return None;
+        }
+        PtxasOptions::add_to(&mut self.command, self.file.with_extension("options"))
     }
 
     pub(super) fn run(self, context: &Context) -> Compiled<'a> {

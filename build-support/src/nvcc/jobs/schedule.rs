@@ -58,6 +58,7 @@ pub(super) fn run<'a>(
         let mut outcome = Ok(());
         while !scheduler.pool.is_idle() || outcome.is_ok() && scheduler.done.len() < jobs.len() {
             outcome = outcome.and_then(|()| scheduler.start_what_fits());
+            // This goes on after a failure, and the first failure is the one that is reported.
             outcome = outcome.and(scheduler.wait());
         }
         outcome.map(|()| scheduler.done)
@@ -181,10 +182,10 @@ impl<'a: 'scope, 'scope> Scheduler<'a, 'scope, '_> {
     fn compile(&mut self, stale: Stale<'a>, claim: Option<Claim>) -> Result<(), Error> {
         let Stale { task, memory, .. } = stale;
         // Each architecture that runs at once takes a core, and memory of its own.
-        let needs = |cores| Needs { cores, memory: memory.saturating_mul(cores as u64) };
+        let needs_of = |cores| Needs { cores, memory: memory.saturating_mul(cores as u64) };
         let most = threads::parallel_architectures(self.host, &task).min(self.spare_cores());
-        let wanted = (2..=most).rfind(|&cores| needs(cores).memory <= self.pool.unused().memory);
-        let needs = needs(wanted.map_or(1, |cores| self.pool.take_free_cores(cores)));
+        let wanted = (2..=most).rfind(|&cores| needs_of(cores).memory <= self.pool.unused().memory);
+        let needs = needs_of(wanted.map_or(1, |cores| self.pool.take_free_cores(cores)));
 
         let (number, context) = (task.number, self.context);
         let mut compilation = Compilation::new(task, context, self.scratch)?;

@@ -7,8 +7,9 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use memchr::memmem;
 
@@ -48,6 +49,14 @@ pub(super) fn watch<'a>(
         other_files.iter().filter(is_own).filter_map(|file| file.parent().map(Path::to_owned)),
     );
 
+    let runs = ScriptRuns::read(out_dir, context.start);
+    let is_scripts_work = |path: &Path, metadata: &fs::Metadata| {
+        let Ok(modified) = metadata.modified() else { return true };
+        // The script may write a file after this call. That shows only in the next run.
+        modified > runs.start
+            || runs.previous.contains(&modified) && metadata.is_file() && !sources.contains(path)
+    };
+
     // The set is sorted, so each folder comes before those inside it.
     let mut whole = vec![out_dir.to_owned()];
     let mut by_name = Vec::new();
@@ -55,7 +64,8 @@ pub(super) fn watch<'a>(
         if whole.iter().any(|outer| is_inside(&dir, outer)) {
             continue;
         }
-        if can_watch_whole(&dir, context.start, &mut { MOST_ENTRIES }) {
+        let mut entries_left = MOST_ENTRIES;
+        if can_watch_whole(&dir, &is_scripts_work, &mut entries_left) {
             host.watch(&dir);
             whole.push(dir);
         } else if header_dirs.contains(&dir) {
@@ -64,7 +74,24 @@ pub(super) fn watch<'a>(
     }
     // In the other folders, the script reruns when a file appears under a name that was looked up.
     for name in header_names(&sources, &search_dirs) {
-        by_name.iter().for_each(|dir| watch_for(host, dir, &name));
+        by_name.iter().for_each(|dir| watch_first_missing(host, dir, &name));
+    }
+}
+
+/// When the build script ran, by the dates of the files that Cargo keeps beside `OUT_DIR`.
+struct ScriptRuns {
+    start: SystemTime,
+    previous: Range<SystemTime>,
+}
+
+impl ScriptRuns {
+    fn read(out_dir: &Path, now: SystemTime) -> Self {
+        let date =
+            |name| fs::metadata(out_dir.with_file_name(name)).and_then(|file| file.modified()).ok();
+        let previous = date("output")
+            .zip(date("stderr"))
+            .map_or(now..now, |(start, end)| start..end + Duration::from_nanos(1));
+        Self { start: date("invoked.timestamp").unwrap_or(now), previous }
     }
 }
 
@@ -74,8 +101,12 @@ fn is_inside(dir: &Path, outer: &Path) -> bool {
 }
 
 /// Whether `dir` is small, and would rerun the script only for a reason. A folder of Rust code would
-/// rerun it at every edit, and one that this build has written to would rerun it for ever.
-fn can_watch_whole(dir: &Path, start: SystemTime, entries_left: &mut usize) -> bool {
+/// rerun it at every edit, and one that the script writes to would rerun it for ever.
+fn can_watch_whole(
+    dir: &Path,
+    is_scripts_work: &impl Fn(&Path, &fs::Metadata) -> bool,
+    entries_left: &mut usize,
+) -> bool {
     fs::read_dir(dir).into_iter().flatten().flatten().all(|entry| {
         let path = entry.path();
         let is_rust = path.extension().is_some_and(|extension| extension == "rs")
@@ -86,8 +117,8 @@ fn can_watch_whole(dir: &Path, start: SystemTime, entries_left: &mut usize) -> b
         *entries_left -= 1;
         // Cargo ignores a link that leads nowhere.
         let Ok(metadata) = fs::metadata(&path) else { return true };
-        metadata.modified().is_ok_and(|modified| !(start..SystemTime::now()).contains(&modified))
-            && (!metadata.is_dir() || can_watch_whole(&path, start, entries_left))
+        !is_scripts_work(&path, &metadata)
+            && (!metadata.is_dir() || can_watch_whole(&path, is_scripts_work, entries_left))
     })
 }
 
@@ -117,7 +148,7 @@ fn tested_names(text: &[u8]) -> impl Iterator<Item = &str> {
 }
 
 /// Waits for the first part of `dir/name` that does not exist yet.
-fn watch_for(host: &Host, dir: &Path, name: &Path) {
+fn watch_first_missing(host: &Host, dir: &Path, name: &Path) {
     let mut path = dir.to_owned();
     for part in name {
         path.push(part);
