@@ -23,6 +23,7 @@ pub(super) struct PtxasOptions {
     path: PathBuf,
     start: Instant,
     is_pipe: bool,
+    has_started: bool,
 }
 
 /// A ptxas that is waiting for its options. Dropping this lets it go on with one thread.
@@ -36,22 +37,24 @@ impl PtxasOptions {
         fs::write(&path, "").ok()?;
         nvcc.arg(format!("-Xptxas=--options-file={text}"));
         system::end_with_parent(nvcc);
-        Some(Self { path, start: Instant::now(), is_pipe: false })
+        Some(Self { path, start: Instant::now(), is_pipe: false, has_started: false })
     }
 
-    /// Whether the source has run long enough to be given spare cores.
-    pub(super) fn is_long(&self) -> bool {
-        self.start.elapsed() > LONG
+    /// Whether this is a long source whose ptxas has yet to start.
+    pub(super) fn will_want_cores(&self) -> bool {
+        self.is_pipe && !self.has_started
     }
 
     /// Call this often. It returns the source's ptxas, if that is waiting.
     pub(super) fn poll(&mut self) -> Option<WaitingPtxas> {
-        if !self.is_pipe && self.is_long() {
+        if !self.is_pipe && self.start.elapsed() > LONG {
             let new = self.path.with_extension("new");
             self.is_pipe =
                 system::make_pipe(&new).and_then(|()| fs::rename(new, &self.path)).is_ok();
         }
-        self.is_pipe.then(|| system::open_if_read(&self.path))?.ok().map(WaitingPtxas)
+        let pipe = self.is_pipe.then(|| system::open_if_read(&self.path))?.ok()?;
+        self.has_started = true;
+        Some(WaitingPtxas(pipe))
     }
 
     /// Gives `ptxas` its threads. A later ptxas of the same nvcc gets as many, from a plain file.
@@ -149,10 +152,11 @@ mod tests {
         assert!(options.poll().is_none() && read().is_empty());
 
         options.start -= 2 * LONG;
-        assert!(options.poll().is_none());
+        assert!(options.poll().is_none() && options.will_want_cores());
         thread::scope(|scope| {
             let ptxas = scope.spawn(read);
             let waiting = std::iter::repeat_with(|| options.poll()).flatten().next().unwrap();
+            assert!(!options.will_want_cores());
             options.answer(waiting, 5);
             assert_eq!(ptxas.join().unwrap(), "--split-compile=5\n");
         });

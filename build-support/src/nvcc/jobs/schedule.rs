@@ -229,8 +229,8 @@ impl<'a: 'scope, 'scope> Scheduler<'a, 'scope, '_> {
     /// Gives each ptxas that is about to start its share of the spare cores.
     fn share_spare_cores(&mut self) {
         let options = self.running.values().flat_map(|running| &running.ptxas_options);
-        let long_tasks = options.filter(|options| options.is_long()).count().max(1);
-        let share = self.spare_cores().div_ceil(long_tasks).min(MOST_PTXAS_THREADS - 1);
+        let sharers = options.filter(|options| options.will_want_cores()).count().max(1);
+        let share = self.spare_cores().div_ceil(sharers).min(MOST_PTXAS_THREADS - 1);
         for running in self.running.values_mut() {
             let Some(ptxas) = running.ptxas_options.as_mut().and_then(PtxasOptions::poll) else {
                 continue;
