@@ -45,6 +45,18 @@ fn unbuilt(name: &str) -> Project {
     project
 }
 
+/// Two checkouts that share a cache, and can be built at the same time.
+fn two_checkouts() -> (Project, Project) {
+    let first = unbuilt("kernels");
+    let second = Project {
+        cache: first.cache.clone(),
+        target: work_dir().join("target two, é"),
+        ..unbuilt("kernels-elsewhere")
+    };
+    cargo_clean(&second);
+    (first, second)
+}
+
 fn entries(cache: &Path) -> Vec<PathBuf> {
     let listed = run(Command::new("find").arg(cache).args([
         "-path",
@@ -170,13 +182,7 @@ fn thorough_explains_a_killed_job() {
 }
 
 fn thorough_two_builds_share_the_work() {
-    let first = unbuilt("kernels");
-    let second = Project {
-        cache: first.cache.clone(),
-        target: work_dir().join("target two, é"),
-        ..unbuilt("kernels-elsewhere")
-    };
-    cargo_clean(&second);
+    let (first, second) = two_checkouts();
     // No compilation starts until both build scripts have.
     let (name, meet) = launcher(
         "meeting",
@@ -214,13 +220,7 @@ fn thorough_an_edit_during_a_compile_is_not_cached() {
 
 /// The first build stops itself in the middle of a source, with its claim held.
 fn thorough_a_suspended_build_is_not_waited_for() {
-    let first = unbuilt("kernels");
-    let second = Project {
-        cache: first.cache.clone(),
-        target: work_dir().join("target two, é"),
-        ..unbuilt("kernels-elsewhere")
-    };
-    cargo_clean(&second);
+    let (first, second) = two_checkouts();
     let (name, stop) = launcher("stopper", "touch \"$here/stopped\"; kill -STOP 0", "");
     let mut cargo = cargo_run(&first);
     #[cfg(unix)]
