@@ -7,7 +7,9 @@ use std::time::{Duration, SystemTime};
 
 use super::{Cache, Kind};
 #[cfg(feature = "probe")]
-use crate::{error::Error, host::Host};
+use crate::error::Error;
+#[cfg(feature = "probe")]
+use crate::host::Host;
 
 const COUNTS_FILE: &str = "counts.txt";
 /// A lock or a partial entry of this age was left by a build that was killed.
