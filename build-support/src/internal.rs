@@ -21,8 +21,10 @@ mod probe {
     use crate::host::{Host, ToolError, process};
     pub use crate::loader::inspect::{Inspection, Needed, inspect};
     pub use crate::nvcc::trial::{NvccTrial, nvcc_trial};
+    pub use crate::nvcc::wrapper::{Wrapped, wrap_nvcc};
     use crate::plan::Plan;
     pub use crate::plan::saved::save;
+    pub use crate::prefix::{Presentation, present, run_request};
 
     pub use crate::tools::flags::{Flags, flags};
 

@@ -113,13 +113,13 @@ pub(crate) fn create(host: &Host, dir: &Path, links: &[Link]) -> Result<(), Erro
 }
 
 #[cfg(unix)]
-fn make_link(target: &Path, link: &Path) -> std::io::Result<()> {
+pub(crate) fn make_link(target: &Path, link: &Path) -> std::io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 
 /// Windows reserves symbolic links for administrators, so this makes a hard link or a copy.
 #[cfg(not(unix))]
-fn make_link(target: &Path, link: &Path) -> std::io::Result<()> {
+pub(crate) fn make_link(target: &Path, link: &Path) -> std::io::Result<()> {
     if fs::symlink_metadata(link).is_ok() {
         return Ok(());
     }

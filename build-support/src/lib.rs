@@ -35,6 +35,8 @@ mod layout;
 mod loader;
 mod nvcc;
 mod plan;
+#[cfg(feature = "probe")]
+mod prefix;
 mod request;
 mod resolve;
 #[cfg(test)]

@@ -8,20 +8,20 @@ use rigup_tests::workspace;
 #[test]
 fn rigup() {
     let order = "text digest error version host catalog loader config cache discover plan resolve layout \
-                 cargo tools bindings nvcc request internal";
+                 cargo tools bindings nvcc prefix request internal";
     assert_eq!(violations(&workspace().join("build-support/src"), order), [""; 0]);
 }
 
 #[test]
 fn kernels() {
     let order =
-        "sync error dtype components runtime tensor interop operation params cpu gpu sparse ops";
+        "error sync dtype components runtime tensor interop operation params cpu gpu sparse ops";
     assert_eq!(violations(&workspace().join("kernels/src"), order), [""; 0]);
 }
 
 #[test]
 fn probe() {
-    let order = "error output log query report environment cache check export matrix cli";
+    let order = "error output shell log query report environment cache check run export matrix cli";
     assert_eq!(violations(&workspace().join("probe/src"), order), [""; 0]);
 }
 
@@ -70,7 +70,10 @@ fn violations(src: &Path, order: &str) -> Vec<String> {
         for (line, number) in product.lines().zip(1..) {
             // An exported macro expands in other crates, which see only the root.
             let code = line.split("//").next().unwrap().replace("$crate::", "");
-            let code = code.replace(&"super::".repeat(parts.len()), "crate::");
+            // A string may hold code for another crate, and an indented `use` is in an inner module.
+            let code: String = code.split('"').step_by(2).collect();
+            let depth = parts.len() + usize::from(code.starts_with("    use "));
+            let code = code.replace(&"super::".repeat(depth), "crate::");
             if !code.split("crate::").skip(1).all(is_allowed) {
                 violations.push(format!("{name}:{number}: {}", line.trim()));
             }

@@ -8,6 +8,7 @@ use super::{directives, symbols};
 use crate::discover::run_time::SharedObject;
 use crate::error::Error;
 use crate::host::Host;
+use crate::host::target::Target;
 use crate::plan::Plan;
 
 /// If `object` needs it, this builds in `dir` an archive that jumps from each standard name to the
@@ -24,13 +25,34 @@ pub(super) fn standard_names(
     let Some(prefix) = details.and_then(|details| details.symbol_prefix.as_deref()) else {
         return Ok(None);
     };
-    let (jump, through) = match plan.target.arch() {
+    let Some(assembly) = assembly(host, &plan.target, &object.path, prefix)? else {
+        return Ok(None);
+    };
+    let name = format!("rigup_names_{}", symbols::tag(&object.path));
+    let source = dir.join(format!("{name}.s"));
+    directives::write(&source, assembly)?;
+    let compiled = super::quiet_cc(dir).file(source).debug(false).try_compile(&name);
+    compiled.map_err(|error| {
+        Error::caused_by(format!("a C compiler is needed to link {}", object.soname), error)
+    })?;
+    Ok(Some(format!("lib{name}.a")))
+}
+
+/// The jumps for each function of `library` that has `prefix`. `None` on a processor that rigup has no
+/// such code for.
+pub(crate) fn assembly(
+    host: &Host,
+    target: &Target,
+    library: &Path,
+    prefix: &str,
+) -> Result<Option<String>, Error> {
+    let (jump, through) = match target.arch() {
         "x86_64" => ("jmp", "@PLT"),
         "aarch64" => ("b", ""),
         _ => return Ok(None),
     };
     let mut assembly = String::from(".section .note.GNU-stack,\"\",%progbits\n");
-    for function in symbols::functions(host, &object.path)? {
+    for function in symbols::functions(host, library)? {
         if let Some(name) =
             function.strip_prefix(prefix).filter(|name| symbols::is_plain_symbol(name))
         {
@@ -40,12 +62,5 @@ pub(super) fn standard_names(
             );
         }
     }
-    let name = format!("rigup_names_{}", symbols::tag(&object.path));
-    let source = dir.join(format!("{name}.s"));
-    directives::write(&source, assembly)?;
-    let compiled = super::quiet_cc(dir).file(source).debug(false).try_compile(&name);
-    compiled.map_err(|error| {
-        Error::caused_by(format!("a C compiler is needed to link {}", object.soname), error)
-    })?;
-    Ok(Some(format!("lib{name}.a")))
+    Ok(Some(assembly))
 }

@@ -20,7 +20,7 @@ pub(super) fn force_link(host: &Host, dir: &Path, objects: &[SharedObject]) -> R
         object.is_pinned || object.record().is_some_and(|record| record.force_link)
     };
     let objects: Vec<&SharedObject> = objects.iter().filter(must_stay).collect();
-    let functions = one_function_each(host, &objects)?;
+    let functions = BTreeSet::from_iter(one_function_each(host, &objects)?);
     if functions.is_empty() {
         return Ok(());
     }
@@ -36,7 +36,10 @@ pub(super) fn force_link(host: &Host, dir: &Path, objects: &[SharedObject]) -> R
 
 /// For each object, a function that no object before it on the link line has too. The link line
 /// has `objects` in reverse.
-fn one_function_each(host: &Host, objects: &[&SharedObject]) -> Result<BTreeSet<String>, Error> {
+pub(crate) fn one_function_each(
+    host: &Host,
+    objects: &[&SharedObject],
+) -> Result<Vec<String>, Error> {
     const MOST_TRIED: usize = 500;
     let tables = objects.iter().map(|object| symbols::functions(host, &object.path));
     let tables: Vec<Vec<String>> = tables.collect::<Result<_, _>>()?;
@@ -56,7 +59,7 @@ fn one_function_each(host: &Host, objects: &[&SharedObject]) -> Result<BTreeSet<
 }
 
 /// C source that refers to each of `functions`.
-fn references(functions: &BTreeSet<String>) -> String {
+pub(crate) fn references(functions: &BTreeSet<String>) -> String {
     let (mut source, mut uses) = (String::new(), String::new());
     for (index, function) in functions.iter().enumerate() {
         let _ = writeln!(source, "extern void kept{index}(void) __asm__(\"{function}\");");

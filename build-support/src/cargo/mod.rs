@@ -1,8 +1,8 @@
 //! Tells Cargo about a plan: link lines, cfgs, run paths, metadata and rerun triggers.
 
-mod alias;
+pub(crate) mod alias;
 pub(crate) mod directives;
-mod force_link;
+pub(crate) mod force_link;
 mod import_stub;
 pub(crate) mod link;
 pub(crate) mod metadata;

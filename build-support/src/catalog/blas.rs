@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::VersionIn::Text;
-use super::{ExtraFile, HeaderMacro, Library, Record, packages};
+use super::{Contents, ExtraFile, HeaderMacro, Library, Record, packages};
 
 /// The libraries that can provide `blas`, best first.
 pub(crate) const PROVIDERS: [Library; 4] =
@@ -86,6 +86,11 @@ pub(crate) const OPENBLAS: Record = Record {
         "scipy_openblas64_",
     ],
     has_lapack: true,
+    contents: Contents {
+        headers: &["cblas.h", "f77blas.h", "lapack.h", "lapacke*"],
+        interfaces: &["openblas", "blas", "cblas", "lapack", "lapacke"],
+        ..Contents::USUAL
+    },
     pins: &["OpenBLAS_HOME", "OpenBLAS_ROOT", "OPENBLAS_ROOT"],
     hints: &[("VCPKG_ROOT", &["installed/x64-windows"])],
     standard_roots: &["opt/homebrew/opt/openblas", "usr/local/opt/openblas", "opt/OpenBLAS"],
@@ -109,6 +114,7 @@ pub(crate) const BLIS: Record = Record {
     headers: &["blis.h"],
     version: &[Text("blis.h", "BLIS_VERSION_STRING")],
     libraries: &["blis", "blis-mt"],
+    contents: Contents { headers: &["cblas.h"], interfaces: &["blis"], ..Contents::USUAL },
     pins: &["BLIS_HOME", "BLIS_ROOT"],
     subfolders: &["blis", "blis-openmp", "blis-pthread", "blis-serial"],
     pkg_config: Some("blis"),
@@ -143,6 +149,7 @@ pub(crate) const BLAS: Record = Record {
     header_is_generic: true,
     libraries: &["flexiblas", "cblas", "blas"],
     subfolders: &["flexiblas", "cblas", "blas"],
+    contents: Contents { libraries: &["lapack*"], interfaces: &["cblas"], ..Contents::USUAL },
     pkg_config: Some("cblas"),
     packages: OPENBLAS.packages,
     ..blas("blas")

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::VersionIn::Macros;
 use super::openmp::Runtime;
 use super::record::{Installed, Packages};
-use super::{ExtraFile, Interface, Record, packages};
+use super::{Contents, ExtraFile, Interface, Record, packages};
 use crate::host::Host;
 use crate::host::target::Target;
 use crate::text::file_name;
@@ -44,6 +44,12 @@ pub(crate) const MKL: Record = Record {
     is_blas: true,
     has_lapack: true,
     find_bundled_openmp: Some(intel_runtime),
+    contents: Contents {
+        headers: &["mkl*", "fftw", "i_malloc.h"],
+        libraries: &["mkl_*"],
+        cmake_packages: &["mkl"],
+        ..Contents::USUAL
+    },
     pins: &["MKLROOT", "MKL_ROOT"],
     hints: &[("ONEAPI_ROOT", &["mkl/latest", "mkl/*"])],
     standard_roots: &[

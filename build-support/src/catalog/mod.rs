@@ -5,6 +5,7 @@
 //! crate reads those fields, and does not ask which library it has in hand.
 
 pub(crate) mod blas;
+mod contents;
 pub(crate) mod cuda;
 mod file_names;
 mod library;
@@ -15,6 +16,7 @@ mod record;
 mod rocm;
 
 pub use blas::Interface;
+pub(crate) use contents::Contents;
 pub use library::Library;
 pub use mkl::Threading;
 #[cfg(feature = "bindgen")]

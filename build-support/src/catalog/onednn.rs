@@ -1,7 +1,7 @@
 //! oneDNN, as a prebuilt library or as a source tree.
 
 use super::VersionIn::Macros;
-use super::{HeaderMacro, Record, SourceTree, packages};
+use super::{Contents, HeaderMacro, Record, SourceTree, packages};
 
 pub(crate) const ONEDNN: Record = Record {
     aliases: &["mkldnn", "dnnl"],
@@ -23,6 +23,11 @@ pub(crate) const ONEDNN: Record = Record {
         header: "include/oneapi/dnnl/dnnl.h",
         description: "the CMakeLists.txt and include/oneapi/dnnl of oneDNN 2 or 3",
     }),
+    contents: Contents {
+        headers: &["oneapi/dnnl", "mkldnn*"],
+        cmake_packages: &["dnnl"],
+        ..Contents::USUAL
+    },
     pins: &["DNNLROOT", "DNNL_ROOT"],
     hints: &[("ONEAPI_ROOT", &["dnnl/latest", "dnnl/*"])],
     standard_roots: &[

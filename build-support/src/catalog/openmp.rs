@@ -1,7 +1,7 @@
 //! The threading runtimes: OpenMP and TBB.
 
 use super::VersionIn::{FileName, Macros};
-use super::{Record, Role, packages};
+use super::{Contents, Record, Role, packages};
 use crate::host::compiler::Family;
 
 pub(crate) const OPENMP: Record = Record {
@@ -36,6 +36,11 @@ pub(crate) const TBB: Record = Record {
     libraries: &["tbb", "tbb12"],
     plugins: &["tbbmalloc.", "tbbbind", "tcm."],
     never_static: true,
+    contents: Contents {
+        headers: &["oneapi/tbb*"],
+        cmake_packages: &["TBB", "tbb"],
+        ..Contents::USUAL
+    },
     pins: &["TBBROOT", "TBB_ROOT"],
     hints: &[("ONEAPI_ROOT", &["tbb/latest", "tbb/*"]), ("MKLROOT", &["", "../../tbb/latest"])],
     standard_roots: &[
@@ -66,6 +71,16 @@ impl Runtime {
             Self::Gnu => "gomp",
             Self::Intel => "iomp5",
             Self::Llvm => "omp",
+        }
+    }
+
+    /// The names under which programs ask the loader for it.
+    #[cfg(feature = "probe")]
+    pub(crate) fn sonames(self) -> &'static [&'static str] {
+        match self {
+            Self::Gnu => &["libgomp.so.1"],
+            Self::Intel => &["libiomp5.so"],
+            Self::Llvm => &["libomp.so", "libomp.so.5"],
         }
     }
 

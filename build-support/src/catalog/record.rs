@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Library;
+use super::{Contents, Library};
 use crate::host::Host;
 use crate::host::target::Target;
 use crate::version::Version;
@@ -90,6 +90,10 @@ pub struct Record {
     pub(crate) source_tree: Option<SourceTree>,
     /// Finds the OpenMP runtime that was installed with a library that does not name one itself.
     pub(crate) find_bundled_openmp: Option<FindFile>,
+
+    /// What a conventional install of it holds.
+    #[cfg_attr(not(feature = "probe"), expect(dead_code))]
+    pub(crate) contents: Contents,
 
     /// Variables that name its root. The first that is set pins it: no other copy may be used.
     pub(crate) pins: Names,
@@ -272,6 +276,7 @@ impl Record {
             program: None,
             source_tree: None,
             find_bundled_openmp: None,
+            contents: Contents::USUAL,
             pins: &[],
             include_pins: &[],
             library_pins: &[],
@@ -319,7 +324,7 @@ impl Record {
         Self { subfolders, ..self }
     }
 
-    /// Folders under `layout-packages` in which a wheel keeps the library's `include` and `lib`.
+    /// Folders under `site-packages` in which a wheel keeps the library's `include` and `lib`.
     #[must_use]
     pub fn wheel_folders(self, folders: &'static [&'static str]) -> Self {
         Self { wheel_dirs: folders, ..self }

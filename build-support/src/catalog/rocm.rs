@@ -1,7 +1,7 @@
 //! AMD's ROCm libraries.
 
 use super::VersionIn::{FileName, Macros};
-use super::{Library, Record, packages};
+use super::{Contents, Library, Record, packages};
 
 const ROCM_ROOTS: &[&str] =
     &["opt/rocm", "opt/rocm/core", "opt/rocm-*", "opt/rocm/core-*", "Program Files/AMD/ROCm/*"];
@@ -12,6 +12,7 @@ pub(crate) const HIP: Record = Record {
     version: &[Macros("hip/hip_version.h", &["HIP_VERSION_MAJOR", "HIP_VERSION_MINOR"]), FileName],
     libraries: &["amdhip64"],
     never_static: true,
+    contents: Contents::IN_PLACE,
     // Old setups still export `HIP_PATH=/opt/rocm/hip`, a folder that ROCm 6 removed.
     pins: &["ROCM_PATH", "HIP_PATH"],
     standard_roots: ROCM_ROOTS,
@@ -32,6 +33,7 @@ pub(crate) const HIPBLAS: Record = Record {
     ],
     libraries: &["hipblas"],
     never_static: true,
+    contents: Contents::IN_PLACE,
     hints: &[("RIGUP_HIP_ROOT", &[""]), ("ROCM_PATH", &[""]), ("HIP_PATH", &[""])],
     standard_roots: ROCM_ROOTS,
     packages: packages("", "", "libhipblas-dev"),

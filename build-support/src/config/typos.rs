@@ -10,6 +10,7 @@ use crate::text::{closest, one_line};
 const GENERAL: &[&str] = &[
     "RIGUP_LINK",
     "RIGUP_PLAN",
+    "RIGUP_RUN",
     "RIGUP_ONEDNN_SOURCE",
     "RIGUP_ONEDNN_PRIMITIVES",
     "RIGUP_SYSROOT",
@@ -37,6 +38,7 @@ pub(crate) const VENDOR_VARIABLES: &[&str] = &[
     "CUDAARCHS",
     "TORCH_CUDA_ARCH_LIST",
     "CUDA_COMPUTE_CAP",
+    "CMAKE_CUDA_ARCHITECTURES",
     "CUDAHOSTCXX",
     "NVCC_CCBIN",
     "CUDAFLAGS",

@@ -6,6 +6,8 @@
 
 pub(crate) mod arch;
 pub(crate) mod batch;
+#[cfg(feature = "probe")]
+pub(crate) mod choice;
 mod command;
 mod diagnose;
 mod files;
@@ -20,10 +22,12 @@ mod targets;
 mod toolchain;
 #[cfg(feature = "probe")]
 pub(crate) mod trial;
+#[cfg(feature = "probe")]
+pub(crate) mod wrapper;
 
 use std::path::PathBuf;
 
-use crate::Library;
+use crate::catalog::Library;
 pub use arch::Arch;
 pub use batch::Batch;
 pub use source::Source;

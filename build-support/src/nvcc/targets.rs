@@ -56,6 +56,15 @@ impl<'a> Support<'a> {
         let from_variable =
             || VARIABLES.iter().find_map(|&name| Some((name, self.host.text_var(name)?)));
         let asked = script.map(|list| ("the build script", list.to_owned())).or_else(from_variable);
+        self.choose_as_asked(asked, warnings)
+    }
+
+    /// `asked` says who asked for which list. Without it, the choice goes by this machine's GPUs.
+    pub(super) fn choose_as_asked(
+        &self,
+        asked: Option<(&str, String)>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Code>, Error> {
         let codes = match asked {
             Some((by, list)) => self.asked_for(by, &list, warnings)?,
             None => self.detected(warnings).unwrap_or_else(|reason| {
@@ -68,12 +77,7 @@ impl<'a> Support<'a> {
                 codes
             }),
         };
-        let mut merged: BTreeMap<Arch, Code> = BTreeMap::new();
-        for code in codes {
-            let entry = merged.entry(code.arch).or_insert(code);
-            (entry.machine, entry.ptx) = (entry.machine | code.machine, entry.ptx | code.ptx);
-        }
-        Ok(merged.iter().map(|(_, &code)| code).collect::<Vec<_>>())
+        Ok(merge(codes))
     }
 
     fn asked_for(
@@ -165,6 +169,16 @@ impl<'a> Support<'a> {
             Ok(with_ptx(codes))
         }
     }
+}
+
+/// Each architecture of `codes` once, oldest first, with every kind of code that is wanted for it.
+pub(super) fn merge(codes: impl IntoIterator<Item = Code>) -> Vec<Code> {
+    let mut merged: BTreeMap<Arch, Code> = BTreeMap::new();
+    for code in codes {
+        let entry = merged.entry(code.arch).or_insert(code);
+        (entry.machine, entry.ptx) = (entry.machine | code.machine, entry.ptx | code.ptx);
+    }
+    merged.into_values().collect()
 }
 
 /// Machine code for each, so that a driver older than nvcc can run it, and PTX for the newest.

@@ -74,7 +74,7 @@ impl Toolchain {
         scratch: &Path,
         warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
-        let (nvcc, version) = nvcc_of(&plan);
+        let (nvcc, _) = nvcc_of(&plan);
         quote::path(nvcc)?;
         let named = Library::NVCC
             .record()
@@ -87,29 +87,8 @@ impl Toolchain {
             launcher = launcher_words(host, name)?;
         }
 
-        let variable_flags =
-            [words(host, "NVCC_PREPEND_FLAGS")?, words(host, "NVCC_APPEND_FLAGS")?].concat();
-        let own_flags =
-            kernels.options.flags.iter().chain(&user_flags).cloned().collect::<Vec<_>>();
-        let all_flags = [&variable_flags[..], &own_flags].concat();
-        let include_dirs = plan.get(Library::CUDA).map_or(&[][..], |toolkit| &toolkit.include_dirs);
-        let search = CompilerSearch {
-            host,
-            target: &plan.target,
-            nvcc,
-            version,
-            include_dirs,
-            flags: &all_flags,
-        };
-        let trial_file = scratch.join("trial.cu");
-        let allow = own_flags
-            .iter()
-            .map(String::as_str)
-            .filter(|flag| flag.ends_with("-allow-unsupported-compiler"));
-        let compiler = search.find(
-            |compiler| trial(host, nvcc, compiler, include_dirs, allow.clone(), &trial_file),
-            warnings,
-        )?;
+        let own_flags = [&kernels.options.flags[..], &user_flags].concat();
+        let compiler = host_compiler(host, &plan, &own_flags, scratch, warnings)?;
 
         COMPILER_VARIABLES.iter().for_each(|name| drop(host.var(name)));
         let quick_flag = quick_flag(host, nvcc, warnings)?;
@@ -119,7 +98,7 @@ impl Toolchain {
             launcher,
             env: compiler.env.clone(),
             is_msvc,
-            variable_flags,
+            variable_flags: variable_flags(host)?,
             unlisted_flags: format!(
                 "{:?}",
                 is_msvc.then(|| ["CL", "_CL_"].map(|name| host.var(name)))
@@ -133,6 +112,35 @@ impl Toolchain {
         let (nvcc, version) = nvcc_of(&self.plan);
         Support::level(host, nvcc, version)
     }
+}
+
+/// A host compiler that the plan's nvcc accepts when it is given `own_flags`. `scratch` is a folder for
+/// a trial file.
+pub(super) fn host_compiler(
+    host: &Host,
+    plan: &Plan,
+    own_flags: &[String],
+    scratch: &Path,
+    warnings: &mut Vec<String>,
+) -> Result<HostCompiler, Error> {
+    let (nvcc, version) = nvcc_of(plan);
+    let flags = &[&variable_flags(host)?, own_flags].concat();
+    let include_dirs = plan.get(Library::CUDA).map_or(&[][..], |toolkit| &toolkit.include_dirs);
+    let search = CompilerSearch { host, target: &plan.target, nvcc, version, include_dirs, flags };
+    let trial_file = scratch.join("trial.cu");
+    let allow = own_flags
+        .iter()
+        .map(String::as_str)
+        .filter(|flag| flag.ends_with("-allow-unsupported-compiler"));
+    search.find(
+        |compiler| trial(host, nvcc, compiler, include_dirs, allow.clone(), &trial_file),
+        warnings,
+    )
+}
+
+/// The flags that nvcc takes from its own variables.
+pub(super) fn variable_flags(host: &Host) -> Result<Vec<String>, Error> {
+    Ok([words(host, "NVCC_PREPEND_FLAGS")?, words(host, "NVCC_APPEND_FLAGS")?].concat())
 }
 
 fn quick_flag(

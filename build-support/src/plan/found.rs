@@ -170,7 +170,7 @@ impl Found {
         self.origin.0 == *origin
     }
 
-    pub(super) fn set_origin(&mut self, label: String) {
+    pub(crate) fn set_origin(&mut self, label: String) {
         self.origin = (Origin::from_label(&label), label);
     }
 

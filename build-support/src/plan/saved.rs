@@ -1,4 +1,5 @@
 //! Saved plans. `rigup --save FILE` writes one, and `RIGUP_PLAN=FILE` uses it in place of a search.
+//! `rigup run` saves one too, for the build scripts of its command.
 
 use std::path::Path;
 
@@ -14,6 +15,9 @@ use crate::loader::elf;
 use crate::text::show;
 
 const LARGEST: u64 = 16 << 20;
+/// `rigup run` sets this variable to its tree, in which [`RUN_FILE`] is the plan.
+pub(crate) const RUN_VARIABLE: &str = "RIGUP_RUN";
+pub(crate) const RUN_FILE: &str = "plan";
 
 /// The plan as the text of a file. Each library and header gets a stamp, by which a later build
 /// can tell that it has changed.
@@ -48,23 +52,63 @@ pub(crate) fn load(host: &Host, file: &Path, config: &Config) -> Result<Plan, Er
             show(file)
         ))
     };
+    select(host, &read(host, file, refuse)?, config).map_err(refuse)
+}
+
+/// The part of the plan of `rigup run` that `config` asks for. `None` if that plan does not apply,
+/// because the target is another or the user has since named another copy of a library.
+pub(crate) fn load_from_run(
+    host: &Host,
+    tree: &Path,
+    config: &Config,
+) -> Result<Option<Plan>, Error> {
+    let refuse = |reason: String| {
+        Error::input(format!(
+            "the plan of `rigup run` in {} cannot be used: {reason}\n  help: set variables before `rigup run` or `rigup env --run`, and run that again from a new shell",
+            show(tree)
+        ))
+    };
+    let saved = read(host, &tree.join(RUN_FILE), refuse)?;
+    if saved.target != config.target || saved.found().any(|found| is_overruled(host, tree, found)) {
+        return Ok(None);
+    }
+    select(host, &saved, config).map(Some).map_err(refuse)
+}
+
+/// Whether the strongest variable that says where a library is names neither the tree nor this copy.
+fn is_overruled(host: &Host, tree: &Path, found: &Found) -> bool {
+    let own = format!("RIGUP_{}_ROOT", found.library.upper());
+    let mut names = [&*own].into_iter().chain(found.library.record().pins.iter().copied());
+    names.find_map(|name| host.path_var(name)).is_some_and(|named| {
+        // A variable for nvcc may have other words around the path.
+        let is_in_tree = named.to_string_lossy().contains(&*tree.to_string_lossy());
+        let (named, root) = (host.real_path(&named), host.real_path(&found.root));
+        !is_in_tree && !named.starts_with(&root) && !root.starts_with(&named)
+    })
+}
+
+fn read(host: &Host, file: &Path, refuse: impl Fn(String) -> Error) -> Result<Plan, Error> {
     let text = host
         .read_text(file, LARGEST)
         .map_err(|error| refuse(error.to_string()).with_source(error))?;
-    let saved = format::read(&text, Format::Choice).map_err(refuse)?;
+    format::read(&text, Format::Choice).map_err(refuse)
+}
+
+/// What `config` asks for of `saved`, or the reason why that plan cannot be used.
+fn select(host: &Host, saved: &Plan, config: &Config) -> Result<Plan, String> {
     if saved.target != config.target {
-        return Err(refuse(format!(
+        return Err(format!(
             "it is for {}, and the target is {}",
             saved.target(),
             config.target.triple()
-        )));
+        ));
     }
     let mut plan = Plan { warnings: config.warnings.clone(), ..Plan::empty(saved.target.clone()) };
     let mut available = Vec::new();
     for (&library, requirement) in
         config.requirements.iter().filter(|(_, requirement)| requirement.asked)
     {
-        let Some(reason) = why_unavailable(&saved, config, library) else {
+        let Some(reason) = why_unavailable(saved, config, library) else {
             available.push(library);
             continue;
         };
@@ -79,10 +123,9 @@ pub(crate) fn load(host: &Host, file: &Path, config: &Config) -> Result<Plan, Er
         });
     }
     for found in saved.with_needs(&available) {
-        check_unchanged(host, found)
-            .map_err(|reason| refuse(format!("it is stale, as {reason}")))?;
+        check_unchanged(host, found).map_err(|reason| format!("it is stale, as {reason}"))?;
         if let Some(setting) = contradicted_setting(host, config, found) {
-            return Err(refuse(format!("its {} was not saved as {setting} asks", found.library)));
+            return Err(format!("its {} was not saved as {setting} asks", found.library));
         }
         let mut found = found.clone();
         // The file has only a library's name, and the request has its whole record.

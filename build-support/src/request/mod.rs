@@ -71,9 +71,14 @@ impl Request {
     pub(crate) fn plan(&self, host: &Host) -> Result<Plan, Error> {
         let config = Config::read(host, self)?;
         let context = SearchContext::new(host, config.target.clone());
-        let mut plan = match host.path_var("RIGUP_PLAN") {
-            Some(file) => saved::load(host, &file, &config)?,
-            None => resolve(&config, &discover(&context, &config)),
+        let search = || resolve(&config, &discover(&context, &config));
+        let mut plan = match (host.path_var("RIGUP_PLAN"), host.path_var(saved::RUN_VARIABLE)) {
+            (Some(file), _) => saved::load(host, &file, &config)?,
+            (None, Some(tree)) => match saved::load_from_run(host, &tree, &config)? {
+                Some(given) => complete(given, search),
+                None => search(),
+            },
+            (None, None) => search(),
         };
         plan.add_supporting_files(&context);
         plan.warnings.extend(host.take_warnings());
@@ -93,6 +98,18 @@ impl Plan {
     pub fn inherited() -> Result<Self, Error> {
         metadata::inherited(&Host::real()).map(before_user_code)
     }
+}
+
+/// The plan that `rigup run` gave, with whatever else a search finds, such as a user's own record. The
+/// variables of `rigup run` keep that search to the same toolkit and OpenMP runtime.
+fn complete(given: Plan, search: impl FnOnce() -> Plan) -> Plan {
+    if given.missing.is_empty() {
+        return given;
+    }
+    let mut plan = search();
+    plan.found.retain(|found| !given.has(found.library));
+    plan.extend(&given);
+    plan
 }
 
 /// Prints everything that follows from the plan, apart from the rerun triggers.

@@ -3,7 +3,7 @@
 pub(crate) mod toolkit;
 
 use super::VersionIn::{CudaMacro, Macros};
-use super::{ExtraFile, Library, Program, Record, Role, packages};
+use super::{Contents, ExtraFile, Library, Program, Record, Role, packages};
 
 /// Every library with a CUDA role is also searched for in the places that this record names.
 pub(crate) const CUDA: Record = Record {
@@ -21,6 +21,7 @@ pub(crate) const CUDA: Record = Record {
     libraries: &["cudart"],
     extra_files: &[(ExtraFile::DeviceRuntime, &["libcudadevrt.a", "cudadevrt.lib"])],
     soname_is_major: true,
+    contents: toolkit::CONTENTS,
     pins: &["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR"],
     hints: &[("NVHPC_ROOT", &["cuda/*"])],
     standard_roots: &[
@@ -101,6 +102,7 @@ pub(crate) const CUBLASLT: Record = Record {
     libraries: &["cublasLt"],
     // cuBLAS and cuBLASLt are one package, so a variable that pins either one pins both.
     pins: &["RIGUP_CUBLAS_ROOT"],
+    contents: Contents { headers: &["cublas*"], libraries: &["cublas*"], ..Contents::USUAL },
     soname_is_major: true,
     wheel_dirs: &["nvidia/cublas"],
     wheel_name: Some("nvidia_cublas"),
@@ -192,6 +194,7 @@ pub(crate) const CUDNN: Record = Record {
     plugins: &["cudnn_"],
     soname_is_major: true,
     never_static: true,
+    contents: Contents { root_variables: &["CUDNN_LIB"], ..Contents::USUAL },
     pins: &["CUDNN_ROOT", "CUDNN_ROOT_DIR", "CUDNN_PATH", "CUDNN_HOME"],
     include_pins: &["CUDNN_INCLUDE_DIR"],
     library_pins: &["CUDNN_LIBRARY", "CUDNN_LIB_DIR"],
@@ -223,6 +226,7 @@ pub(crate) const NVTX: Record = Record {
     // On Windows this variable names the old NVTX 2 library, so it cannot be a pin.
     hints: &[("NVTOOLSEXT_PATH", &["", "c"])],
     extra_include_dirs: &["c/include"],
+    contents: Contents { headers: &["nvtx3", "nvToolsExt*"], ..Contents::USUAL },
     wheel_dirs: &["nvidia/nvtx"],
     wheel_name: Some("nvidia_nvtx"),
     packages: packages("cuda-toolkit[nvtx]{==}", "cuda-nvtx-dev", "nvidia-cuda-dev"),
@@ -233,6 +237,7 @@ pub(crate) const CUTLASS: Record = Record {
     headers: &["cutlass/cutlass.h"],
     nested_includes: &["../tools/util/include"],
     version: &[Macros("cutlass/version.h", &["CUTLASS_MAJOR", "CUTLASS_MINOR", "CUTLASS_PATCH"])],
+    contents: Contents::IN_PLACE,
     pins: &["CUTLASS_DIR", "CUTLASS_PATH", "CUTLASS_ROOT"],
     wheel_dirs: &["cutlass_library/source"],
     wheel_name: Some("nvidia_cutlass"),

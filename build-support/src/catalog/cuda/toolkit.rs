@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::catalog::Record;
+use crate::catalog::{Contents, Record};
 use crate::host::Host;
 use crate::host::target::{Os, Target};
 use crate::text::{digits, file_name};
@@ -10,6 +10,41 @@ use crate::version::Version;
 
 /// The folder in `site-packages` that holds NVIDIA's wheels.
 pub(crate) const WHEEL_NAMESPACE: &str = "nvidia";
+
+/// The toolkit's files, for where it shares its folders with other software, as in `/usr`. These
+/// include the libraries that have no record, and those whose headers are not installed.
+#[rustfmt::skip]
+pub(super) const CONTENTS: Contents = Contents {
+    headers: &[
+        "builtin_types.h", "cccl", "channel_descriptor.h", "common_functions.h", "cooperative_groups*",
+        "crt", "cuComplex.h", "cub", "cuda*", "cufile*", "cupti*", "device_*", "driver_*",
+        "fatbinary_section.h", "host_config.h", "host_defines.h", "library_types.h", "math_constants.h",
+        "math_functions.h", "mma.h", "npp*", "nv*", "sm_*", "surface_*", "texture_*", "thrust",
+        "vector_*",
+    ],
+    libraries: &[
+        "cublas*", "cudadevrt*", "cufft*", "cufile*", "culibos*", "cupti*", "curand*", "cusolver*",
+        "cusparse.*", "cusparse_*", "cutensor*", "metis_static*", "npp*", "nvJitLink*", "nvToolsExt*",
+        "nvblas*", "nvfatbin*", "nvjpeg*", "nvptxcompiler*", "nvrtc*", "nvtx3interop*", "nvvm*",
+    ],
+    cmake_packages: &["cccl", "cub", "libcudacxx", "thrust"],
+    root_variables: &["CUDA_LIBRARY_PATH"],
+    ..Contents::USUAL
+};
+
+/// What the toolkit has in the folder of nvcc, as in [`Contents`].
+#[cfg(feature = "probe")]
+#[rustfmt::skip]
+pub(crate) const TOOLS: &[&str] = &[
+    "__nvcc_device_query", "bin2c", "compute-sanitizer", "crt", "cu++filt", "cuda-gdb*", "cudafe++",
+    "cuobjdump", "fatbinary", "ncu*", "nsys*", "nvcc.profile", "nvdisasm", "nvlink", "nvprune", "ptxas",
+    "tileiras",
+];
+
+/// The headers that declare the functions of the driver.
+#[cfg(feature = "probe")]
+pub(crate) const DRIVER_HEADERS: &[&str] =
+    &["cuda.h", "cudaEGL.h", "cudaGL.h", "cudaProfiler.h", "cudaVDPAU.h"];
 
 /// The folders of one toolkit.
 pub(crate) struct Folders {
@@ -40,7 +75,7 @@ pub(crate) fn folders(host: &Host, target: &Target, record: &Record, root: &Path
 }
 
 /// The folders under a toolkit's `targets` that can serve `target`.
-fn target_dirs(target: &Target) -> &'static [&'static str] {
+pub(crate) fn target_dirs(target: &Target) -> &'static [&'static str] {
     match (target.os(), target.arch()) {
         (Os::Elf, "x86_64") => &["x86_64-linux"],
         (Os::Elf, "aarch64") => &["sbsa-linux", "aarch64-linux"],

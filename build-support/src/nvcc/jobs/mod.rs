@@ -6,7 +6,7 @@
 mod compile;
 mod cost;
 pub(super) mod memory;
-mod outputs;
+pub(super) mod outputs;
 mod pool;
 mod ptxas_options;
 mod schedule;

@@ -115,11 +115,11 @@ fn identity(key: Digest, output: &[u8]) -> Vec<u8> {
 }
 
 /// An entry is the length of the warnings, the warnings, and then the rest.
-fn pack(warnings: &str, rest: &[u8]) -> Vec<u8> {
+pub(in crate::nvcc) fn pack(warnings: &str, rest: &[u8]) -> Vec<u8> {
     [&(warnings.len() as u64).to_le_bytes(), warnings.as_bytes(), rest].concat()
 }
 
-fn unpack(entry: &[u8]) -> Option<(&str, &[u8])> {
+pub(in crate::nvcc) fn unpack(entry: &[u8]) -> Option<(&str, &[u8])> {
     let (len, entry) = entry.split_first_chunk()?;
     let (warnings, rest) = entry.split_at_checked(u64::from_le_bytes(*len).try_into().ok()?)?;
     Some((str::from_utf8(warnings).ok()?, rest))

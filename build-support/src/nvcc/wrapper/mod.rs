@@ -1,0 +1,142 @@
+//! Stands between another build system and nvcc, to give it rigup's cache and host compiler.
+//!
+//! The cache serves a command that compiles one source to one file, if every argument is one that
+//! `arguments` knows. Any other command is left to nvcc as it is.
+
+mod arguments;
+mod depfile;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::SystemTime;
+use std::{env, fs};
+
+use super::fingerprint::{Context, Fingerprint};
+use super::job::{Job, Nvcc};
+use super::jobs::outputs::{pack, unpack};
+use super::{quote, toolchain};
+use crate::cache::{Cache, Counts, FileDigests, Kind};
+use crate::digest::digest;
+use crate::error::Error;
+use crate::host::Host;
+use crate::text::show;
+use arguments::Invocation;
+
+/// What became of a call to nvcc.
+pub enum Wrapped {
+    /// The output is in place, or nvcc failed. What it printed has been passed on.
+    Done(ExitStatus),
+    /// The caller must run this command.
+    Uncached(Command),
+}
+
+/// Does what `nvcc ARGS` would do. `scratch` is an empty folder.
+///
+/// # Errors
+///
+/// A variable makes no sense, or an output cannot be written.
+pub fn wrap_nvcc(
+    nvcc: &Path,
+    args: &[OsString],
+    host_compiler: Option<&Path>,
+    scratch: &Path,
+) -> Result<Wrapped, Error> {
+    let host = Host::real();
+    let variable_flags = toolchain::variable_flags(&host)?;
+    let mut nvcc = Nvcc {
+        path: nvcc.to_owned(),
+        launcher: Vec::new(),
+        env: Vec::new(),
+        is_msvc: false,
+        variable_flags,
+        unlisted_flags: String::new(),
+        source_date: host.var("SOURCE_DATE_EPOCH"),
+    };
+    if let Some(compiler) = host_compiler.filter(|_| !names_host_compiler(&host, &nvcc, args)) {
+        // Through this variable, the arguments stay exactly as they were given.
+        let mut flags = OsString::from(format!("-ccbin \"{}\" ", quote::path(compiler)?));
+        flags.extend(host.var("NVCC_PREPEND_FLAGS"));
+        nvcc.env.push(("NVCC_PREPEND_FLAGS".into(), flags));
+    }
+    let invocation = Invocation::parse(&host, args, &nvcc.variable_flags);
+    if let (Some(invocation), Some(cache)) = (invocation, Cache::open(&host)?)
+        && let Some(status) = compile(&nvcc, &invocation, &cache, scratch)?
+    {
+        return Ok(Wrapped::Done(status));
+    }
+    let mut command = nvcc.command();
+    command.args(args);
+    Ok(Wrapped::Uncached(command))
+}
+
+fn names_host_compiler(host: &Host, nvcc: &Nvcc, args: &[OsString]) -> bool {
+    let args = args.iter().map(|arg| arg.to_string_lossy().into_owned());
+    let words: Vec<String> = args.chain(nvcc.variable_flags.iter().cloned()).collect();
+    let words = arguments::with_options_files(host, &words).unwrap_or(words);
+    words.iter().any(|word| word.starts_with("-ccbin") || word.starts_with("--compiler-bindir"))
+}
+
+/// Takes the output from the cache, or compiles and stores it. Returns `None` if the inputs cannot be
+/// worked out, which is usually an error in the source that nvcc will report.
+fn compile(
+    nvcc: &Nvcc,
+    invocation: &Invocation,
+    cache: &Cache,
+    scratch: &Path,
+) -> Result<Option<ExitStatus>, Error> {
+    let Ok(dir) = env::current_dir() else { return Ok(None) };
+    let job = Job {
+        nvcc,
+        source: invocation.source.clone(),
+        args: invocation.options.clone(),
+        include_dirs: Vec::new(),
+        output: invocation.output.clone(),
+    };
+    let digests = FileDigests::new(cache.clone());
+    let context = Context { crate_dir: &dir, digests, start: SystemTime::now() };
+    let Ok(fingerprint) = Fingerprint::take(&job, &context) else { return Ok(None) };
+    // The messages are stored exactly as nvcc printed them, which a build script's are not.
+    let key = digest(format!("wrapped {}", fingerprint.key));
+
+    let entry = cache.get(Kind::Kernel, key);
+    if let Some((messages, output)) = entry.as_deref().and_then(unpack) {
+        let _ = io::stderr().write_all(fingerprint.sources.show_paths(messages).as_bytes());
+        // A cache that is only read keeps no counts.
+        let _ = cache.count(Kind::Kernel, Counts { hits: 1, misses: 0 });
+        return deliver(invocation, &fingerprint, output).map(|()| Some(ExitStatus::default()));
+    }
+
+    // No other process writes to this file, so it holds what was made from this input.
+    let file = scratch.join("output").with_extension(job.output.extension().unwrap_or_default());
+    let mut command = nvcc.command();
+    command.args(&job.args).arg(&job.source).arg("-o").arg(&file).stdout(Stdio::inherit());
+    let ran = command.output().map_err(Error::io("run", &nvcc.path))?;
+    let _ = io::stderr().write_all(&ran.stderr);
+    if !ran.status.success() {
+        return Ok(Some(ran.status));
+    }
+    let Ok(output) = fs::read(&file) else { return Ok(None) };
+    if Fingerprint::take(&job, &context).is_ok_and(|now| now.is_unchanged_since(&fingerprint)) {
+        let messages = fingerprint.sources.hide_paths(&String::from_utf8_lossy(&ran.stderr));
+        if let Err(error) = cache.put(Kind::Kernel, key, &pack(&messages, &output)) {
+            eprintln!(
+                "rigup: this is not cached, because {} cannot be written: {error}",
+                show(cache.dir())
+            );
+        }
+        let _ = cache.count(Kind::Kernel, Counts { hits: 0, misses: 1 });
+        cache.trim();
+    }
+    deliver(invocation, &fingerprint, &output).map(|()| Some(ran.status))
+}
+
+/// Writes the files that nvcc would have written.
+fn deliver(invocation: &Invocation, fingerprint: &Fingerprint, output: &[u8]) -> Result<(), Error> {
+    if let Some(depfile) = &invocation.depfile {
+        let rules = depfile.rules(&invocation.output, fingerprint.source_paths());
+        fs::write(&depfile.path, rules).map_err(Error::io("write", &depfile.path))?;
+    }
+    fs::write(&invocation.output, output).map_err(Error::io("write", &invocation.output))
+}

@@ -1,0 +1,167 @@
+//! Presents the libraries of the CPU, so that whatever a build asks for leads to one OpenMP runtime.
+
+use std::path::{Path, PathBuf};
+
+use super::generate::Binary;
+use super::install::{INPUTS, Install, link_name};
+use super::pkg_config;
+use crate::catalog::openmp::Runtime;
+use crate::catalog::{Interface, Library, Role, Threading, mkl};
+use crate::config::LinkMode;
+use crate::plan::Found;
+
+pub(super) fn add(install: &mut Install, found: &Found) {
+    let record = found.library.record();
+    if record.role == Role::OpenMp {
+        return add_openmp(install, found);
+    }
+    // The names that are special go in first, and so take the place of the plain links.
+    if found.threading().is_some() {
+        add_mkl_layers(install, found);
+        install.add_files(found);
+        add_mkl_packages(install, found);
+    } else {
+        add_link_names(install, found);
+        install.add_files(found);
+    }
+}
+
+/// Makes each name that a build may know the library by work with `-l` and with pkg-config.
+fn add_link_names(install: &mut Install, found: &Found) {
+    let (record, file) = (found.library.record(), &found.files[0]);
+    // Callers of the standard names pass 32-bit integers.
+    let is_standard =
+        found.interface() != Some(Interface::Ilp64) && found.details.symbol_suffix.is_none();
+    let standard = record.contents.interfaces.iter().copied().filter(|_| is_standard);
+    for name in standard.chain([link_name(file)]) {
+        let prefix = found.details.symbol_prefix.as_ref().filter(|_| name != link_name(file));
+        match prefix {
+            _ if found.link == LinkMode::Static => install.link(&format!("lib/lib{name}.a"), file),
+            Some(prefix) => {
+                let names = Binary::StandardNames(file.clone(), prefix.clone());
+                let names = install.add_binary(&format!("{INPUTS}/standard-names.o"), names);
+                let inputs = Vec::from_iter(names.into_iter().chain([install.add_input(file)]));
+                install.add_linker_script(name, &inputs);
+            }
+            None => install.link(&format!("lib/lib{name}.so"), file),
+        }
+        pkg_config::add(install, found, name, &format!("-l{name}"), &[]);
+    }
+}
+
+/// Intel's and LLVM's runtimes also have the functions of GCC's, so either one stands in for all.
+fn add_openmp(install: &mut Install, found: &Found) {
+    let names: &[Runtime] = match found.details.runtime {
+        Some(Runtime::Gnu) | None => &[Runtime::Gnu],
+        Some(_) => &[Runtime::Gnu, Runtime::Intel, Runtime::Llvm],
+    };
+    for &name in names {
+        link_runtime(install, found, name);
+        // The compiler may still link its own runtime, and other libraries name theirs.
+        if found.link != LinkMode::Static {
+            for soname in name.sonames() {
+                install.add_for_loader(soname, &found.files[0]);
+            }
+        }
+    }
+}
+
+/// Makes the `-l` of the runtime `name` link the plan's runtime.
+fn link_runtime(install: &mut Install, runtime: &Found, name: Runtime) {
+    let extension = if runtime.link == LinkMode::Static { "a" } else { "so" };
+    install.link(&format!("lib/lib{}.{extension}", name.name()), &runtime.files[0]);
+}
+
+/// Makes each of MKL's layers work by its plain name.
+///
+/// The shared layers do not name each other, so `--as-needed` would drop two of the three. Each name
+/// is therefore a linker script, which adds an object that refers to the layer.
+fn add_mkl_layers(install: &mut Install, found: &Found) {
+    let openmp = install.context.plan.get(Library::OPENMP);
+    let suited = openmp.and_then(|openmp| openmp.details.runtime).map(Threading::for_runtime);
+    let dir = found.files[0].parent().unwrap_or(&found.root);
+    install.link("lib/intel64", ".");
+    if let Some(openmp) = openmp {
+        link_runtime(install, openmp, Runtime::Intel);
+    }
+    for &name in [mkl::CORE].iter().chain(found.library.record().layers) {
+        // Both OpenMP layers lead to the one that suits the plan's runtime.
+        let is_openmp = [Threading::Gnu.layer(), Threading::Intel.layer()].contains(&name);
+        let layer = suited.filter(|_| is_openmp).map_or(name, Threading::layer);
+        if let Some(archive) = install.matching(dir, [format!("lib{layer}.a")]).first() {
+            install.link(&format!("lib/lib{name}.a"), dir.join(archive));
+        }
+        let Some(file) = shared_layer(install, found, dir, layer) else { continue };
+        let rivals = other_kinds(layer)
+            .into_iter()
+            .filter_map(|other| shared_layer(install, found, dir, other));
+        let files = [file].into_iter().chain(rivals).collect();
+        let mut inputs = kept(install, found.library, files);
+        if let Some(openmp) = openmp.filter(|openmp| is_openmp && openmp.link != LinkMode::Static) {
+            inputs.extend(kept(install, openmp.library, openmp.files.clone()));
+        }
+        install.add_linker_script(name, &inputs);
+    }
+}
+
+/// The shared library of `layer` that is of the same release as the plan's own layers.
+fn shared_layer(install: &Install, found: &Found, dir: &Path, layer: &str) -> Option<PathBuf> {
+    let version = found.files[0].to_str()?.rsplit_once(".so").map_or("*", |(_, version)| version);
+    Some(dir.join(install.matching(dir, [format!("lib{layer}.so{version}")]).first()?))
+}
+
+/// A layer of each of the two kinds that a program links beside `layer`.
+fn other_kinds(layer: &str) -> [&'static str; 2] {
+    let interfaces = [Interface::Lp64, Interface::Ilp64].map(mkl::interface_layer);
+    match layer {
+        mkl::CORE => [interfaces[0], Threading::Sequential.layer()],
+        _ if interfaces.contains(&layer) => [Threading::Sequential.layer(), mkl::CORE],
+        _ => [interfaces[0], mkl::CORE],
+    }
+}
+
+/// The linker's inputs that put the first of `files` into a program that never calls it. The other
+/// files are linked beside it.
+fn kept(install: &mut Install, library: Library, files: Vec<PathBuf>) -> Vec<PathBuf> {
+    let (name, input) =
+        (format!("{INPUTS}/keep-{}.o", link_name(&files[0])), install.add_input(&files[0]));
+    install
+        .add_binary(&name, Binary::Reference(library, files))
+        .into_iter()
+        .chain([input])
+        .collect()
+}
+
+/// Adds the packages that Intel defines, such as `mkl-dynamic-lp64-iomp`, if their files are there.
+fn add_mkl_packages(install: &mut Install, found: &Found) {
+    const THREADINGS: [(&str, Threading); 4] = [
+        ("seq", Threading::Sequential),
+        ("iomp", Threading::Intel),
+        ("gomp", Threading::Gnu),
+        ("tbb", Threading::Tbb),
+    ];
+    for interface in [Interface::Lp64, Interface::Ilp64] {
+        let defines = if interface == Interface::Ilp64 { &[mkl::ILP64_MACRO][..] } else { &[] };
+        for (word, threading) in THREADINGS {
+            let layers = [mkl::interface_layer(interface), threading.layer(), mkl::CORE];
+            let runtime = match threading {
+                Threading::Sequential => "",
+                Threading::Tbb => " -ltbb -lstdc++",
+                _ => " -liomp5",
+            };
+            let shared = layers.map(|layer| format!("-l{layer}")).join(" ");
+            let archives = layers.map(|layer| format!("\"${{libdir}}/lib{layer}.a\"")).join(" ");
+            let group = format!("-Wl,--start-group {archives} -Wl,--end-group");
+            for (form, extension, libs) in [("dynamic", "so", shared), ("static", "a", group)] {
+                if layers.iter().all(|layer| install.has(&format!("lib/lib{layer}.{extension}"))) {
+                    let libs = format!("{libs}{runtime} -lpthread -lm -ldl");
+                    let name = format!("mkl-{form}-{interface}-{word}");
+                    pkg_config::add(install, found, &name, &libs, defines);
+                }
+            }
+        }
+    }
+    if install.has("lib/libmkl_rt.so") {
+        pkg_config::add(install, found, "mkl-sdl", "-lmkl_rt", &[]);
+    }
+}

@@ -1,0 +1,90 @@
+//! Compiles the few binary files of a tree.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use crate::cargo::{alias, force_link};
+use crate::catalog::Library;
+use crate::discover::run_time::SharedObject;
+use crate::error::Error;
+use crate::host::{Host, compiler, process};
+use crate::plan::Plan;
+use crate::text::{file_name, show};
+
+const TIME_LIMIT: Duration = Duration::from_secs(120);
+/// `CUDA_ERROR_STUB_LIBRARY`
+const STUB_STATUS: u32 = 34;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Binary {
+    /// An object that refers to a function which only the first of these files of a library has, so
+    /// that `--as-needed` cannot drop that file.
+    Reference(Library, Vec<PathBuf>),
+    /// An object that gives a library's functions their names without this prefix.
+    StandardNames(PathBuf, String),
+    /// A library with the SONAME of the CUDA driver, and the functions that these headers name.
+    DriverStub(Vec<PathBuf>),
+}
+
+/// The command that runs the C compiler, if there is one.
+pub(super) fn compiler(host: &Host, plan: &Plan) -> Option<Command> {
+    let words = compiler::words(host, &plan.target);
+    let mut command = Command::new(host.which(&words[0])?);
+    command.args(&words[1..]);
+    Some(command)
+}
+
+pub(super) fn build(host: &Host, plan: &Plan, binary: &Binary, output: &Path) -> Result<(), Error> {
+    let (extension, text, flags): (_, _, &[&str]) = match binary {
+        Binary::Reference(library, files) => {
+            let owned = |file: &PathBuf| SharedObject {
+                owner: Some(*library),
+                ..SharedObject::at(file.clone())
+            };
+            let objects: Vec<SharedObject> = files.iter().map(owned).collect();
+            let functions = force_link::one_function_each(host, &Vec::from_iter(&objects))?;
+            // MKL's layers use the maths library, and do not name it.
+            let functions = functions.into_iter().take(1).chain(["log10".to_owned()]).collect();
+            ("c", force_link::references(&functions), &["-c", "-fno-builtin"])
+        }
+        Binary::StandardNames(file, prefix) => {
+            ("s", alias::assembly(host, &plan.target, file, prefix)?.unwrap_or_default(), &["-c"])
+        }
+        Binary::DriverStub(headers) => (
+            "c",
+            driver_stub(host, headers)?,
+            &["-shared", "-nostdlib", "-Wl,-soname,libcuda.so.1"],
+        ),
+    };
+    let source = output.with_extension(extension);
+    fs::write(&source, text).map_err(Error::io("write", &source))?;
+    let context =
+        format!("the C compiler could not build {}; set CC to one that works", file_name(output));
+    let mut command = compiler(host, plan).ok_or_else(|| Error::build(&context))?;
+    command.args(["-fPIC", "-fno-lto"]).args(flags).arg(&source).arg("-o").arg(output);
+    process::run(&mut command, TIME_LIMIT).map_err(|error| Error::caused_by(context, error))?;
+    fs::remove_file(&source).map_err(Error::io("remove", &source))
+}
+
+/// C source that defines each function of the driver, also in its forms for per-thread streams.
+fn driver_stub(host: &Host, headers: &[PathBuf]) -> Result<String, Error> {
+    let mut names = BTreeSet::new();
+    for header in headers {
+        let text = host
+            .read_text(header, u64::MAX)
+            .map_err(|error| Error::caused_by(format!("cannot read {}", show(header)), error))?;
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        let is_function = |word: &&str| {
+            word.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase))
+        };
+        for word in words.filter(is_function) {
+            names.extend(["", "_ptds", "_ptsz"].map(|suffix| format!("{word}{suffix}")));
+        }
+    }
+    let aliases =
+        names.iter().map(|name| format!("int {name}(void) __attribute__((alias(\"stub\")));\n"));
+    Ok(format!("static int stub(void) {{ return {STUB_STATUS}; }}\n{}", String::from_iter(aliases)))
+}

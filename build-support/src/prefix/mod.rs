@@ -1,0 +1,182 @@
+//! Presents a plan as conventional installs, for build systems that know nothing of rigup.
+//!
+//! The installs are folders of one tree of links in the cache. `install` fills such a folder for any
+//! library, and `cuda` and `cpu` add what is particular to those families. `tree` writes the result,
+//! `variables` leads tools to it, and `gaps` says what it cannot supply.
+
+mod cpu;
+mod cuda;
+mod gaps;
+mod generate;
+mod install;
+mod pkg_config;
+#[cfg(test)]
+#[cfg(unix)]
+mod tests;
+mod tree;
+mod variables;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use crate::cargo::rpath::run_path;
+use crate::catalog::{Library, Role};
+use crate::config::Request;
+use crate::discover::Origin;
+use crate::discover::run_time::Location;
+use crate::error::Error;
+use crate::host::Host;
+use crate::host::target::Os;
+use crate::layout;
+use crate::nvcc::choice::Choice;
+use crate::plan::format::{self, Format};
+use crate::plan::{Found, Plan, saved};
+use crate::text::{plain, show};
+use install::Install;
+use tree::{Entry, Tree};
+
+/// The folder of the cache that holds the trees.
+const TREES: &str = "trees";
+/// The folder of a tree that goes on the loader's path. It has no stub and no linker script.
+const LOADER_DIR: &str = "load";
+
+/// What a command needs in order to see a plan as conventional installs.
+pub struct Presentation {
+    /// The name of the tree. It differs for every plan.
+    pub id: String,
+    /// The variables to set, each with its whole value.
+    pub variables: Vec<(String, OsString)>,
+    /// The folders in which a program must look for the libraries when no variable is set.
+    pub run_path: Vec<PathBuf>,
+    /// What the user should know before a build starts.
+    pub notes: Vec<String>,
+}
+
+/// What to look for when `libraries` are named: those, and the rest of the installs that they are in.
+pub fn run_request(libraries: &[Library]) -> Request {
+    let is_cuda = |library: &Library| library.record().role.is_cuda();
+    let is_wanted = |other: &Library| match other.record().role {
+        _ if libraries.is_empty() => true,
+        Role::OpenMp => !libraries.iter().all(is_cuda),
+        role => role.is_cuda() && libraries.iter().any(is_cuda),
+    };
+    let request = Library::all().filter(is_wanted).fold(Request::new(), Request::optional);
+    libraries.iter().copied().fold(request, Request::require)
+}
+
+/// Makes the tree for `plan` unless it is there. `wrapper` is the command that the tree's nvcc runs,
+/// and `scratch` is an empty folder.
+///
+/// # Errors
+///
+/// The tree cannot be written, or a variable asks for an architecture that nvcc lacks.
+pub fn present(plan: &Plan, wrapper: &[String], scratch: &Path) -> Result<Presentation, Error> {
+    let host = Host::real();
+    let trees = trees_dir(&host)?;
+    let mut notes = Vec::new();
+    let choice = Choice::make(&host, plan, scratch, &mut notes)?;
+    let presented = portable(plan, &trees);
+    let context = Context { host: &host, plan: &presented, choice: choice.as_ref(), wrapper };
+
+    // Some files hold the tree's own path, so its name comes from a tree that has no path yet.
+    let id = context.tree(Path::new(""))?.digest();
+    let tree = context.tree(&trees.join(&id))?;
+    tree.create(&host, &presented)?;
+
+    let real = run_path(std::slice::from_ref(&presented))?;
+    let loader_dir = (plan.target.os() == Os::Elf).then(|| tree.root().join(LOADER_DIR));
+    // The installs come last, so that a program still starts after the cache has been deleted.
+    let run_path: Vec<PathBuf> = loader_dir.into_iter().chain(real.dirs).collect();
+    let variables = variables::for_tree(&context, &tree, &run_path)?;
+
+    notes.extend(gaps::notes(&context, &tree, plan));
+    // A command inside another `rigup run` has been told already.
+    if host.path_var(saved::RUN_VARIABLE).as_deref() == Some(tree.root()) {
+        notes.clear();
+    }
+    Ok(Presentation { id, variables, run_path, notes })
+}
+
+fn trees_dir(host: &Host) -> Result<PathBuf, Error> {
+    let cache = host.cache_dir();
+    let dir = cache.ok_or_else(|| Error::input("there is no home folder; set RIGUP_CACHE_DIR"))?;
+    // The path goes into lists of folders, linker scripts, .pc files and nvcc's shell commands.
+    let special = if cfg!(windows) { ";\"" } else { ":;\"'`$#\\" };
+    match plain(&dir).filter(|text| !text.contains(|c| special.contains(c))) {
+        Some(_) => Ok(dir.join(TREES)),
+        None => Err(Error::input(format!(
+            "build tools cannot be given a path under {}; set RIGUP_CACHE_DIR to a folder whose path has none of {special}",
+            show(&dir)
+        ))),
+    }
+}
+
+/// The plan without what depends on how it was found, so that the same libraries give the same tree.
+fn portable(plan: &Plan, trees: &Path) -> Plan {
+    let mut found = plan.found.clone();
+    // Inside another `rigup run`, a search also finds what that tree has generated.
+    found.retain(|found| !found.library.record().is_driver || !found.root.starts_with(trees));
+    for found in found.iter_mut().filter(|found| !found.is_from(&Origin::Compiler)) {
+        found.set_origin(saved::RUN_VARIABLE.to_owned());
+    }
+    Plan { found, ..Plan::empty(plan.target.clone()) }
+}
+
+/// Everything that a tree is made from.
+struct Context<'a> {
+    host: &'a Host,
+    plan: &'a Plan,
+    /// This is present if the plan has nvcc.
+    choice: Option<&'a Choice>,
+    wrapper: &'a [String],
+}
+
+impl Context<'_> {
+    /// The folder of the tree that holds `found`. `None` if it is used where it is installed, or if
+    /// it has nothing to present.
+    fn install_of(&self, found: &Found) -> Option<&'static str> {
+        let record = found.library.record();
+        if self.plan.target.os() != Os::Elf || record.contents.is_used_in_place {
+            return None;
+        }
+        if record.role.is_cuda() {
+            return self.plan.has(Library::CUDA).then(|| Library::CUDA.name());
+        }
+        (found.is_linked() && !found.is_from(&Origin::Compiler)).then_some(record.name)
+    }
+
+    fn tree(&self, root: &Path) -> Result<Tree, Error> {
+        let mut tree = Tree::new(root);
+        tree.add(saved::RUN_FILE, Entry::Plan(format::write(self.plan, Format::Choice)));
+        // Build systems remember the architectures, so another choice must give another tree.
+        if let Some(choice) = self.choice {
+            tree.add("architectures", Entry::Text(choice.cmake_list() + "\n"));
+        }
+        if self.plan.target.os() != Os::Elf {
+            return Ok(tree);
+        }
+        self.add_run_time_files(&mut tree)?;
+        // The toolkit comes last, because a library that was found elsewhere replaces its own copy.
+        for found in self.plan.found.iter().rev() {
+            let Some(name) = self.install_of(found) else { continue };
+            let mut install = Install::new(self, &mut tree, name);
+            match found.library.record().role.is_cuda() {
+                true => cuda::add(&mut install, found)?,
+                false => cpu::add(&mut install, found),
+            }
+        }
+        Ok(tree)
+    }
+
+    fn add_run_time_files(&self, tree: &mut Tree) -> Result<(), Error> {
+        let files = self.plan.run_time_files(&self.plan.libraries())?;
+        for object in files.objects.iter().chain(&files.plugins) {
+            if !layout::is_link_only(object) && object.location != Location::System {
+                for name in [&object.soname].into_iter().chain(&object.aliases) {
+                    tree.add(format!("{LOADER_DIR}/{name}"), Entry::Link(object.path.clone()));
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,131 @@
+//! A tree of links and generated files: first as data, and then on the disk.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+use std::{fs, io};
+
+use xxhash_rust::xxh3::Xxh3;
+
+use super::generate::{self, Binary};
+use crate::error::Error;
+use crate::host::Host;
+use crate::layout::make_link;
+use crate::plan::{Plan, saved};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Entry {
+    /// A symbolic link. A relative one stays inside the tree.
+    Link(PathBuf),
+    Text(String),
+    /// A shell script, without its first line.
+    Script(String),
+    /// The saved plan. This text lacks the stamps, which take longer to work out.
+    Plan(String),
+    Binary(Binary),
+}
+
+pub(super) struct Tree {
+    root: PathBuf,
+    /// Each key is a path within the tree.
+    entries: BTreeMap<String, Entry>,
+}
+
+impl Tree {
+    pub(super) fn new(root: &Path) -> Self {
+        Self { root: root.to_owned(), entries: BTreeMap::new() }
+    }
+
+    pub(super) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Adds an entry, unless the name is taken.
+    pub(super) fn add(&mut self, name: impl Into<String>, entry: Entry) {
+        self.entries.entry(name.into()).or_insert(entry);
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&Entry> {
+        self.entries.get(name)
+    }
+
+    /// A digest of the entries, and of the length and date of what each link leads to. So an install
+    /// that is updated in place gives another tree.
+    pub(super) fn digest(&self) -> String {
+        let mut hasher = Xxh3::new();
+        for (name, entry) in &self.entries {
+            (name, entry).hash(&mut hasher);
+            if let Entry::Link(target) = entry
+                && target.is_absolute()
+                && let Ok(metadata) = fs::metadata(target)
+            {
+                // Container images keep only whole seconds, and no length for a folder.
+                let age =
+                    metadata.modified().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+                let len = metadata.is_file().then_some(metadata.len());
+                (len, age.map(|age| age.as_secs())).hash(&mut hasher);
+            }
+        }
+        format!("{:016x}", hasher.digest())
+    }
+
+    fn is_complete(&self) -> bool {
+        self.entries.keys().all(|name| fs::symlink_metadata(self.root.join(name)).is_ok())
+    }
+
+    /// Writes the tree, unless it is there. It is made under another name and then renamed, so other
+    /// processes see all of it or nothing.
+    pub(super) fn create(&self, host: &Host, plan: &Plan) -> Result<(), Error> {
+        if self.is_complete() {
+            return Ok(());
+        }
+        let partial = self.root.with_extension(format!("{:x}", RandomState::new().hash_one(0)));
+        let outcome = self.write(host, plan, &partial).and_then(|()| self.move_in(&partial));
+        // It is still there after a failure, or if another process was first.
+        let _ = fs::remove_dir_all(&partial);
+        outcome
+    }
+
+    fn write(&self, host: &Host, plan: &Plan, dir: &Path) -> Result<(), Error> {
+        for (name, entry) in &self.entries {
+            let path = dir.join(name);
+            let parent = path.parent().unwrap_or(dir);
+            fs::create_dir_all(parent).map_err(|error| {
+                Error::input(format!(
+                    "cannot create {}: {error}; set RIGUP_CACHE_DIR to a folder that can be written",
+                    parent.display()
+                ))
+            })?;
+            let written = match entry {
+                Entry::Link(target) => make_link(target, &path),
+                Entry::Text(text) => fs::write(&path, text),
+                Entry::Script(text) => write_script(&path, text),
+                Entry::Plan(_) => fs::write(&path, saved::save(plan)),
+                Entry::Binary(binary) => generate::build(host, plan, binary, &path).map(Ok)?,
+            };
+            written.map_err(Error::io("create", &path))?;
+        }
+        Ok(())
+    }
+
+    fn move_in(&self, partial: &Path) -> Result<(), Error> {
+        if fs::rename(partial, &self.root).is_ok() || self.is_complete() {
+            return Ok(());
+        }
+        // The tree is there, and a part of it has been deleted.
+        let _ = fs::remove_dir_all(&self.root);
+        match fs::rename(partial, &self.root) {
+            Err(error) if !self.is_complete() => Err(Error::io("create", &self.root)(error)),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn write_script(path: &Path, text: &str) -> io::Result<()> {
+    let mut options = fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o777);
+    let mut file = options.write(true).create_new(true).open(path)?;
+    io::Write::write_all(&mut file, format!("#!/bin/sh\n{text}\n").as_bytes())
+}

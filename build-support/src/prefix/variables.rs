@@ -1,0 +1,134 @@
+//! The variables that lead build scripts, compilers, CMake, pkg-config and the loader to a tree.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::Context;
+use super::tree::Tree;
+use crate::catalog::cuda::toolkit::NvccCommand;
+use crate::catalog::{Library, Role};
+use crate::discover::Origin;
+use crate::error::Error;
+use crate::host::target::Os;
+use crate::plan::{Found, saved};
+use crate::text::push_new;
+
+struct Variables<'a> {
+    context: &'a Context<'a>,
+    values: BTreeMap<String, OsString>,
+    /// The folders that go before those that each list has already.
+    lists: BTreeMap<&'static str, Vec<PathBuf>>,
+}
+
+/// `run_path` begins with the tree's folder for the loader, if it has one.
+pub(super) fn for_tree(
+    context: &Context,
+    tree: &Tree,
+    run_path: &[PathBuf],
+) -> Result<Vec<(String, OsString)>, Error> {
+    let mut variables = Variables { context, values: BTreeMap::new(), lists: BTreeMap::new() };
+    variables.set(saved::RUN_VARIABLE, tree.root());
+    for found in context.plan.found() {
+        match context.install_of(found) {
+            Some(name) => variables.add_install(found, &tree.root().join(name)),
+            None => variables.add_in_place(found),
+        }
+    }
+    for (name, value) in context.choice.iter().flat_map(|choice| choice.spellings()) {
+        variables.set(name, value);
+    }
+    match context.plan.target.os() {
+        Os::Elf => {
+            // An install's own folder may hold other libraries, which would replace the system's.
+            variables.prepend("LD_LIBRARY_PATH", &run_path[..1]);
+            // GNU ld makes this the run path of a program that is given none.
+            variables.prepend("LD_RUN_PATH", run_path);
+        }
+        Os::Apple => variables.prepend("DYLD_FALLBACK_LIBRARY_PATH", run_path),
+        Os::Windows => variables.prepend("PATH", run_path),
+    }
+    variables.finish()
+}
+
+impl Variables<'_> {
+    fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.values.insert(name.to_owned(), value.into());
+    }
+
+    fn prepend(&mut self, name: &'static str, dirs: &[PathBuf]) {
+        dirs.iter().for_each(|dir| push_new(self.lists.entry(name).or_default(), dir.clone()));
+    }
+
+    fn add_install(&mut self, found: &Found, root: &Path) {
+        let record = found.library.record();
+        let (include, lib) = (root.join("include"), root.join("lib"));
+        if record.program.is_some() {
+            return self.set_program(found, &root.join("bin/nvcc"));
+        }
+        self.set_root(found, root);
+        record.include_pins.iter().for_each(|name| self.set(name, &include));
+        record.library_pins.iter().for_each(|name| self.set(name, &lib));
+        self.prepend("CMAKE_PREFIX_PATH", &[root.to_owned()]);
+        self.prepend("LIBRARY_PATH", std::slice::from_ref(&lib));
+        if record.role != Role::OpenMp {
+            self.prepend("CPATH", &[include]);
+            self.prepend("PKG_CONFIG_PATH", &[lib.join("pkgconfig")]);
+        }
+        if found.library == Library::CUDA {
+            self.prepend("PATH", &[root.join("bin")]);
+            self.prepend("LIBRARY_PATH", &[lib.join("stubs")]);
+        }
+    }
+
+    fn add_in_place(&mut self, found: &Found) {
+        let record = found.library.record();
+        let Some(file) = found.files.first().filter(|_| !found.is_from(&Origin::Compiler)) else {
+            return;
+        };
+        let dir = [file.parent().unwrap_or(file).to_owned()];
+        if record.program.is_some() {
+            self.prepend("PATH", &dir);
+            return self.set_program(found, file);
+        }
+        self.set_root(found, &found.root);
+        // Where there is a tree, an install's own folders stay off the search paths.
+        if self.context.plan.target.os() != Os::Elf && !record.framework {
+            let is_msvc = self.context.plan.target.is_msvc();
+            self.prepend(if is_msvc { "INCLUDE" } else { "CPATH" }, &found.include_dirs);
+            self.prepend(if is_msvc { "LIB" } else { "LIBRARY_PATH" }, &dir);
+            self.prepend("CMAKE_PREFIX_PATH", std::slice::from_ref(&found.root));
+        }
+    }
+
+    fn set_root(&mut self, found: &Found, root: &Path) {
+        let record = found.library.record();
+        let names = record.pins.iter().chain(record.contents.root_variables);
+        names.filter(|name| !name.starts_with("RIGUP_")).for_each(|name| self.set(name, root));
+    }
+
+    /// A launcher or a flag that the user has put around nvcc stays where it is.
+    fn set_program(&mut self, found: &Found, path: &Path) {
+        for name in found.library.record().pins {
+            let NvccCommand { launcher, flags, .. } =
+                NvccCommand::from_variable(self.context.host, name).unwrap_or_default();
+            let path = path.to_string_lossy().into_owned();
+            let words = [&launcher[..], std::slice::from_ref(&path), &flags].concat();
+            let joined = shlex::try_join(words.iter().map(String::as_str)).ok();
+            self.set(name, joined.filter(|_| words.len() > 1).unwrap_or(path));
+        }
+    }
+
+    fn finish(mut self) -> Result<Vec<(String, OsString)>, Error> {
+        for (name, mut dirs) in std::mem::take(&mut self.lists) {
+            let earlier = self.context.host.var(name);
+            let earlier: Vec<PathBuf> = earlier.iter().flat_map(std::env::split_paths).collect();
+            let others: Vec<_> = earlier.into_iter().filter(|dir| !dirs.contains(dir)).collect();
+            dirs.extend(others);
+            let joined = std::env::join_paths(dirs)
+                .map_err(|error| Error::caused_by(format!("cannot set {name}"), error))?;
+            self.set(name, joined);
+        }
+        Ok(self.values.into_iter().collect())
+    }
+}
