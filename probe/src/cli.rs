@@ -25,6 +25,10 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Run a command that sees the libraries as conventional installs, such as `cargo build`
+    Run(crate::run::Options),
+    #[command(name = crate::run::WRAP_NVCC, hide = true)]
+    WrapNvcc(crate::run::NvccOptions),
     /// List each place that was searched, each copy that was seen, and why it won or lost
     Explain(Query),
     /// Compile, link and run a small program for each library, and say whether GPU and toolkit fit

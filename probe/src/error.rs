@@ -1,5 +1,6 @@
 //! Why the command did not succeed.
 
+use std::path::PathBuf;
 use std::{fmt, io};
 
 use rigup::ErrorKind;
@@ -9,6 +10,8 @@ pub(crate) enum Error {
     Unmet(String),
     /// An argument, a variable or a file is not valid.
     Usage(String),
+    /// The program that was to be run could not be started.
+    NotStarted(PathBuf, io::Error),
 }
 
 impl Error {
@@ -16,14 +19,21 @@ impl Error {
         match self {
             Self::Unmet(_) => 1,
             Self::Usage(_) => 2,
+            // These are the statuses that a shell gives.
+            Self::NotStarted(_, error) if error.kind() == io::ErrorKind::NotFound => 127,
+            Self::NotStarted(..) => 126,
         }
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Unmet(message) | Self::Usage(message)) = self;
-        f.write_str(message)
+        match self {
+            Self::Unmet(message) | Self::Usage(message) => f.write_str(message),
+            Self::NotStarted(program, error) => {
+                write!(f, "cannot run {}: {error}", program.display())
+            }
+        }
     }
 }
 

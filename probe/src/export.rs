@@ -1,14 +1,16 @@
 //! `rigup flags` and `rigup env`: a plan for Make, CMake and shells.
 
-use std::borrow::Cow;
+use std::ffi::OsString;
+use std::path::Path;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use rigup::internal::{Flags, flags, vendor_variable};
 use rigup::{Library, Plan};
 
 use crate::error::Error;
 use crate::output::print;
 use crate::query::Query;
+use crate::shell::{Assignment, Shell, quote};
 
 #[derive(Args)]
 pub(crate) struct FlagsOptions {
@@ -32,17 +34,12 @@ pub(crate) struct FlagsOptions {
 pub(crate) struct EnvOptions {
     #[command(flatten)]
     query: Query,
-    /// The shell that is to read the output
+    /// Print the whole environment that `rigup run` gives its command
+    #[arg(long, conflicts_with = "target")]
+    run: bool,
+    /// The shell, or the other program, that is to read the output
     #[arg(long, value_enum, default_value = "sh")]
     shell: Shell,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Shell {
-    #[value(aliases = ["bash", "zsh"])]
-    Sh,
-    Fish,
-    Powershell,
 }
 
 fn resolve(query: &Query) -> Result<(Plan, Flags), Error> {
@@ -51,18 +48,6 @@ fn resolve(query: &Query) -> Result<(Plan, Flags), Error> {
     let flags = flags(&plan, &Vec::from_iter(plan.found().map(rigup::Found::library)))?;
     flags.warning.iter().for_each(|warning| anstream::eprintln!("warning: {warning}"));
     Ok((plan, flags))
-}
-
-/// Quotes `word` for a POSIX shell, if it needs that.
-///
-/// `shlex` would also quote `=` and `,`. The output of `$(rigup flags)` is not unquoted again, so an
-/// ordinary flag such as `-Wl,-rpath,/lib` has to stay bare.
-fn quote(word: &str) -> Cow<'_, str> {
-    let is_bare = |c: char| c.is_ascii_alphanumeric() || "_-+=./,:".contains(c);
-    if !word.is_empty() && word.chars().all(is_bare) {
-        return word.into();
-    }
-    shlex::try_quote(word).expect("a plan has no NUL in its paths or flags")
 }
 
 fn join(words: &[String]) -> String {
@@ -102,53 +87,43 @@ pub(crate) fn print_flags(options: &FlagsOptions) -> Result<(), Error> {
 }
 
 pub(crate) fn print_env(options: &EnvOptions) -> Result<(), Error> {
-    let (plan, flags) = resolve(&options.query)?;
-    let mut text = String::new();
+    let assignments = if options.run {
+        run_variables(&options.query)?
+    } else {
+        vendor_variables(&options.query)?
+    };
+    Ok(print(&options.shell.script(&assignments))?)
+}
+
+fn run_variables(query: &Query) -> Result<Vec<Assignment>, Error> {
+    let assign = |(name, value): (String, OsString)| match value.into_string() {
+        Ok(value) => Ok(Assignment { name, value, prepends: false }),
+        Err(_) => Err(Error::Usage(format!(
+            "{name} is not UTF-8, so it cannot be printed; use `rigup run`"
+        ))),
+    };
+    crate::run::variables(&query.libraries, false)?.into_iter().map(assign).collect()
+}
+
+/// The variables that lead to the installs themselves.
+fn vendor_variables(query: &Query) -> Result<Vec<Assignment>, Error> {
+    let (plan, flags) = resolve(query)?;
+    let mut assignments = Vec::new();
+    let mut assign = |name: &str, value: &Path, prepends| {
+        let (name, value) = (name.to_owned(), value.to_string_lossy().into_owned());
+        assignments.push(Assignment { name, value, prepends });
+    };
     for found in plan.found().filter(|found| found.library() != Library::OPENMP) {
         let value = if found.library() == Library::NVCC { &found.files()[0] } else { found.root() };
-        text.extend(
-            vendor_variable(found.library())
-                .map(|name| options.shell.set(name, &value.to_string_lossy(), false)),
-        );
+        vendor_variable(found.library()).into_iter().for_each(|name| assign(name, value, false));
     }
     let nvcc_dir = plan.get(Library::NVCC).and_then(|nvcc| nvcc.files()[0].parent());
+    nvcc_dir.into_iter().for_each(|dir| assign("PATH", dir, true));
     let loader_variable = match std::env::consts::OS {
         "macos" => "DYLD_FALLBACK_LIBRARY_PATH",
         "windows" => "PATH",
         _ => "LD_LIBRARY_PATH",
     };
-    let additions = nvcc_dir
-        .map(|dir| ("PATH", dir))
-        .into_iter()
-        .chain(flags.run_path.iter().rev().map(|dir| (loader_variable, dir.as_path())));
-    text.extend(additions.map(|(name, dir)| options.shell.set(name, &dir.to_string_lossy(), true)));
-    Ok(print(&text)?)
-}
-
-impl Shell {
-    /// With `prepend`, the value goes before the list that the variable already has.
-    fn set(self, name: &str, value: &str, prepend: bool) -> String {
-        let fish = || value.replace('\\', "\\\\").replace('\'', "\\'");
-        // PowerShell treats typographic apostrophes as quotes too. Doubling one escapes it.
-        let powershell = || {
-            String::from_iter(
-                value
-                    .chars()
-                    .flat_map(|c| std::iter::repeat_n(c, 1 + usize::from("'‘’‚‛".contains(c)))),
-            )
-        };
-        match (self, prepend) {
-            (Self::Sh, false) => format!("export {name}={}\n", quote(value)),
-            (Self::Sh, true) => {
-                format!("export {name}={}\"${{{name}:+:${name}}}\"\n", quote(value))
-            }
-            (Self::Fish, false) => format!("set -gx {name} '{}'\n", fish()),
-            (Self::Fish, true) => format!("set -gx {name} '{}' ${name}\n", fish()),
-            (Self::Powershell, false) => format!("$env:{name} = '{}'\n", powershell()),
-            (Self::Powershell, true) => format!(
-                "$env:{name} = (@('{}', $env:{name}) | ? {{ $_ }}) -join [IO.Path]::PathSeparator\n",
-                powershell()
-            ),
-        }
-    }
+    flags.run_path.iter().rev().for_each(|dir| assign(loader_variable, dir, true));
+    Ok(assignments)
 }

@@ -11,6 +11,8 @@ mod matrix;
 mod output;
 mod query;
 mod report;
+mod run;
+mod shell;
 
 use std::process::ExitCode;
 
@@ -23,19 +25,22 @@ use output::{BAD, print};
 use query::Query;
 
 fn main() -> ExitCode {
-    let Err(error) = run(Cli::parse()) else { return ExitCode::SUCCESS };
-    anstream::eprintln!("{BAD}error{BAD:#}: {error}");
-    ExitCode::from(error.exit_code())
+    run(Cli::parse()).unwrap_or_else(|error| {
+        anstream::eprintln!("{BAD}error{BAD:#}: {error}");
+        ExitCode::from(error.exit_code())
+    })
 }
 
-fn run(cli: Cli) -> Result<(), Error> {
-    match cli.command {
+fn run(cli: Cli) -> Result<ExitCode, Error> {
+    let outcome = match cli.command {
+        Some(Command::Run(options)) => return run::run(&options),
+        Some(Command::WrapNvcc(options)) => return run::run_nvcc(&options),
         None => {
             let brief = cli.query.libraries.is_empty();
             let plan = show(&cli.query, |plan| {
                 if cli.json { report::json(plan) } else { report::table(plan, brief) }
             })?;
-            let Some(file) = cli.save else { return Ok(()) };
+            let Some(file) = cli.save else { return Ok(ExitCode::SUCCESS) };
             std::fs::write(&file, rigup::internal::save(&plan))
                 .map_err(|error| Error::Usage(format!("cannot write {}: {error}", file.display())))
         }
@@ -61,7 +66,8 @@ fn run(cli: Cli) -> Result<(), Error> {
         }
         Some(Command::Cache(options)) => cache::run(&options),
         Some(Command::Matrix(options)) => matrix::run(&options),
-    }
+    };
+    outcome.map(|()| ExitCode::SUCCESS)
 }
 
 /// Prints the whole plan, even if a named library is missing, and only then fails.

@@ -28,7 +28,7 @@ impl Query {
 
 /// Reads a library's name, and offers the names for completion.
 #[derive(Clone)]
-struct LibraryName;
+pub(crate) struct LibraryName;
 
 impl TypedValueParser for LibraryName {
     type Value = Library;

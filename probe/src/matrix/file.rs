@@ -35,6 +35,14 @@ struct RawRow {
     #[serde(default)]
     features: Vec<String>,
     expect: Option<Spanned<Expect>>,
+    run: Option<Spanned<Run>>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "true, false, or a list of library names")]
+enum Run {
+    Switch(bool),
+    Libraries(Vec<String>),
 }
 
 #[derive(Deserialize)]
@@ -59,6 +67,8 @@ pub(super) struct Row {
     pub(super) env: BTreeMap<String, String>,
     pub(super) features: Vec<String>,
     pub(super) expect: Vec<(Library, Expected)>,
+    /// If the command goes through `rigup run`, the libraries to name. There may be none.
+    pub(super) run: Option<Vec<Library>>,
 }
 
 /// An offset in the file, in bytes, and what is wrong there.
@@ -130,7 +140,17 @@ fn row(raw: RawRow) -> Result<Row, ParseError> {
         env: raw.env.into_iter().map(variable).collect::<Result<_, _>>()?,
         features: raw.features,
         expect: expect.transpose()?.unwrap_or_default(),
+        run: raw.run.map(run_libraries).transpose()?.flatten(),
     })
+}
+
+fn run_libraries(run: Spanned<Run>) -> Result<Option<Vec<Library>>, ParseError> {
+    let at = run.span().start;
+    let parse = |name: &String| name.parse().map_err(|error: rigup::Error| (at, error.to_string()));
+    match run.get_ref() {
+        Run::Switch(is_on) => Ok(is_on.then(Vec::new)),
+        Run::Libraries(names) => names.iter().map(parse).collect::<Result<_, _>>().map(Some),
+    }
 }
 
 /// A package that began with a hyphen would be taken for an option of the installer.
@@ -233,6 +253,8 @@ mod tests {
             ("[[row]]\nname='a'\nexpect={cuda='twelve'}", "not a version requirement"),
             ("[[row]]\nname='a'\nexpect=['cubals']", "did you mean `cublas`"),
             ("[[row]]\nname='a'\nenv={A=[1]}", "must be text"),
+            ("[[row]]\nname='a'\nrun='cuda'", "a list of library names"),
+            ("[[row]]\nname='a'\nrun=['cubals']", "did you mean `cublas`"),
         ] {
             let message = parse(text).unwrap_err().1;
             assert!(message.contains(words), "{text:?}: {message}");

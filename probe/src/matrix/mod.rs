@@ -30,6 +30,9 @@ pub(crate) struct Options {
     /// Send the commands' output to the logs alone
     #[arg(long, short)]
     quiet: bool,
+    /// Run every row's command through `rigup run`
+    #[arg(long)]
+    run: bool,
     /// Print the rows' names, and run nothing
     #[arg(long, group = "action")]
     list: bool,
@@ -77,7 +80,10 @@ pub(crate) fn run(options: &Options) -> Result<(), Error> {
             options.file.display()
         ))?);
     }
-    let rows = select_rows(file::read(&options.file).map_err(Error::Usage)?, &options.rows)?;
+    let mut rows = select_rows(file::read(&options.file).map_err(Error::Usage)?, &options.rows)?;
+    for row in rows.iter_mut().filter(|_| options.run) {
+        row.run.get_or_insert_default();
+    }
     let names = || rows.iter().map(|row| row.name.as_str());
     if options.list {
         return Ok(print(&names().flat_map(|name| [name, "\n"]).collect::<String>())?);
@@ -151,7 +157,14 @@ fn run_row(
     let found =
         expect::check(row, &variables).map_err(|reason| (RowFailure::Unexpected, reason))?;
 
-    let words = with_features(words, &row.features);
+    let mut words = with_features(words, &row.features);
+    if let Some(libraries) = &row.run {
+        let rigup = std::env::current_exe()
+            .map_err(|error| (RowFailure::Failed, format!("cannot find rigup itself: {error}")))?;
+        let names = libraries.iter().map(|library| library.name());
+        let arguments = ["run"].into_iter().chain(names).chain(["--"]).map(OsString::from);
+        words = [rigup.into()].into_iter().chain(arguments).chain(words).collect();
+    }
     let shown: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
     log.progress(&format!("running {}", shown.join(" ")));
     let mut command = Command::new(&words[0]);
