@@ -83,6 +83,14 @@ impl Project {
         self.write(file, &text.replace(old, new));
     }
 
+    /// `rigup run -- COMMAND`, in its folder. `command` is split at spaces.
+    pub fn rigup_run(&self, command: &str) -> Command {
+        let mut rigup = crate::probe();
+        rigup.args(["run", "--"]).args(command.split(' ')).current_dir(&self.dir);
+        rigup.env("CARGO_TARGET_DIR", &self.target).env("RIGUP_CACHE_DIR", &self.cache);
+        rigup
+    }
+
     /// `cargo SUBCOMMAND`, in its folder.
     pub fn cargo(&self, subcommand: &str) -> Command {
         let mut cargo = clean(env!("CARGO"));

@@ -71,6 +71,7 @@ pub const GROUPS: &[Group] = &[
     // CUDA.
     Group { filters: &["calls_cublas"], rows: &[CUBLAS] },
     Group { filters: &["an_archive_links", "embedded_output", "device_code_links"], rows: &[NVCC] },
+    Group { filters: &["kernels_inputs::"], rows: &[&["pip-cu13", "pip-cuda-newest"]] },
     Group { filters: &["a_stub_links"], rows: &[&["conda-cu12", "conda-cu13", "debian-cuda"]] },
     Group { filters: &["sccache_can_launch", "cutlass_is_a_library"], rows: &[&["conda-cu13"]] },
     Group { filters: &["load_failures"], rows: &[&["all-together", "pip-cu12", "pip-cu13"]] },
@@ -94,8 +95,20 @@ pub const GROUPS: &[Group] = &[
     Group { filters: &["calls_openblas"], rows: &[OPENBLAS] },
     Group { filters: &["calls_onednn"], rows: &[ONEDNN] },
     Group { filters: &["a_users_crate"], rows: &[&["conda-openblas"]] },
+    // `rigup run`.
+    Group { filters: &["run::make_"], rows: &[CUBLAS, MKL, OPENBLAS, ONEDNN] },
+    Group { filters: &["run::mkl_"], rows: &[MKL] },
+    Group { filters: &["run::a_toolkit_without_nvcc"], rows: &[&["pip-cu11", "pip-cu12"]] },
+    Group { filters: &["run_nvcc::a_"], rows: &[NVCC] },
+    Group {
+        filters: &["run_crates::slow_cuda_"],
+        rows: &[&["crates-pip-cuda", "crates-conda-cuda"]],
+    },
+    Group { filters: &["run_crates::slow_llama"], rows: &[&["crates-pip-cuda"]] },
+    Group { filters: &["run_crates::slow_mkl_"], rows: &[&["crates-pip-mkl"]] },
+    Group { filters: &["run_crates::slow_openblas_"], rows: &[&["crates-conda-openblas"]] },
     // Each of these has a row of its own.
-    Group { filters: &["slow_candle"], rows: &[&["candle"]] },
+    Group { filters: &["kernels::slow_candle"], rows: &[&["candle"]] },
     Group { filters: &["slow_many_random_edits"], rows: &[&["random-edits"]] },
     Group { filters: &["slow_onednn"], rows: &[&["onednn-source"]] },
     Group { filters: &["an_aarch64_c_program", "aarch64_crates"], rows: &[&["debian-arm64"]] },

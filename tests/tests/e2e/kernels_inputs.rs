@@ -15,10 +15,10 @@ use crate::{Tests, add, has};
 
 pub(crate) fn add_to(tests: &mut Tests) {
     let nvcc = has(&[L::NVCC]);
-    add!(tests, nvcc => thorough_a_new_header_is_noticed, thorough_an_old_date_hides_nothing, thorough_files_of_flags_count);
-    add!(tests, nvcc => thorough_the_toolkit_counts_by_content, thorough_the_hosts_cpu_counts, thorough_a_swap_during_a_compile_is_not_cached);
-    add!(tests, nvcc => thorough_a_path_in_the_output_is_its_own, thorough_a_generated_source_stays_fresh, thorough_warnings_are_shown_again);
-    add!(tests, nvcc => thorough_quick_kernels_are_kept_apart, thorough_one_cutlass_for_a_script, thorough_a_script_may_write_beside_its_sources);
+    add!(tests, nvcc => a_new_header_is_noticed, an_old_date_hides_nothing, files_of_flags_count);
+    add!(tests, nvcc => the_toolkit_counts_by_content, the_hosts_cpu_counts, a_swap_during_a_compile_is_not_cached);
+    add!(tests, nvcc => a_path_in_the_output_is_its_own, a_generated_source_stays_fresh, warnings_are_shown_again);
+    add!(tests, nvcc => quick_kernels_are_kept_apart, one_cutlass_for_a_script, a_script_may_write_beside_its_sources);
 }
 
 const KERNEL: &str = "extern \"C\" __global__ void k(int *out) { *out = VALUE; }\n";
@@ -68,7 +68,7 @@ pub(crate) fn link(target: &Path, path: &Path) {
 }
 
 /// `patch` can be watched as a whole, and the crate's own folder cannot.
-fn thorough_a_new_header_is_noticed() {
+fn a_new_header_is_noticed() {
     let prelude =
         "#if __has_include(\"local.h\")\n#include \"local.h\"\n#else\n#include <a/b/c/d.h>\n#endif";
     let project =
@@ -85,7 +85,7 @@ fn thorough_a_new_header_is_noticed() {
     run(&mut cargo_run(&project)).ok().omits(&["Compiling", "Dirty"]);
 }
 
-fn thorough_an_old_date_hides_nothing() {
+fn an_old_date_hides_nothing() {
     let (project, outside) = (project("kernels", "", "#include <lib/v.h>"), scratch("outside"));
     let header = outside.join("include/lib/v.h");
     let build = |value| stores(cargo_run(&project).env("CPATH", outside.join("include")), value);
@@ -103,7 +103,7 @@ fn thorough_an_old_date_hides_nothing() {
     build(1005);
 }
 
-fn thorough_files_of_flags_count() {
+fn files_of_flags_count() {
     let calls = ".source(Source::new(\"k/k.cu\").flags([\"--options-file\", \"outer.txt\"]))";
     let project = project("kernels", calls, "#define VALUE (A + B)");
     project.write("outer.txt", "-optf inner.txt -Xcompiler @host.txt");
@@ -116,7 +116,7 @@ fn thorough_files_of_flags_count() {
     stores(&mut cargo_run(&project), 2002);
 }
 
-fn thorough_the_toolkit_counts_by_content() {
+fn the_toolkit_counts_by_content() {
     let project = project("kernels", "", "#include <cuda/std/version>\n#include <value.h>");
     let [first, second] = ["toolkit", "toolkit, elsewhere"].map(copy_of_toolkit);
     let header =
@@ -138,7 +138,7 @@ fn thorough_the_toolkit_counts_by_content() {
 }
 
 /// The stand-in for another CPU differs in its tuning alone, which the preprocessed text does not show.
-fn thorough_the_hosts_cpu_counts() {
+fn the_hosts_cpu_counts() {
     let project = project("kernels", "", &define(1001));
     let compiler = script(&scratch("cpu").join("g++"), "exec g++ \"$@\" -mtune=$CPU");
     for (cpu, expected) in [("generic", &COMPILED[..]), ("native", &COMPILED), ("generic", &REUSED)]
@@ -150,7 +150,7 @@ fn thorough_the_hosts_cpu_counts() {
 }
 
 /// While nvcc runs, an older header takes the place of the real one, which is then put back.
-fn thorough_a_swap_during_a_compile_is_not_cached() {
+fn a_swap_during_a_compile_is_not_cached() {
     let project = project("kernels", "", "#include \"../v.h\"");
     project.write("v.h", &define(1001));
     replace_with_old(&project.dir.join("old.h"), define(1002));
@@ -163,7 +163,7 @@ fn thorough_a_swap_during_a_compile_is_not_cached() {
     stores(cargo_run(&project).env(name, &swap), 1001);
 }
 
-fn thorough_a_path_in_the_output_is_its_own() {
+fn a_path_in_the_output_is_its_own() {
     let project =
         project("kernels", ".include(std::env::var(\"OUT_DIR\").unwrap())", "#include \"gen.h\"");
     let script = project.read("build.rs");
@@ -184,7 +184,7 @@ fn thorough_a_path_in_the_output_is_its_own() {
     }
 }
 
-fn thorough_a_generated_source_stays_fresh() {
+fn a_generated_source_stays_fresh() {
     let project = project("kernels", "", &define(1001));
     project.edit(
         "build.rs",
@@ -198,7 +198,7 @@ fn thorough_a_generated_source_stays_fresh() {
 }
 
 /// The script also recovers from a batch that fails, and uses the same name again.
-fn thorough_a_script_may_write_beside_its_sources() {
+fn a_script_may_write_beside_its_sources() {
     let project = project("kernels", "", &define(1001));
     let failing =
         "Batch::new().ptx(Kernels::new().file(\"k/k.cu\").version(Library::CUDA, \"1\"), \"k.rs\")";
@@ -214,7 +214,7 @@ fn thorough_a_script_may_write_beside_its_sources() {
     stores(&mut cargo_run(&project), 1001).omits(&["Compiling", "Dirty"]);
 }
 
-fn thorough_warnings_are_shown_again() {
+fn warnings_are_shown_again() {
     let project = project("kernels", "", "#define VALUE 1001\n__device__ void f() { int idle; }\n");
     let shows = |words: &[&str]| {
         let ran = stores(project.cargo("run").env("CUDAARCHS", "80-real"), 1001).says(words);
@@ -234,7 +234,7 @@ fn thorough_warnings_are_shown_again() {
     stores(cargo_run(&project).env("CUDAFLAGS", "-std=c++20"), 1001).omits(&["redefinition"]);
 }
 
-fn thorough_quick_kernels_are_kept_apart() {
+fn quick_kernels_are_kept_apart() {
     let project = project("kernels", "", &define(1001));
     let optimized = stores(&mut cargo_run(&project), 1001).omits(&["RIGUP_KERNELS=quick"]);
     let quick = stores(cargo_run(&project).env("RIGUP_KERNELS", "quick"), 1001);
@@ -246,7 +246,7 @@ fn thorough_quick_kernels_are_kept_apart() {
 }
 
 /// The two copies of CUTLASS are made up.
-fn thorough_one_cutlass_for_a_script() {
+fn one_cutlass_for_a_script() {
     let roots = [(4, 2), (3, 5)].map(|(major, minor)| {
         let root = scratch(&format!("cutlass-{major}"));
         let version = format!("#define CUTLASS_MAJOR {major}\n#define CUTLASS_MINOR {minor}\n#define CUTLASS_PATCH 0\n");

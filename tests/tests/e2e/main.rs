@@ -14,6 +14,9 @@ mod linking;
 mod load_width;
 mod matrix;
 mod probe;
+mod run;
+mod run_crates;
+mod run_nvcc;
 mod sys_crates;
 
 use std::collections::BTreeSet;
@@ -22,7 +25,7 @@ use libtest_mimic::{Arguments, Trial};
 use rigup::Library;
 use rigup::internal::has_libclang;
 use rigup_tests::rows::{GROUPS, rows_of};
-use rigup_tests::{run, workspace};
+use rigup_tests::workspace;
 
 /// Collects tests, and decides which of them run. `rigup_tests::rows` describes the rules.
 struct Tests {
@@ -72,7 +75,7 @@ fn every_test_has_a_row(tests: &[String]) {
     }
     let mut list = rigup_tests::probe();
     list.args(["matrix", "--list", "--file", "ci/rigup-matrix.toml"]).current_dir(workspace());
-    let matrix = run(&mut list).ok().stdout;
+    let matrix = rigup_tests::run(&mut list).ok().stdout;
     let debian = std::fs::read_to_string(workspace().join("ci/debian")).unwrap();
     for row in BTreeSet::from_iter(GROUPS.iter().flat_map(|group| group.rows.concat())) {
         let exists = match row.strip_prefix("debian-") {
@@ -96,6 +99,9 @@ fn main() {
         kernels_random::add_to,
         kernels_crate::add_to,
         probe::add_to,
+        run::add_to,
+        run_nvcc::add_to,
+        run_crates::add_to,
         cross::add_to,
         hostile::add_to,
         matrix::add_to,

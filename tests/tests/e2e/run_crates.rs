@@ -1,0 +1,149 @@
+//! Other people's crates under `rigup run`, as the registry has them.
+//!
+//! None of their build scripts downloads, apart from that of intel-mkl-src when it finds no MKL.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rigup::Library as L;
+use rigup_tests::{Project, clean, has_program, probe, run, work_dir};
+
+use crate::{Tests, add, has};
+
+pub(crate) fn add_to(tests: &mut Tests) {
+    let cuda = has(&[L::NVCC, L::CUBLAS, L::CURAND]);
+    add!(tests, cuda => slow_cuda_cudarc, slow_cuda_cust, slow_cuda_candle);
+    add!(tests, cuda && has_program("cmake") => slow_cuda_cmake, slow_llama_compiles_cuda_sources);
+    add!(tests, has(&[L::MKL]) => slow_mkl_src_shared_and_static, slow_mkl_candle);
+    add!(tests, has(&[L::OPENBLAS]) => slow_openblas_ndarray_linalg);
+}
+
+/// The projects share a cache, and so a tree and the dependencies that Cargo has compiled for it.
+fn project(name: &str) -> Project {
+    let project = Project::fixture(&format!("third-party/{name}"), &format!("uses-{name}"));
+    Project { cache: work_dir().join("third-party-cache"), ..project }
+}
+
+/// The environment is only activated, so not even the architectures are set.
+fn under_run(project: &Project, command: &str) -> Command {
+    let mut command = project.rigup_run(command);
+    command.env_remove("CUDAARCHS");
+    command
+}
+
+/// Runs a program that needs a GPU. Without a driver it must not start, which it would with the stub.
+fn run_on_gpu(project: &Project, command: &str) {
+    let ran = run(&mut under_run(project, command));
+    if has_program("nvidia-smi") {
+        ran.ok();
+    } else {
+        ran.exits(127).says(&["Finished", "libcuda.so.1: cannot open"]);
+    }
+}
+
+fn slow_cuda_cudarc() {
+    let project = project("cudarc");
+    run(&mut under_run(&project, "cargo run --bin libraries")).ok().says(&["cublas 13"]);
+    run_on_gpu(&project, "cargo run --bin driver");
+    run(&mut under_run(&project, "cargo install --debug --bin libraries --path . --root root"))
+        .ok();
+    run(Command::new(project.dir.join("root/bin/libraries")).env_clear()).ok().says(&["cublas 13"]);
+}
+
+fn slow_cuda_cust() {
+    run_on_gpu(&project("cust"), "cargo run");
+}
+
+fn slow_cuda_candle() {
+    let project = project("candle");
+    // By itself, cudaforge uses half of the cores.
+    let cores = std::thread::available_parallelism().unwrap().to_string();
+    run(under_run(&project, "cargo build --features cuda").env("CUDAFORGE_THREADS", cores)).ok();
+    run_on_gpu(&project, "cargo run --features cuda");
+    let loads = run(probe().arg("inspect").arg(project.target.join("debug/uses-candle")));
+    loads.says(&["load/libcublas.so.13", "load/libcurand.so.10"]);
+}
+
+fn slow_cuda_cmake() {
+    let project = Project::copy_of(
+        &rigup_tests::workspace().join("tests/fixtures/third-party/cmake"),
+        "uses-cmake",
+    );
+    let build = |folder: &str, value: &str| {
+        run(&mut under_run(&project, &format!("cmake -B {folder}"))).ok();
+        run(&mut under_run(&project, &format!("cmake --build {folder}"))).ok();
+        run(Command::new(project.dir.join(folder).join("answer")).env_clear()).ok().says(&[value]);
+        run(probe().args(["cache", "--json"]).env("RIGUP_CACHE_DIR", &project.cache)).json()["hits"]
+            .as_u64()
+            .unwrap()
+    };
+    let hits = build("first", "value 42, cublas 13");
+    assert!(build("second", "value 42") > hits);
+    // Make knows of the header even though nvcc never ran for this folder.
+    project.edit("include/value.h", "42", "43");
+    build("second", "value 43");
+}
+
+/// The whole of llama.cpp takes hours on a small machine, so the build is stopped early.
+fn slow_llama_compiles_cuda_sources() {
+    const WANTED: usize = 5;
+    let manifest = "[dependencies]\nllama-cpp-sys-2 = { version = \"=0.1.161\", default-features = false, features = [\"cuda\", \"dynamic-link\"] }\n";
+    let project = Project::new("uses-llama", manifest);
+    let project = Project { target: project.dir.join("target"), ..project };
+    project.write("src/main.rs", "fn main() {}");
+    let mut build = project.rigup_run("setsid cargo build");
+    let mut build = build.stdin(Stdio::null()).spawn().unwrap();
+    let deadline = Instant::now() + Duration::from_secs(3600);
+    while objects(&project.target).len() < WANTED && Instant::now() < deadline {
+        assert_eq!(build.try_wait().unwrap(), None, "the build ended");
+        std::thread::sleep(Duration::from_secs(2));
+    }
+    run(clean("kill").args(["--", &format!("-{}", build.id())])).ok();
+    build.wait().unwrap();
+    assert!(objects(&project.target).len() >= WANTED);
+}
+
+/// The objects under `dir` that were compiled from CUDA sources.
+fn objects(dir: &Path) -> Vec<PathBuf> {
+    run(clean("find").arg(dir).args(["-name", "*.cu.o"]))
+        .stdout
+        .lines()
+        .map(PathBuf::from)
+        .collect()
+}
+
+/// If this holds, intel-mkl-src finds MKL in every form, and so does not download one.
+fn check_static_mkl(project: &Project) {
+    run(&mut under_run(project, "pkg-config --exists mkl-static-lp64-iomp")).ok();
+}
+
+fn slow_mkl_src_shared_and_static() {
+    let project = project("mkl");
+    check_static_mkl(&project);
+    let release = rigup_tests::plan(&[L::MKL]).unwrap().get(L::MKL).unwrap().version().unwrap();
+    let right = ["right", &format!("Version {}", release.major())];
+    // Without rigup the crate finds nothing, and tells Cargo of nothing to watch.
+    let shared = "--features=intel-mkl-src/mkl-dynamic-lp64-iomp";
+    run(project.cargo("build").arg(shared)).exits(101).says(&["cblas_sgemm"]);
+    for form in ["dynamic-lp64-iomp", "dynamic-lp64-seq", "static-lp64-iomp", "static-lp64-seq"] {
+        let command = format!("cargo run --features=intel-mkl-src/mkl-{form}");
+        run(&mut under_run(&project, &command)).ok().says(&right);
+        run(Command::new(project.target.join("debug/uses-mkl")).env_clear()).ok().says(&right);
+        run(&mut under_run(&project, &command)).ok().omits(&["Compiling"]);
+    }
+}
+
+fn slow_mkl_candle() {
+    let project = project("candle");
+    check_static_mkl(&project);
+    run(&mut under_run(&project, "cargo run --features mkl")).ok().says(&["right, with mkl: true"]);
+}
+
+fn slow_openblas_ndarray_linalg() {
+    let project = project("linalg");
+    run(&mut under_run(&project, "cargo run")).ok().says(&["right"]);
+    let program = project.target.join("debug/uses-linalg");
+    run(Command::new(&program).env_clear()).ok().says(&["right"]);
+    run(probe().arg("inspect").arg(program)).ok().says(&["load/libopenblas.so.0"]);
+}

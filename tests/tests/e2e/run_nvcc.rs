@@ -1,0 +1,2 @@
+use crate::Tests;
+pub(crate) fn add_to(_: &mut Tests) {}
