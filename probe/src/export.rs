@@ -8,7 +8,7 @@ use rigup::internal::{Flags, flags, vendor_variable};
 use rigup::{Library, Plan};
 
 use crate::error::Error;
-use crate::output::print;
+use crate::output::print_verbatim;
 use crate::query::Query;
 use crate::shell::{Assignment, Shell, quote};
 
@@ -83,7 +83,7 @@ pub(crate) fn print_flags(options: &FlagsOptions) -> Result<(), Error> {
                 + "\n"
         }
     };
-    Ok(print(&text)?)
+    Ok(print_verbatim(&text)?)
 }
 
 pub(crate) fn print_env(options: &EnvOptions) -> Result<(), Error> {
@@ -92,7 +92,7 @@ pub(crate) fn print_env(options: &EnvOptions) -> Result<(), Error> {
     } else {
         vendor_variables(&options.query)?
     };
-    Ok(print(&options.shell.script(&assignments))?)
+    Ok(print_verbatim(&options.shell.script(&assignments))?)
 }
 
 fn run_variables(query: &Query) -> Result<Vec<Assignment>, Error> {

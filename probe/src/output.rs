@@ -10,9 +10,19 @@ pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
 pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 pub(crate) const HEADING: Style = Style::new().bold();
 
-/// Writes to standard output. A reader that has gone, such as `head`, is no error.
+/// Writes to standard output. Unless that is a terminal, colours and other control codes are left out.
 pub(crate) fn print(text: &str) -> io::Result<()> {
-    match anstream::stdout().write_all(text.as_bytes()) {
+    write(anstream::stdout(), text)
+}
+
+/// Writes every byte of `text` to standard output, for another program to read.
+pub(crate) fn print_verbatim(text: &str) -> io::Result<()> {
+    write(io::stdout(), text)
+}
+
+/// A reader that has gone, such as `head`, is no error.
+fn write(mut stream: impl Write, text: &str) -> io::Result<()> {
+    match stream.write_all(text.as_bytes()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         other => other,
     }
