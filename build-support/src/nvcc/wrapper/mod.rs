@@ -55,12 +55,9 @@ pub fn wrap_nvcc(
         source_date: host.var("SOURCE_DATE_EPOCH"),
     };
     if let Some(compiler) = host_compiler.filter(|_| !names_host_compiler(&host, &nvcc, args)) {
-        // Through this variable, the arguments stay exactly as they were given.
-        let mut flags = OsString::from(format!("-ccbin \"{}\" ", quote::path(compiler)?));
-        flags.extend(host.var("NVCC_PREPEND_FLAGS"));
-        nvcc.env.push(("NVCC_PREPEND_FLAGS".into(), flags));
-    }
-    let invocation = Invocation::parse(&host, args, &nvcc.variable_flags);
+        nvcc.env.push(host_compiler_variable(&host, quote::path(compiler)?));
+}
+let invocation = Invocation::parse(&host, args, &nvcc.variable_flags);
     if let (Some(invocation), Some(cache)) = (invocation, Cache::open(&host)?)
         && let Some(status) = compile(&nvcc, &invocation, &cache, scratch)?
     {
@@ -69,6 +66,17 @@ pub fn wrap_nvcc(
     let mut command = nvcc.command();
     command.args(args);
     Ok(Wrapped::Uncached(command))
+}
+
+/// Names the host compiler through a variable, so that the arguments stay as they were given.
+fn host_compiler_variable(host: &Host, compiler: &str) -> (OsString, OsString) {
+    // Only newer toolkits read this variable, but the other one has no way to quote a space.
+    if compiler.contains(char::is_whitespace) {
+        return ("NVCC_CCBIN".into(), compiler.into());
+    }
+    let mut flags = OsString::from(format!("-ccbin={compiler} "));
+    flags.extend(host.var("NVCC_PREPEND_FLAGS"));
+    ("NVCC_PREPEND_FLAGS".into(), flags)
 }
 
 fn names_host_compiler(host: &Host, nvcc: &Nvcc, args: &[OsString]) -> bool {
