@@ -1,2 +1,287 @@
-use crate::Tests;
-pub(crate) fn add_to(_: &mut Tests) {}
+//! `rigup run` and `rigup env --run`. `run_nvcc` tests the tree's nvcc, and `run_crates` real crates.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use rigup::Library as L;
+use rigup_tests::{Project, clean, has_program, probe, run, scratch, workspace, write};
+
+use crate::discovery::shared_library;
+use crate::{Tests, add, has};
+
+pub(crate) fn add_to(tests: &mut Tests) {
+    add!(tests, true => generic_streams_status_and_signals_pass_through, generic_a_program_follows_the_plan, generic_the_users_rustflags_survive);
+    add!(tests, true => generic_a_tree_is_made_once_and_whole, generic_rigups_crates_get_the_same_plan, generic_env_and_matrix_give_the_same_variables);
+    let has_any =
+        [L::CUBLAS, L::MKL, L::OPENBLAS, L::ONEDNN].iter().any(|&library| has(&[library]));
+    add!(tests, has_any && has_program("make") && has_program("pkg-config") => make_finds_each_library);
+    add!(tests, has(&[L::MKL]) => mkl_shares_one_openmp_runtime);
+    add!(tests, has(&[L::CUBLAS]) && !has(&[L::NVCC]) => a_toolkit_without_nvcc_says_how_to_get_one);
+}
+
+/// A small real library under oneDNN's names, with no unversioned file, and a stranger beside it.
+fn made_up_onednn(name: &str, answer: i32) -> PathBuf {
+    let root = scratch(name);
+    write(root.join("include/dnnl.h"), "int answer(void);\n");
+    write(
+        root.join("include/dnnl_version.h"),
+        "#define DNNL_VERSION_MAJOR 3\n#define DNNL_VERSION_MINOR 1\n",
+    );
+    shared_library(
+        &root.join("lib/libdnnl.so.3"),
+        &format!("int answer(void) {{ return {answer}; }}"),
+    );
+    shared_library(&root.join("lib/libz.so.1"), "int stranger;");
+    root
+}
+
+/// `rigup ARGS` with that library, and a cache beside it.
+fn rigup(root: &Path, args: &[&str]) -> Command {
+    let mut rigup = probe();
+    rigup.args(args).env("DNNLROOT", root).env("RIGUP_CACHE_DIR", root.join("cache"));
+    rigup
+}
+
+fn shell(root: &Path, script: &str) -> Command {
+    rigup(root, &["run", "--quiet", "onednn", "--", "sh", "-c", script])
+}
+
+/// A crate that knows nothing of rigup, and tells Cargo to watch nothing that matters.
+fn careless_crate(name: &str) -> Project {
+    let project = Project::new(name, "");
+    let script = r#"fn main() {
+        println!("cargo::rerun-if-changed=build.rs");
+        if let Ok(root) = std::env::var("DNNLROOT") {
+            println!("cargo::rustc-link-search={root}/lib\ncargo::rustc-link-lib=dnnl");
+        }
+    }"#;
+    project.write("build.rs", script);
+    let main = r#"#![allow(unexpected_cfgs)]
+        unsafe extern "C" { safe fn answer() -> i32; }
+        fn main() { println!("answer {}, mine {}", answer(), cfg!(mine)); }"#;
+    project.write("src/main.rs", main);
+    project
+}
+
+fn generic_streams_status_and_signals_pass_through() {
+    let root = made_up_onednn("run-streams", 1);
+    let mut command = shell(&root, "cat; echo err >&2; exit 7");
+    let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = piped.spawn().unwrap();
+    child.stdin.take().unwrap().write_all(b"\xff in").unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(
+        (output.status.code(), &*output.stdout, &*output.stderr),
+        (Some(7), &b"\xff in"[..], &b"err\n"[..])
+    );
+
+    // The command has rigup's own process number, so every signal reaches it.
+    let child = shell(&root, "echo $$; kill -TERM $$").stdout(Stdio::piped()).spawn().unwrap();
+    let (id, output) = (child.id(), child.wait_with_output().unwrap());
+    assert_eq!((output.status.code(), output.stdout), (None, format!("{id}\n").into_bytes()));
+
+    run(&mut rigup(&root, &["run", "--", "no-such-program"]))
+        .exits(127)
+        .says(&["cannot run no-such-program"]);
+    let mut missing = rigup(&root, &["run", "mkl", "--", "echo", "started"]);
+    run(missing.env("MKLROOT", &root)).exits(1).says(&["point MKLROOT"]).omits(&["started"]);
+    run(shell(&root, "true").env("RIGUP_CACHE_DIR", root.join("a:b")))
+        .exits(2)
+        .says(&["set RIGUP_CACHE_DIR"]);
+}
+
+fn generic_a_program_follows_the_plan() {
+    let [first, second] = [made_up_onednn("run-first", 1), made_up_onednn("run-second", 2)];
+    let project = careless_crate("careless");
+    let under =
+        |root: &Path, command: &str| run(project.rigup_run(command).env("DNNLROOT", root)).ok();
+    run(&mut project.cargo("build")).exits(101);
+    under(&first, "cargo run").says(&["answer 1"]);
+    under(&first, "cargo run").says(&["answer 1"]).omits(&["Compiling"]);
+    under(&second, "cargo run").says(&["answer 2"]);
+    under(&first, "printenv LD_LIBRARY_PATH").stdout.trim().split(':').for_each(|dir| {
+        assert!(!Path::new(dir).join("libz.so.1").exists(), "{dir}");
+    });
+    let installed_files = run(clean("find").arg(&first).args(["!", "-type", "d"])).ok().stdout;
+    assert_eq!(installed_files.lines().count(), 5, "{installed_files}");
+
+    under(&first, "cargo install --debug --path . --root root");
+    let installed = || run(Command::new(project.dir.join("root/bin/careless")).env_clear());
+    installed().ok().says(&["answer 1"]);
+    fs::remove_dir_all(&project.cache).unwrap();
+    installed().ok().says(&["answer 1"]);
+}
+
+fn generic_the_users_rustflags_survive() {
+    let root = made_up_onednn("run-flags", 1);
+    let project = careless_crate("flagged");
+    let check = |variable: (&str, &str)| {
+        let mut command = project.rigup_run("cargo build");
+        run(command.env("DNNLROOT", &root).env(variable.0, variable.1)).ok();
+        run(Command::new(project.target.join("debug/flagged")).env_clear())
+            .ok()
+            .says(&["answer 1, mine true"]);
+    };
+    check(("RUSTFLAGS", "--cfg mine"));
+    check(("CARGO_ENCODED_RUSTFLAGS", "--cfg\x1fmine"));
+    check(("CARGO_BUILD_RUSTFLAGS", "--cfg mine"));
+    let triple = rigup_tests::plan(&[]).unwrap().target().to_owned();
+    for table in ["build", &format!("target.{triple}"), "target.'cfg(unix)'"] {
+        for value in ["['--cfg', 'mine']", "'--cfg mine'"] {
+            project.write(".cargo/config.toml", &format!("[{table}]\nrustflags = {value}\n"));
+            check(("UNUSED", ""));
+        }
+        check(("RIGUP_CACHE_DIR", project.cache.join("a b,c").to_str().unwrap()));
+    }
+}
+
+fn generic_a_tree_is_made_once_and_whole() {
+    let root = made_up_onednn("run-race", 1);
+    let script = "test -e \"$DNNLROOT/lib/libdnnl.so\" && echo \"$RIGUP_RUN\"";
+    let start = |_| shell(&root, script).stdout(Stdio::piped()).spawn().unwrap();
+    let finish = |child: std::process::Child| child.wait_with_output().unwrap().stdout;
+    let trees = [(); 8].map(start).map(finish);
+    let tree = run(&mut shell(&root, script)).ok().stdout;
+    assert!(trees.iter().all(|other| other == tree.as_bytes()));
+    assert_eq!(fs::read_dir(root.join("cache/trees")).unwrap().count(), 1);
+
+    // The way in which a library was found makes no difference, and neither does a run inside a run.
+    let mut by_another_variable = shell(&root, script);
+    by_another_variable.env_remove("DNNLROOT").env("DNNL_ROOT", &root);
+    assert_eq!(run(&mut by_another_variable).ok().stdout, tree);
+    let own = probe().get_program().to_str().unwrap().to_owned();
+    let nested =
+        format!("env > outer; '{own}' run onednn -- sh -c 'env > inner'; diff outer inner");
+    assert_eq!(run(shell(&root, &nested).current_dir(&root)).ok().text, "");
+
+    fs::remove_file(Path::new(tree.trim()).join("onednn/lib/libdnnl.so")).unwrap();
+    assert_eq!(run(&mut shell(&root, script)).ok().stdout, tree);
+    shared_library(&root.join("lib/libdnnl.so.3"), "char updated[9999] = {1};");
+    assert_ne!(run(&mut shell(&root, script)).ok().stdout, tree);
+}
+
+fn generic_rigups_crates_get_the_same_plan() {
+    let [root, other] = [made_up_onednn("run-plan", 1), made_up_onednn("run-other", 2)];
+    write(root.join("include/own.h"), "");
+    shared_library(&root.join("lib/libown.so"), "int own;");
+    let project = Project::new(
+        "adopted",
+        "[build-dependencies]\nrigup = { path = \"../../../build-support\" }\n",
+    );
+    let script = r#"use rigup::*;
+    fn main() {
+        let own = Library::from(Record::new("own").headers(&["own.h"]).libraries(&["own"]));
+        let plan = Request::new().require(Library::ONEDNN).require(own).run();
+        println!("cargo::warning=in {:?}", plan.get(Library::ONEDNN).unwrap().root());
+    }"#;
+    project.write("build.rs", script);
+    project.write("src/main.rs", "fn main() {}");
+    let under = |command: &str| {
+        let mut command = project.rigup_run(command);
+        run(command.env("DNNLROOT", &root).env("RIGUP_OWN_ROOT", &root))
+    };
+    under("cargo run").ok().says(&[&format!("in {root:?}")]).omits(&["name different places"]);
+    let overruled = format!("env RIGUP_ONEDNN_ROOT={} cargo run", other.display());
+    under(&overruled).ok().says(&[&format!("in {other:?}")]);
+}
+
+fn generic_env_and_matrix_give_the_same_variables() {
+    let root = made_up_onednn("run env", 1);
+    let script =
+        "echo \"$DNNLROOT|$PATH|$LD_LIBRARY_PATH|$PKG_CONFIG_PATH|$CARGO_ENCODED_RUSTFLAGS\"";
+    let expected = run(&mut shell(&root, script)).ok().stdout;
+    let print =
+        |format| run(&mut rigup(&root, &["env", "--run", "onednn", "--shell", format])).ok();
+    let read_back = |sh: &mut Command| assert_eq!(run(sh).ok().stdout, expected);
+    read_back(clean("sh").args(["-c", &(print("sh").stdout + script)]));
+    let github = print("github").stdout;
+    read_back(
+        clean("sh")
+            .args(["-c", script])
+            .envs(github.lines().filter_map(|line| line.split_once('='))),
+    );
+    let json = print("json").json();
+    let pairs =
+        json.as_object().unwrap().iter().map(|(name, value)| (name, value.as_str().unwrap()));
+    read_back(clean("sh").args(["-c", script]).envs(pairs));
+
+    let row = |name: &str, run: &str| {
+        format!("[[row]]\nname = '{name}'\n{run}\nenv.DNNLROOT = {root:?}\n")
+    };
+    let rows = [row("plain", ""), row("all", "run = true"), row("named", "run = ['onednn']")];
+    write(root.join("rigup-matrix.toml"), rows.concat());
+
+    let matrix = |flags: &[&str]| {
+        let mut matrix = rigup(&root, &["matrix"]);
+        run(matrix.args(flags).args(["--", "true"]).current_dir(&root))
+            .ok()
+            .text
+            .matches("onednn 3.1")
+            .count()
+    };
+    assert_eq!([matrix(&[]), matrix(&["--run"])], [2, 3]);
+}
+
+/// Make's built-in rules link a program for each library, once by plain names and once by pkg-config.
+fn make_finds_each_library() {
+    let dir = scratch("run-make");
+    let mkl = "-lmkl_intel_lp64 -lmkl_intel_thread -lmkl_core -liomp5";
+    for (library, names, package) in [
+        (L::CUBLAS, "-lcublasLt", "cublasLt"),
+        (L::MKL, mkl, "mkl-dynamic-lp64-seq"),
+        (L::OPENBLAS, "-llapack -lcblas", "openblas"),
+        (L::ONEDNN, "-ldnnl", "dnnl"),
+    ] {
+        if !has(&[library]) {
+            continue;
+        }
+        fs::copy(workspace().join("tests/fixtures/c/conventional.c"), dir.join("program.c"))
+            .unwrap();
+        for libs in [names, &format!("$(shell pkg-config --cflags --libs {package})")] {
+            let mut make = probe();
+            make.args([
+                "run",
+                library.name(),
+                "--",
+                "make",
+                "-B",
+                "program",
+                "CC=cc",
+                "CFLAGS=",
+                "LDFLAGS=",
+            ]);
+            make.args([
+                format!("CPPFLAGS=-DWITH_{library}"),
+                format!("LDLIBS=-Wl,--as-needed {libs}"),
+            ]);
+            run(make.current_dir(&dir)).ok();
+            run(Command::new(dir.join("program")).env_clear()).ok().says(&["right"]);
+        }
+    }
+}
+
+/// GCC links its own runtime, and the build asks for Intel's as well.
+fn mkl_shares_one_openmp_runtime() {
+    let dir = scratch("run-openmp");
+    fs::copy(workspace().join("tests/fixtures/c/conventional.c"), dir.join("program.c")).unwrap();
+    let script = "cc -fopenmp -DWITH_mkl program.c -Wl,--no-as-needed -lgomp \
+        -lmkl_core -lmkl_intel_thread -lmkl_intel_lp64 -liomp5 && LD_DEBUG=libs ./a.out";
+    for threading in ["", "gnu"] {
+        let mut command = probe();
+        command
+            .args(["run", "mkl", "--", "sh", "-c", script])
+            .env("RIGUP_MKL_THREADING", threading);
+        let log = run(command.current_dir(&dir)).ok().says(&["right"]).text;
+        let started =
+            log.lines().filter_map(|line| line.split_once("calling init: ")?.1.rsplit('/').next());
+        assert_eq!(started.filter(|name| name.contains("omp")).count(), 1, "{log}");
+    }
+}
+
+fn a_toolkit_without_nvcc_says_how_to_get_one() {
+    let advice = ["has no nvcc", "conda install -c conda-forge cuda-nvcc cuda-version=1"];
+    run(probe().args(["run", "cuda", "--", "true"])).ok().says(&advice).says(&["no static"]);
+    run(probe().args(["run", "--quiet", "--", "nvcc", "--version"])).exits(127).says(&advice);
+}

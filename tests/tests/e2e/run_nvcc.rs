@@ -1,2 +1,134 @@
-use crate::Tests;
-pub(crate) fn add_to(_: &mut Tests) {}
+//! The nvcc, the driver stub and the architectures of `rigup run`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rigup::Library as L;
+use rigup_tests::{Ran, probe, run, scratch, script, write};
+
+use crate::{Tests, add, has};
+
+pub(crate) fn add_to(tests: &mut Tests) {
+    add!(tests, has(&[L::NVCC]) => a_compilation_is_cached_exactly, a_command_that_is_not_understood_is_nvccs, a_program_links_the_stub_and_never_loads_it);
+    add!(tests, has(&[L::NVCC]) => thorough_the_host_compiler_is_rigups_choice, thorough_one_choice_of_architectures);
+}
+
+const KERNEL: &str =
+    "#include \"value.h\"\n__global__ void k(int *out) { int unused; *out = VALUE; }\n";
+
+fn sources(name: &str) -> PathBuf {
+    let dir = scratch(name);
+    write(dir.join("k.cu"), KERNEL);
+    write(dir.join("second/value.h"), "#define VALUE 1111\n");
+    dir
+}
+
+fn rigup(dir: &Path) -> Command {
+    let mut rigup = probe();
+    rigup.current_dir(dir).env("RIGUP_CACHE_DIR", dir.join("cache"));
+    rigup
+}
+
+fn shell(dir: &Path, script: &str) -> Command {
+    let mut rigup = rigup(dir);
+    rigup.args(["run", "cuda", "--", "sh", "-c", script]);
+    rigup
+}
+
+/// Runs `script`, and checks how many hits and misses the cache has had by then.
+#[track_caller]
+fn counted(dir: &Path, script: &str, expected: [u64; 2]) -> Ran {
+    let ran = run(&mut shell(dir, script));
+    let usage = run(rigup(dir).args(["cache", "--json"])).ok().json();
+    assert_eq!(
+        ["hits", "misses"].map(|name| usage[name].as_u64().unwrap()),
+        expected,
+        "{}",
+        ran.text
+    );
+    ran
+}
+
+fn a_compilation_is_cached_exactly() {
+    let dir = sources("wrapped");
+    let compile = "rm -f k.ptx k.d; nvcc -ptx -Ifirst -Isecond -MD -MF k.d k.cu && cat k.ptx k.d";
+    let expected = ["1111", "never referenced", "k.ptx : k.cu", "second/value.h"];
+    let miss = counted(&dir, compile, [0, 1]).ok().says(&expected);
+    assert_eq!(counted(&dir, compile, [1, 1]).ok().text, miss.text);
+    let plain = "$CUDA_HOME/bin/nvcc --keep -ptx -Isecond k.cu -o plain.ptx && cmp plain.ptx k.ptx";
+    counted(&dir, plain, [1, 1]).ok();
+
+    write(dir.join("first/value.h"), "#define VALUE 2222\n");
+    counted(&dir, compile, [1, 2]).ok().says(&["2222", "first/value.h"]);
+    write(dir.join("first/value.h"), "#define VALUE undeclared\n");
+    counted(&dir, compile, [1, 2]).exits(1).says(&["\"undeclared\" is undefined"]);
+    write(dir.join("first/value.h"), "#include \"absent.h\"\n");
+    counted(&dir, compile, [1, 2]).exits(1).says(&["absent.h"]);
+}
+
+fn a_command_that_is_not_understood_is_nvccs() {
+    let dir = sources("unwrapped");
+    for _ in 0..2 {
+        counted(&dir, "rm -f *.ii; nvcc --keep -ptx -Isecond k.cu && ls *.ii", [0, 0]).ok();
+    }
+    counted(&dir, "nvcc --no-such-option -c k.cu", [0, 0]).exits(1).says(&["Unknown option"]);
+    counted(&dir, "echo MARK | nvcc -E -x c++ -DMARK=seen -", [0, 0]).ok().says(&["seen"]);
+}
+
+fn a_program_links_the_stub_and_never_loads_it() {
+    let dir = scratch("stubbed");
+    let main =
+        "#include <cuda.h>\nint main(void) { return cuInit(0) + cuMemcpyHtoD(0, 0, 0) == -1; }\n";
+    write(dir.join("main.c"), main);
+    let link = "cc -DCUDA_API_PER_THREAD_DEFAULT_STREAM main.c -lcuda";
+    let ran = run(&mut shell(&dir, &format!("{link} && LD_DEBUG=libs ./a.out")));
+    let is_loaded = |line: &&str| line.contains("calling init") && line.contains("libcuda.so");
+    let loaded: Vec<&str> = ran.text.lines().filter(is_loaded).collect();
+    assert!(
+        loaded.iter().all(|line| !line.contains("/trees/") && !line.contains("/stubs/")),
+        "{loaded:?}"
+    );
+    ran.says(&["find library=libcuda.so.1"]);
+}
+
+fn thorough_the_host_compiler_is_rigups_choice() {
+    let dir = sources("host-compiler");
+    // nvcc would take the first of these, which claims to be too new for it.
+    for name in ["gcc", "g++"] {
+        script(
+            &dir.join("bin").join(name),
+            "case $1 in -dumpversion) echo 99;; --version) ;; *) exit 1;; esac",
+        );
+    }
+    let path = format!("{}/bin:{}", dir.display(), std::env::var("PATH").unwrap());
+    let under = |command: &str| run(shell(&dir, command).env("PATH", &path));
+    under("nvcc -c -Isecond k.cu && nvcc --keep -c -Isecond k.cu").ok().says(&["it is GCC 99"]);
+    under("nvcc -ccbin \"$PWD/bin/g++\" -c -Isecond k.cu").exits(1).omits(&["redefinition"]);
+
+    let spaced =
+        script(&dir.join("a b/g++"), &format!("touch '{}/used'; exec c++ \"$@\"", dir.display()));
+    run(shell(&dir, "rm used; nvcc -c -Isecond k.cu && ls used").env("CUDAHOSTCXX", spaced)).ok();
+}
+
+fn thorough_one_choice_of_architectures() {
+    let dir = scratch("architectures");
+    let print = "echo $CUDAARCHS $CMAKE_CUDA_ARCHITECTURES $TORCH_CUDA_ARCH_LIST $CUDA_COMPUTE_CAP";
+    let smi = script(&dir.join("bin/nvidia-smi"), "exit 9");
+    let path = format!("{}/bin:{}", dir.display(), std::env::var("PATH").unwrap());
+    let with = |name: &str, value: &str| {
+        run(shell(&dir, print).env("PATH", &path).env_remove("CUDAARCHS").env(name, value))
+    };
+    with("CUDAARCHS", "").ok().says(&["compiling for 75, 80, 90", "only one architecture gets 75"]);
+    with("TORCH_CUDA_ARCH_LIST", "9.0a 8.6")
+        .ok()
+        .says(&["86-real;90a-real 86-real;90a-real 8.6;9.0a 86\n"]);
+    with("CUDA_COMPUTE_CAP", "89").ok().says(&["89 89 8.9+PTX 89\n"]);
+    with("CMAKE_CUDA_ARCHITECTURES", "80-virtual")
+        .ok()
+        .says(&["80-virtual 80-virtual 8.0+PTX 80\n"]);
+    with("CUDAARCHS", "35").exits(2).says(&["CUDAARCHS asks for sm_35"]);
+    fs::remove_file(&smi).unwrap();
+    script(&smi, "echo 8.6");
+    with("CUDAARCHS", "").ok().says(&["86 86 8.6+PTX 86\n"]);
+}

@@ -56,8 +56,8 @@ pub fn wrap_nvcc(
     };
     if let Some(compiler) = host_compiler.filter(|_| !names_host_compiler(&host, &nvcc, args)) {
         nvcc.env.push(host_compiler_variable(&host, quote::path(compiler)?));
-}
-let invocation = Invocation::parse(&host, args, &nvcc.variable_flags);
+    }
+    let invocation = Invocation::parse(&host, args, &nvcc.variable_flags);
     if let (Some(invocation), Some(cache)) = (invocation, Cache::open(&host)?)
         && let Some(status) = compile(&nvcc, &invocation, &cache, scratch)?
     {
