@@ -112,7 +112,7 @@ pub const GROUPS: &[Group] = &[
     Group { filters: &["slow_many_random_edits"], rows: &[&["random-edits"]] },
     Group { filters: &["slow_onednn"], rows: &[&["onednn-source"]] },
     Group { filters: &["an_aarch64_c_program", "aarch64_crates"], rows: &[&["debian-arm64"]] },
-    Group { filters: &["windows_wheels", "windows_crates"], rows: &[&["debian-windows"]] },
+    Group { filters: &["cross::windows_"], rows: &[&["debian-windows"]] },
 ];
 
 /// The rows that run the test with this full name, such as `discovery::calls_mkl`.

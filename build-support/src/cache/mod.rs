@@ -70,10 +70,7 @@ impl Cache {
     /// The user's cache, even if `RIGUP_CACHE` turns it off.
     fn locate(host: &Host) -> Result<Option<Self>, Error> {
         let limit = size(host, "RIGUP_CACHE_SIZE")?.unwrap_or(DEFAULT_LIMIT);
-        let has_no_folder = host
-            .text_var("RIGUP_CACHE_DIR")
-            .is_some_and(|dir| ["off", "0", "none"].contains(&&*dir.to_ascii_lowercase()));
-        let dir = host.cache_dir().filter(|_| !has_no_folder);
+        let dir = host.cache_dir().filter(|_| !host.is_cache_dir_off());
         Ok(dir.map(|dir| Self { dir: dir.join(FOLDER), limit }))
     }
 

@@ -57,7 +57,14 @@ impl Host {
             "macos" => Some(self.home()?.join("Library/Caches")),
             _ => self.path_var("XDG_CACHE_HOME").or_else(|| Some(self.home()?.join(".cache"))),
         };
-        self.path_var("RIGUP_CACHE_DIR").or_else(|| Some(platform()?.join("rigup")))
+        let named = self.path_var("RIGUP_CACHE_DIR").filter(|_| !self.is_cache_dir_off());
+        named.or_else(|| Some(platform()?.join("rigup")))
+    }
+
+    /// Whether `RIGUP_CACHE_DIR` is a word that turns the kernel cache off, and not a folder.
+    pub(crate) fn is_cache_dir_off(&self) -> bool {
+        self.text_var("RIGUP_CACHE_DIR")
+            .is_some_and(|dir| ["off", "0", "none"].contains(&&*dir.to_ascii_lowercase()))
     }
 
     /// A variable that Cargo gives to build scripts, and tracks itself. `None` outside one, where

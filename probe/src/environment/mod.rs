@@ -4,4 +4,4 @@ mod install;
 mod variables;
 
 pub(crate) use install::{Environment, Packages};
-pub(crate) use variables::{Variables, isolated_variables};
+pub(crate) use variables::{RUN_FLAG, Variables, isolated_variables};

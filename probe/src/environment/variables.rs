@@ -9,6 +9,9 @@ use super::install::{Environment, venv_bin};
 
 pub(crate) type Variables = BTreeMap<OsString, OsString>;
 
+/// How the flag begins that `rigup run` adds to Cargo's. Its flags for the run path come right after.
+pub(crate) const RUN_FLAG: &str = "-Cmetadata=rigup-";
+
 /// Compilers, loaders and environment managers find libraries through these.
 const SEARCH_PATHS: &[&str] = &[
     "VIRTUAL_ENV",
@@ -94,7 +97,32 @@ fn without_toolkits(mut variables: Variables, cache: &Path) -> Variables {
         BUILD_SETTINGS.contains(&name) || !(finds_libraries || is_tool && is_of_active_environment)
     });
     variables.insert("PATH".into(), path_without_toolkits(&path, cache));
+    for (name, value) in &mut variables {
+        let separator = if name == "CARGO_ENCODED_RUSTFLAGS" { "\x1f" } else { " " };
+        let is_rustflags = name.to_string_lossy().ends_with("RUSTFLAGS");
+        if let Some(flags) = value.to_str().filter(|_| is_rustflags) {
+            *value = without_run_flags(flags, separator).into();
+        }
+    }
     variables
+}
+
+/// Takes out what an enclosing `rigup run` has added, whose run path would lead to its own libraries.
+fn without_run_flags(flags: &str, separator: &str) -> String {
+    let (mut words, mut kept) = (flags.split(separator).peekable(), Vec::new());
+    let is_run_path = |word: &&str| {
+        word.strip_prefix("-Clink-arg=").is_some_and(|arg| {
+            ["-Wl,--disable-new-dtags", "-Xlinker", "-rpath"].contains(&arg)
+                || Path::new(arg).is_dir()
+        })
+    };
+    while let Some(word) = words.next() {
+        match word.starts_with(RUN_FLAG) {
+            true => while words.next_if(is_run_path).is_some() {},
+            false => kept.push(word),
+        }
+    }
+    kept.join(separator)
 }
 
 fn path_without_toolkits(path: &OsStr, cache: &Path) -> OsString {

@@ -9,6 +9,7 @@ use std::ffi::OsString;
 use cargo_config2::{Config, Flags};
 use rigup::internal::Presentation;
 
+use crate::environment::RUN_FLAG;
 use crate::error::Error;
 
 const ENCODED: &str = "CARGO_ENCODED_RUSTFLAGS";
@@ -16,7 +17,8 @@ const ENCODED: &str = "CARGO_ENCODED_RUSTFLAGS";
 /// The variables to set for programs that are built for `target`.
 ///
 /// Cargo takes its flags from the first of several sources that has any. So these go into the
-/// source that is in use, and do not displace it.
+/// source that is in use, and do not displace it. They go first, so that of two runs inside each other
+/// the inner one's libraries are loaded.
 pub(super) fn variables(
     target: &str,
     presentation: &Presentation,
@@ -40,7 +42,7 @@ pub(super) fn variables(
     if std::env::var_os(ENCODED).is_some()
         || own.iter().any(|flag| flag.contains(char::is_whitespace))
     {
-        let encoded = Flags::from([users, own].concat()).encode().map_err(unreadable)?;
+        let encoded = Flags::from([own, users].concat()).encode().map_err(unreadable)?;
         return Ok(vec![(ENCODED.to_owned(), encoded.into())]);
     }
     let name = match std::env::var_os("RUSTFLAGS") {
@@ -51,14 +53,13 @@ pub(super) fn variables(
         }
     };
     let earlier = std::env::var_os(&name).filter(|value| !value.is_empty());
-    let words: Vec<OsString> =
-        earlier.into_iter().chain(own.into_iter().map(OsString::from)).collect();
+    let words: Vec<OsString> = own.into_iter().map(OsString::from).chain(earlier).collect();
     Ok(vec![(name, words.join(" ".as_ref()))])
 }
 
 /// The first flag names the plan.
 fn own_flags(presentation: &Presentation, users: &[String]) -> Vec<String> {
-    let mut flags = vec![format!("-Cmetadata=rigup-{}", presentation.id)];
+    let mut flags = vec![format!("{RUN_FLAG}{}", presentation.id)];
     // A static program that has a run path crashes when it starts.
     let is_static = users.iter().any(|flag| flag.contains("+crt-static"));
     if cfg!(windows) || is_static {

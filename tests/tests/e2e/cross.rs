@@ -15,7 +15,7 @@ const MINGW: &str = "x86_64-pc-windows-gnu";
 pub(crate) fn add_to(tests: &mut Tests) {
     let is_set = |name| std::env::var_os(name).is_some();
     add!(tests, has_program("qemu-aarch64") && is_set("RIGUP_SYSROOT_aarch64_unknown_linux_gnu") => an_aarch64_c_program_runs, aarch64_crates_run);
-    add!(tests, has_program("wine") && is_set("WINDOWS_WHEELS") => windows_wheels_are_found, windows_crates_run_under_wine);
+    add!(tests, has_program("wine") && is_set("WINDOWS_WHEELS") => windows_wheels_are_found, windows_crates_run_under_wine, windows_run_starts_a_program);
     add!(tests, true => generic_msvc_gets_only_windows_libraries);
 }
 
@@ -76,6 +76,42 @@ fn windows_crates_run_under_wine() {
         let phrases = Vec::from_iter(names.iter().map(|name| format!("{name} is right")));
         run(&mut cargo).ok().says(&Vec::from_iter(phrases.iter().map(String::as_str)));
     }
+}
+
+/// The `rigup` command itself is built for Windows. The program that it runs was linked beforehand.
+fn windows_run_starts_a_program() {
+    let (dir, runner) = (scratch("windows-run"), wine_runner());
+    let mut cargo = clean(env!("CARGO"));
+    cargo.args(["build", "-Zbuild-std", "--package", "rigup-probe", "--target", MINGW]);
+    run(cargo.current_dir(rigup_tests::workspace()).env("RUSTC_BOOTSTRAP", "1")).ok();
+    let rigup = rigup_tests::work_dir().with_file_name(MINGW).join("debug/rigup.exe");
+
+    let source = r#"#include <stdio.h>
+        #include <stdlib.h>
+        
+        size_t cublasLtGetVersion(void);
+        int main(void) { printf("%d %s\n", (int)cublasLtGetVersion() / 10000, getenv("CUDA_PATH")); return 7; }"#;
+    write(dir.join("main.c"), source);
+    let plan =
+        run(probe().args(["cublaslt", "--json", "--target", MINGW]).envs([windows_wheels()]))
+            .ok()
+            .json();
+    let dll = plan["libraries"]["cublaslt"]["files"][0].as_str().unwrap();
+    run(clean("x86_64-w64-mingw32-gcc").args(["main.c", dll, "-o", "main.exe"]).current_dir(&dir))
+        .ok();
+
+    let wine = || {
+        let mut wine = clean(&runner);
+        wine.current_dir(&dir).env("RIGUP_CACHE_DIR", format!("Z:{}/cache", dir.display()));
+        wine.env("VIRTUAL_ENV", format!("Z:{}", std::env::var("WINDOWS_WHEELS").unwrap()));
+        wine
+    };
+    assert_ne!(run(wine().arg("main.exe")).code, Some(7));
+    run(wine().arg(&rigup).args(["run", "cublas", "--", "./main.exe"]))
+        .exits(7)
+        .says(&["13 Z:", "cu13"]);
+    let print = ["env", "--run", "cublas", "--shell", "powershell"];
+    run(wine().arg(&rigup).args(print)).ok().says(&["$env:CUDA_PATH = 'Z:", "-Cmetadata=rigup-"]);
 }
 
 fn wine_runner() -> PathBuf {

@@ -222,6 +222,12 @@ fn generic_env_and_matrix_give_the_same_variables() {
             .count()
     };
     assert_eq!([matrix(&[]), matrix(&["--run"])], [2, 3]);
+
+    // A row is cut off from an enclosing run, as from any other environment.
+    let own = probe().get_program().to_str().unwrap().to_owned();
+    let mut enclosed = shell(&root, &format!("'{own}' matrix --row plain -- env"));
+    let ran = run(enclosed.current_dir(&root).env("RUSTFLAGS", "-Clink-arg=-s"));
+    ran.ok().says(&["ENCODED_RUSTFLAGS=-Clink-arg=-s\n"]).omits(&["/trees/"]);
 }
 
 /// Make's built-in rules link a program for each library, once by plain names and once by pkg-config.
