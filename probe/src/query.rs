@@ -41,11 +41,15 @@ impl TypedValueParser for LibraryName {
     ) -> Result<Library, clap::Error> {
         let subcommands: Vec<String> =
             command.get_subcommands().map(|subcommand| subcommand.get_name().to_owned()).collect();
+        let takes_command = command.get_arguments().any(clap::Arg::is_last_set);
         let parse = move |name: String| {
             name.parse().map_err(|error: rigup::Error| {
                 match rigup::internal::closest(&name, subcommands.iter().map(String::as_str)) {
                     Some(near) => {
                         format!("did you mean `rigup {near}`? A command comes before any option")
+                    }
+                    None if takes_command => {
+                        format!("{error}\nIf it is the command to run, put `--` before it")
                     }
                     None => error.to_string(),
                 }

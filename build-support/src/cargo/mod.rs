@@ -7,7 +7,7 @@ mod import_stub;
 pub(crate) mod link;
 pub(crate) mod metadata;
 pub(crate) mod rpath;
-mod symbols;
+pub(crate) mod symbols;
 pub(crate) mod watch;
 
 use std::path::Path;

@@ -29,7 +29,7 @@ pub(super) fn exports(host: &Host, library: &Path) -> Result<Vec<Export>, Error>
 }
 
 /// The names of the functions among [`exports`].
-pub(super) fn functions(host: &Host, library: &Path) -> Result<Vec<String>, Error> {
+pub(crate) fn functions(host: &Host, library: &Path) -> Result<Vec<String>, Error> {
     let functions = exports(host, library)?.into_iter().filter(|export| export.size.is_none());
     Ok(functions.map(|export| export.name).collect())
 }

@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::arch::{Code, Item, parse_list};
+use super::arch::{Arch, Code, Item, parse_list};
 use super::targets::{self, Support};
 use super::toolchain::{self, nvcc_of};
 use crate::cache::{Cache, Kind, Stamp};
@@ -18,6 +18,8 @@ use crate::plan::Plan;
 
 /// Some build scripts hand every variable that begins with `CMAKE_` to CMake.
 const CMAKE_VARIABLE: &str = "CMAKE_CUDA_ARCHITECTURES";
+
+const SINGLE_VARIABLE: &str = "CUDA_COMPUTE_CAP";
 
 const COMPILER_VARIABLES: &[&str] =
     &["CUDAHOSTCXX", "NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CXX", "HOST_CXX"];
@@ -58,7 +60,7 @@ impl Choice {
         let mut variables = targets::VARIABLES.iter().copied().chain([CMAKE_VARIABLE]);
         let asked = variables.find_map(|name| Some((name, host.text_var(name)?)));
         let codes = Support::level(host, nvcc, version)?.choose_as_asked(asked, &mut remarks)?;
-        if let [oldest, _, ..] = codes[..] {
+        if let ([oldest, _, ..], None) = (&codes[..], host.var(SINGLE_VARIABLE)) {
             let single = format!("a tool that takes only one architecture gets {}", oldest.arch);
             remarks = vec![[remarks, vec![single]].concat().join("; ")];
         }
@@ -97,7 +99,10 @@ impl Choice {
     }
 
     /// Each variable that names architectures, with this choice in its own notation.
-    pub(crate) fn spellings(&self) -> [(&'static str, String); 4] {
+    pub(crate) fn spellings(&self, host: &Host) -> [(&'static str, String); 4] {
+        // This variable holds only one. The user may have picked that one out of the list already.
+        let picked = host.text_var(SINGLE_VARIABLE).and_then(|text| text.parse::<Arch>().ok());
+        let picked = picked.filter(|&arch| self.codes.iter().any(|code| code.arch == arch));
         let dotted = |&Code { arch, ptx, .. }: &Code| {
             let suffix = String::from_iter(arch.suffix());
             format!("{}.{}{suffix}{}", arch.major(), arch.minor(), if ptx { "+PTX" } else { "" })
@@ -106,7 +111,7 @@ impl Choice {
             ("CUDAARCHS", self.cmake_list()),
             (CMAKE_VARIABLE, self.cmake_list()),
             ("TORCH_CUDA_ARCH_LIST", Vec::from_iter(self.codes.iter().map(dotted)).join(";")),
-            ("CUDA_COMPUTE_CAP", self.codes[0].arch.to_string()),
+            (SINGLE_VARIABLE, picked.unwrap_or(self.codes[0].arch).to_string()),
         ]
     }
 }

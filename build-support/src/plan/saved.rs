@@ -25,16 +25,22 @@ pub(crate) const RUN_FILE: &str = "plan";
 pub fn save(plan: &Plan) -> String {
     let (host, mut plan) = (Host::real(), plan.clone());
     for found in &mut plan.found {
-        let record = found.library.record();
-        let version_headers = record.version.iter().filter_map(|source| source.header());
-        let headers = record.headers.iter().copied().chain(version_headers);
-        let headers = headers.filter_map(|name| Some(found.include_dirs.first()?.join(name)));
-        let files = found.files.iter().cloned().chain(headers);
+        let files = stamped_files(found).into_iter();
         found.stamps = files.filter_map(|file| Some((stamp(&host, &file).ok()?, file))).collect();
     }
     // Warnings and rejections describe the machine that searched, and not the one that will build.
     (plan.warnings, plan.search_logs) = Default::default();
     format::write(&plan, Format::Choice)
+}
+
+/// The files whose change makes a saved plan stale.
+#[cfg(feature = "probe")]
+pub(crate) fn stamped_files(found: &Found) -> Vec<std::path::PathBuf> {
+    let record = found.library.record();
+    let version_headers = record.version.iter().filter_map(|source| source.header());
+    let headers = record.headers.iter().copied().chain(version_headers);
+    let headers = headers.filter_map(|name| Some(found.include_dirs.first()?.join(name)));
+    found.files.iter().cloned().chain(headers).collect()
 }
 
 /// The file's length, and a hash of its beginning, where a version or a build ID is. Its date is

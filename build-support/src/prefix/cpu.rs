@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::generate::Binary;
+use super::generate::Generated;
 use super::install::{INPUTS, Install, link_name};
 use super::pkg_config;
+use super::tree::Entry;
 use crate::catalog::openmp::Runtime;
 use crate::catalog::{Interface, Library, Role, Threading, mkl};
 use crate::config::LinkMode;
@@ -22,23 +23,43 @@ pub(super) fn add(install: &mut Install, found: &Found) {
         add_mkl_packages(install, found);
     } else {
         add_link_names(install, found);
+        add_standard_headers(install, found);
         install.add_files(found);
+    }
+}
+
+/// Callers of the standard names pass 32-bit integers.
+fn takes_standard_names(found: &Found) -> bool {
+    found.interface() != Some(Interface::Ilp64) && found.details.symbol_suffix.is_none()
+}
+
+/// The headers of a library with prefixed symbols declare only those. C would then guess the type of
+/// a standard name, and get a wrong result. So each header is wrapped in one that adds those names.
+fn add_standard_headers(install: &mut Install, found: &Found) {
+    const MACROS: &str = "prefixed/standard_names.h";
+    let prefix = found.details.symbol_prefix.as_ref().filter(|_| takes_standard_names(found));
+    let (Some(prefix), Some(dir)) = (prefix, found.include_dirs.first()) else { return };
+    let macros = Generated::StandardMacros(found.files[0].clone(), prefix.clone());
+    install.add(&format!("include/{MACROS}"), Entry::Generated(macros));
+    install.link_matching("include/prefixed/", dir, ["*"]);
+    for name in install.matching(dir, found.library.record().contents.headers) {
+        let text = format!("#include \"prefixed/{name}\"\n#include \"{MACROS}\"\n");
+        install.add(&format!("include/{name}"), Entry::Text(text));
     }
 }
 
 /// Makes each name that a build may know the library by work with `-l` and with pkg-config.
 fn add_link_names(install: &mut Install, found: &Found) {
     let (record, file) = (found.library.record(), &found.files[0]);
-    // Callers of the standard names pass 32-bit integers.
-    let is_standard =
-        found.interface() != Some(Interface::Ilp64) && found.details.symbol_suffix.is_none();
-    let standard = record.contents.interfaces.iter().copied().filter(|_| is_standard);
+
+    let standard =
+        record.contents.interfaces.iter().copied().filter(|_| takes_standard_names(found));
     for name in standard.chain([link_name(file)]) {
         let prefix = found.details.symbol_prefix.as_ref().filter(|_| name != link_name(file));
         match prefix {
             _ if found.link == LinkMode::Static => install.link(&format!("lib/lib{name}.a"), file),
             Some(prefix) => {
-                let names = Binary::StandardNames(file.clone(), prefix.clone());
+                let names = Generated::StandardNames(file.clone(), prefix.clone());
                 let names = install.add_binary(&format!("{INPUTS}/standard-names.o"), names);
                 let inputs = Vec::from_iter(names.into_iter().chain([install.add_input(file)]));
                 install.add_linker_script(name, &inputs);
@@ -49,13 +70,17 @@ fn add_link_names(install: &mut Install, found: &Found) {
     }
 }
 
-/// Intel's and LLVM's runtimes also have the functions of GCC's, so either one stands in for all.
+/// Intel's and LLVM's runtimes also have most functions of GCC's. So if a library needs one of those
+/// two, it stands in for all three.
 fn add_openmp(install: &mut Install, found: &Found) {
-    let names: &[Runtime] = match found.details.runtime {
-        Some(Runtime::Gnu) | None => &[Runtime::Gnu],
-        Some(_) => &[Runtime::Gnu, Runtime::Intel, Runtime::Llvm],
+    let is_needed = install.context.plan.found().any(|other| other.needs.contains(&found.library));
+    let names = match found.details.runtime {
+        Some(Runtime::Intel | Runtime::Llvm) if is_needed => {
+            vec![Runtime::Gnu, Runtime::Intel, Runtime::Llvm]
+        }
+        own => Vec::from_iter(own),
     };
-    for &name in names {
+    for name in names {
         link_runtime(install, found, name);
         // The compiler may still link its own runtime, and other libraries name theirs.
         if found.link != LinkMode::Static {
@@ -77,7 +102,8 @@ fn link_runtime(install: &mut Install, runtime: &Found, name: Runtime) {
 /// The shared layers do not name each other, so `--as-needed` would drop two of the three. Each name
 /// is therefore a linker script, which adds an object that refers to the layer.
 fn add_mkl_layers(install: &mut Install, found: &Found) {
-    let openmp = install.context.plan.get(Library::OPENMP);
+    let plan = install.context.plan;
+    let openmp = plan.get(Library::OPENMP);
     let suited = openmp.and_then(|openmp| openmp.details.runtime).map(Threading::for_runtime);
     let dir = found.files[0].parent().unwrap_or(&found.root);
     install.link("lib/intel64", ".");
@@ -97,11 +123,24 @@ fn add_mkl_layers(install: &mut Install, found: &Found) {
             .filter_map(|other| shared_layer(install, found, dir, other));
         let files = [file].into_iter().chain(rivals).collect();
         let mut inputs = kept(install, found.library, files);
-        if let Some(openmp) = openmp.filter(|openmp| is_openmp && openmp.link != LinkMode::Static) {
-            inputs.extend(kept(install, openmp.library, openmp.files.clone()));
-        }
+        let runtime = if layer == Threading::Tbb.layer() {
+            plan.get(Library::TBB)
+        } else {
+            openmp.filter(|_| is_openmp)
+        };
+        inputs.extend(kept_runtime(install, runtime));
         install.add_linker_script(name, &inputs);
     }
+    // This library chooses its layer while it runs, and goes by the runtime that is loaded by then.
+    if let Some(file) = shared_layer(install, found, dir, "mkl_rt") {
+        let inputs = [kept_runtime(install, openmp), vec![install.add_input(&file)]].concat();
+        install.add_linker_script("mkl_rt", &inputs);
+    }
+}
+
+fn kept_runtime(install: &mut Install, runtime: Option<&Found>) -> Vec<PathBuf> {
+    let shared = runtime.filter(|runtime| runtime.link != LinkMode::Static);
+    shared.map(|runtime| kept(install, runtime.library, runtime.files.clone())).unwrap_or_default()
 }
 
 /// The shared library of `layer` that is of the same release as the plan's own layers.
@@ -126,7 +165,7 @@ fn kept(install: &mut Install, library: Library, files: Vec<PathBuf>) -> Vec<Pat
     let (name, input) =
         (format!("{INPUTS}/keep-{}.o", link_name(&files[0])), install.add_input(&files[0]));
     install
-        .add_binary(&name, Binary::Reference(library, files))
+        .add_binary(&name, Generated::Reference(library, files))
         .into_iter()
         .chain([input])
         .collect()
@@ -144,11 +183,14 @@ fn add_mkl_packages(install: &mut Install, found: &Found) {
         let defines = if interface == Interface::Ilp64 { &[mkl::ILP64_MACRO][..] } else { &[] };
         for (word, threading) in THREADINGS {
             let layers = [mkl::interface_layer(interface), threading.layer(), mkl::CORE];
-            let runtime = match threading {
-                Threading::Sequential => "",
-                Threading::Tbb => " -ltbb -lstdc++",
-                _ => " -liomp5",
+            let (needed, runtime) = match threading {
+                Threading::Sequential => (found.library, ""),
+                Threading::Tbb => (Library::TBB, " -ltbb -lstdc++"),
+                _ => (Library::OPENMP, " -liomp5"),
             };
+            if !install.context.plan.has(needed) {
+                continue;
+            }
             let shared = layers.map(|layer| format!("-l{layer}")).join(" ");
             let archives = layers.map(|layer| format!("\"${{libdir}}/lib{layer}.a\"")).join(" ");
             let group = format!("-Wl,--start-group {archives} -Wl,--end-group");

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::generate::Binary;
+use super::generate::Generated;
 use super::install::Install;
 use super::tree::Entry;
 use super::{gaps, pkg_config};
@@ -90,7 +90,7 @@ fn add_driver_stub(install: &mut Install, toolkit: &Found) {
         Vec::from_iter(install.matching(dir, DRIVER_HEADERS).iter().map(|name| dir.join(name)))
     };
     let headers = toolkit.include_dirs.iter().flat_map(in_dir).collect();
-    install.add_binary(STUB, Binary::DriverStub(headers));
+    install.add_binary(STUB, Generated::DriverStub(headers));
 }
 
 fn add_nvcc(install: &mut Install, found: &Found) -> Result<(), Error> {

@@ -1,4 +1,4 @@
-//! Compiles the few binary files of a tree.
+//! Makes the files of a tree that come from a library's symbols or headers.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use crate::cargo::{alias, force_link};
+use crate::cargo::{alias, force_link, symbols};
 use crate::catalog::Library;
 use crate::discover::run_time::SharedObject;
 use crate::error::Error;
@@ -19,12 +19,14 @@ const TIME_LIMIT: Duration = Duration::from_secs(120);
 const STUB_STATUS: u32 = 34;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Binary {
+pub(super) enum Generated {
     /// An object that refers to a function which only the first of these files of a library has, so
     /// that `--as-needed` cannot drop that file.
     Reference(Library, Vec<PathBuf>),
     /// An object that gives a library's functions their names without this prefix.
     StandardNames(PathBuf, String),
+    /// A header that does the same for the compiler.
+    StandardMacros(PathBuf, String),
     /// A library with the SONAME of the CUDA driver, and the functions that these headers name.
     DriverStub(Vec<PathBuf>),
 }
@@ -37,9 +39,21 @@ pub(super) fn compiler(host: &Host, plan: &Plan) -> Option<Command> {
     Some(command)
 }
 
-pub(super) fn build(host: &Host, plan: &Plan, binary: &Binary, output: &Path) -> Result<(), Error> {
-    let (extension, text, flags): (_, _, &[&str]) = match binary {
-        Binary::Reference(library, files) => {
+pub(super) fn write(
+    host: &Host,
+    plan: &Plan,
+    file: &Generated,
+    output: &Path,
+) -> Result<(), Error> {
+    let (extension, text, flags): (_, _, &[&str]) = match file {
+        Generated::StandardMacros(library, prefix) => {
+            let define =
+                |name: &String| Some(format!("#define {} {name}\n", name.strip_prefix(prefix)?));
+            let text: String =
+                symbols::functions(host, library)?.iter().filter_map(define).collect();
+            return fs::write(output, text).map_err(Error::io("write", output));
+        }
+        Generated::Reference(library, files) => {
             let owned = |file: &PathBuf| SharedObject {
                 owner: Some(*library),
                 ..SharedObject::at(file.clone())
@@ -50,10 +64,10 @@ pub(super) fn build(host: &Host, plan: &Plan, binary: &Binary, output: &Path) ->
             let functions = functions.into_iter().take(1).chain(["log10".to_owned()]).collect();
             ("c", force_link::references(&functions), &["-c", "-fno-builtin"])
         }
-        Binary::StandardNames(file, prefix) => {
+        Generated::StandardNames(file, prefix) => {
             ("s", alias::assembly(host, &plan.target, file, prefix)?.unwrap_or_default(), &["-c"])
         }
-        Binary::DriverStub(headers) => (
+        Generated::DriverStub(headers) => (
             "c",
             driver_stub(host, headers)?,
             &["-shared", "-nostdlib", "-Wl,-soname,libcuda.so.1"],

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use super::generate::{self, Binary};
+use super::generate::{self, Generated};
 use super::tree::{Entry, Tree};
 use super::{Context, LOADER_DIR};
 use crate::plan::Found;
@@ -47,9 +47,9 @@ impl<'a> Install<'a> {
 
     /// Adds a compiled file, and returns its path. Without a C compiler nothing can be linked
     /// anyway, so the file is left out and the tree still serves for running programs.
-    pub(super) fn add_binary(&mut self, name: &str, binary: Binary) -> Option<PathBuf> {
+    pub(super) fn add_binary(&mut self, name: &str, file: Generated) -> Option<PathBuf> {
         generate::compiler(self.context.host, self.context.plan)?;
-        self.add(name, Entry::Binary(binary));
+        self.add(name, Entry::Generated(file));
         Some(self.root().join(name))
     }
 

@@ -20,7 +20,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::cargo::rpath::run_path;
-use crate::catalog::{Library, Role};
+use crate::catalog::Library;
 use crate::config::Request;
 use crate::discover::Origin;
 use crate::discover::run_time::Location;
@@ -55,10 +55,12 @@ pub struct Presentation {
 /// What to look for when `libraries` are named: those, and the rest of the installs that they are in.
 pub fn run_request(libraries: &[Library]) -> Request {
     let is_cuda = |library: &Library| library.record().role.is_cuda();
-    let is_wanted = |other: &Library| match other.record().role {
-        _ if libraries.is_empty() => true,
-        Role::OpenMp => !libraries.iter().all(is_cuda),
-        role => role.is_cuda() && libraries.iter().any(is_cuda),
+    // A build chooses among MKL's threading layers for itself, and each of those needs its runtime.
+    let has_layers = libraries.iter().any(|library| !library.record().layers.is_empty());
+    let is_wanted = |other: &Library| {
+        libraries.is_empty()
+            || is_cuda(other) && libraries.iter().any(is_cuda)
+            || has_layers && [Library::OPENMP, Library::TBB].contains(other)
     };
     let request = Library::all().filter(is_wanted).fold(Request::new(), Request::optional);
     libraries.iter().copied().fold(request, Request::require)
@@ -147,7 +149,8 @@ impl Context<'_> {
 
     fn tree(&self, root: &Path) -> Result<Tree, Error> {
         let mut tree = Tree::new(root);
-        tree.add(saved::RUN_FILE, Entry::Plan(format::write(self.plan, Format::Choice)));
+        let stamped = self.plan.found().flat_map(saved::stamped_files).collect();
+        tree.add(saved::RUN_FILE, Entry::Plan(format::write(self.plan, Format::Choice), stamped));
         // Build systems remember the architectures, so another choice must give another tree.
         if let Some(choice) = self.choice {
             tree.add("architectures", Entry::Text(choice.cmake_list() + "\n"));

@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use xxhash_rust::xxh3::Xxh3;
 
-use super::generate::{self, Binary};
+use super::generate::{self, Generated};
 use crate::error::Error;
 use crate::host::Host;
 use crate::layout::make_link;
@@ -21,9 +21,10 @@ pub(super) enum Entry {
     Text(String),
     /// A shell script, without its first line.
     Script(String),
-    /// The saved plan. This text lacks the stamps, which take longer to work out.
-    Plan(String),
-    Binary(Binary),
+    /// The saved plan. This has its text without the stamps, which take longer to work out, and the files
+    /// that they are of.
+    Plan(String, Vec<PathBuf>),
+    Generated(Generated),
 }
 
 pub(super) struct Tree {
@@ -50,16 +51,18 @@ impl Tree {
         self.entries.get(name)
     }
 
-    /// A digest of the entries, and of the length and date of what each link leads to. So an install
+    /// A digest of the entries, and of the length and date of each file that they stand for. So an install
     /// that is updated in place gives another tree.
     pub(super) fn digest(&self) -> String {
         let mut hasher = Xxh3::new();
         for (name, entry) in &self.entries {
             (name, entry).hash(&mut hasher);
-            if let Entry::Link(target) = entry
-                && target.is_absolute()
-                && let Ok(metadata) = fs::metadata(target)
-            {
+            let files = match entry {
+                Entry::Link(target) if target.is_absolute() => std::slice::from_ref(target),
+                Entry::Plan(_, files) => files,
+                _ => &[],
+            };
+            for metadata in files.iter().flat_map(fs::metadata) {
                 // Container images keep only whole seconds, and no length for a folder.
                 let age =
                     metadata.modified().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
@@ -101,8 +104,8 @@ impl Tree {
                 Entry::Link(target) => make_link(target, &path),
                 Entry::Text(text) => fs::write(&path, text),
                 Entry::Script(text) => write_script(&path, text),
-                Entry::Plan(_) => fs::write(&path, saved::save(plan)),
-                Entry::Binary(binary) => generate::build(host, plan, binary, &path).map(Ok)?,
+                Entry::Plan(..) => fs::write(&path, saved::save(plan)),
+                Entry::Generated(file) => generate::write(host, plan, file, &path).map(Ok)?,
             };
             written.map_err(Error::io("create", &path))?;
         }

@@ -35,7 +35,7 @@ pub(super) fn for_tree(
             None => variables.add_in_place(found),
         }
     }
-    for (name, value) in context.choice.iter().flat_map(|choice| choice.spellings()) {
+    for (name, value) in context.choice.iter().flat_map(|choice| choice.spellings(context.host)) {
         variables.set(name, value);
     }
     match context.plan.target.os() {
@@ -72,8 +72,15 @@ impl Variables<'_> {
         self.prepend("CMAKE_PREFIX_PATH", &[root.to_owned()]);
         self.prepend("LIBRARY_PATH", std::slice::from_ref(&lib));
         if record.role != Role::OpenMp {
-            self.prepend("CPATH", &[include]);
+            // Unlike `CPATH`, these come after a project's own `-isystem` folders.
+            for name in ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
+                self.prepend(name, std::slice::from_ref(&include));
+            }
             self.prepend("PKG_CONFIG_PATH", &[lib.join("pkgconfig")]);
+        }
+        // `mkl_rt` reads this, in programs that were built elsewhere too.
+        if let Some(threading) = found.threading() {
+            self.set("MKL_THREADING_LAYER", threading.as_str().to_uppercase());
         }
         if found.library == Library::CUDA {
             self.prepend("PATH", &[root.join("bin")]);

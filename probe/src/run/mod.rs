@@ -13,7 +13,7 @@ use rigup::internal::{Wrapped, present, run_request, wrap_nvcc};
 use tempfile::TempDir;
 
 use crate::error::Error;
-use crate::output::HEADING;
+use crate::output::{HEADING, WARNING};
 use crate::query::LibraryName;
 
 /// The hidden subcommand that the tree's nvcc runs. Trees outlive a release, so it must not change.
@@ -63,7 +63,13 @@ pub(crate) fn variables(
     for note in presentation.notes.iter().filter(|_| !quiet) {
         anstream::eprintln!("{HEADING}rigup{HEADING:#}: {note}");
     }
-    let for_cargo = rustflags::variables(plan.target(), &presentation)?;
+    // The command may not be Cargo, and Cargo will report its own configuration if it is.
+    let for_cargo = rustflags::variables(plan.target(), &presentation).unwrap_or_else(|error| {
+        anstream::eprintln!(
+            "{WARNING}warning{WARNING:#}: {error}\nso rigup adds nothing to Cargo's flags"
+        );
+        Vec::new()
+    });
     Ok(presentation.variables.into_iter().chain(for_cargo).collect())
 }
 

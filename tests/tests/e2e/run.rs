@@ -13,7 +13,7 @@ use crate::{Tests, add, has};
 
 pub(crate) fn add_to(tests: &mut Tests) {
     add!(tests, true => generic_streams_status_and_signals_pass_through, generic_a_program_follows_the_plan, generic_the_users_rustflags_survive);
-    add!(tests, true => generic_a_tree_is_made_once_and_whole, generic_rigups_crates_get_the_same_plan, generic_env_and_matrix_give_the_same_variables);
+    add!(tests, true => generic_a_tree_is_made_once_and_whole, generic_an_update_in_place_leaves_no_stale_plan, generic_rigups_crates_get_the_same_plan, generic_env_and_matrix_give_the_same_variables);
     let has_any =
         [L::CUBLAS, L::MKL, L::OPENBLAS, L::ONEDNN].iter().any(|&library| has(&[library]));
     add!(tests, has_any && has_program("make") && has_program("pkg-config") => make_finds_each_library);
@@ -85,6 +85,7 @@ fn generic_streams_status_and_signals_pass_through() {
     run(&mut rigup(&root, &["run", "--", "no-such-program"]))
         .exits(127)
         .says(&["cannot run no-such-program"]);
+    run(&mut rigup(&root, &["run", "cargo", "build"])).exits(2).says(&["put `--` before it"]);
     let mut missing = rigup(&root, &["run", "mkl", "--", "echo", "started"]);
     run(missing.env("MKLROOT", &root)).exits(1).says(&["point MKLROOT"]).omits(&["started"]);
     run(shell(&root, "true").env("RIGUP_CACHE_DIR", root.join("a:b")))
@@ -162,6 +163,23 @@ fn generic_a_tree_is_made_once_and_whole() {
     assert_ne!(run(&mut shell(&root, script)).ok().stdout, tree);
 }
 
+/// The plan must never outlive a file that it was made from, even one that the tree has no link to.
+fn generic_an_update_in_place_leaves_no_stale_plan() {
+    let root = scratch("run-update");
+    let own = probe().get_program().to_str().unwrap().to_owned();
+    crate::probe::made_up_hip(&root);
+    for version in ["6.4", "6.10"] {
+        let (major, minor) = version.split_once('.').unwrap();
+        let header =
+            format!("#define HIP_VERSION_MAJOR {major}\n#define HIP_VERSION_MINOR {minor}\n");
+        for comment in ["", "// edited\n"] {
+            write(root.join("include/hip/hip_version.h"), header.clone() + comment);
+            let mut nested = rigup(&root, &["run", "hip", "--", &own, "hip"]);
+            run(nested.env("ROCM_PATH", &root)).ok().says(&[version]);
+        }
+    }
+}
+
 fn generic_rigups_crates_get_the_same_plan() {
     let [root, other] = [made_up_onednn("run-plan", 1), made_up_onednn("run-other", 2)];
     write(root.join("include/own.h"), "");
@@ -237,6 +255,7 @@ fn make_finds_each_library() {
     for (library, names, package) in [
         (L::CUBLAS, "-lcublasLt", "cublasLt"),
         (L::MKL, mkl, "mkl-dynamic-lp64-seq"),
+        (L::MKL, "-lmkl_rt", "mkl-dynamic-lp64-iomp"),
         (L::OPENBLAS, "-llapack -lcblas", "openblas"),
         (L::ONEDNN, "-ldnnl", "dnnl"),
     ] {
@@ -272,7 +291,7 @@ fn make_finds_each_library() {
 fn mkl_shares_one_openmp_runtime() {
     let dir = scratch("run-openmp");
     fs::copy(workspace().join("tests/fixtures/c/conventional.c"), dir.join("program.c")).unwrap();
-    let script = "cc -fopenmp -DWITH_mkl program.c -Wl,--no-as-needed -lgomp \
+    let script = "cc -DWITH_mkl program.c -lmkl_rt && env -i ./a.out && cc -fopenmp -DWITH_mkl program.c -Wl,--no-as-needed -lgomp \
         -lmkl_core -lmkl_intel_thread -lmkl_intel_lp64 -liomp5 && LD_DEBUG=libs ./a.out";
     for threading in ["", "gnu"] {
         let mut command = probe();

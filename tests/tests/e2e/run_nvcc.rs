@@ -11,7 +11,7 @@ use crate::{Tests, add, has};
 
 pub(crate) fn add_to(tests: &mut Tests) {
     add!(tests, has(&[L::NVCC]) => a_compilation_is_cached_exactly, a_command_that_is_not_understood_is_nvccs, a_program_links_the_stub_and_never_loads_it);
-    add!(tests, has(&[L::NVCC]) => thorough_the_host_compiler_is_rigups_choice, thorough_one_choice_of_architectures);
+    add!(tests, has(&[L::NVCC]) => thorough_the_host_compiler_is_rigups_choice, thorough_one_choice_of_architectures, thorough_twin_sources_link_together);
 }
 
 const KERNEL: &str =
@@ -109,6 +109,22 @@ fn thorough_the_host_compiler_is_rigups_choice() {
     let spaced =
         script(&dir.join("a b/g++"), &format!("touch '{}/used'; exec c++ \"$@\"", dir.display()));
     run(shell(&dir, "rm used; nvcc -c -Isecond k.cu && ls used").env("CUDAHOSTCXX", spaced)).ok();
+    run(&mut shell(&dir, "rm used; NVCC_CCBIN=\"$PWD/a b/g++\" nvcc -c -Isecond k.cu && ls used"))
+        .ok();
+}
+
+fn thorough_twin_sources_link_together() {
+    let dir = scratch("twins");
+    for folder in ["p", "q"] {
+        write(
+            dir.join(folder).join("a.cu"),
+            "static __global__ void k() {}\nstatic void *kept __attribute__((used)) = (void *)k;\n",
+        );
+    }
+    let script =
+        "for d in p q; do nvcc -dc \"$PWD/$d/a.cu\" -o $d/a.o; done; nvcc -dlink p/a.o q/a.o";
+    counted(&dir, script, [0, 2]).ok();
+    counted(&dir, script, [2, 2]).ok();
 }
 
 fn thorough_one_choice_of_architectures() {
@@ -127,6 +143,9 @@ fn thorough_one_choice_of_architectures() {
     with("CMAKE_CUDA_ARCHITECTURES", "80-virtual")
         .ok()
         .says(&["80-virtual 80-virtual 8.0+PTX 80\n"]);
+    run(shell(&dir, print).env("CUDAARCHS", "80;90").env("CUDA_COMPUTE_CAP", "90"))
+        .ok()
+        .says(&["+PTX 90\n"]);
     with("CUDAARCHS", "35").exits(2).says(&["CUDAARCHS asks for sm_35"]);
     fs::remove_file(&smi).unwrap();
     script(&smi, "echo 8.6");

@@ -86,6 +86,8 @@ pub(super) struct Invocation {
     pub(super) source: String,
     pub(super) output: PathBuf,
     pub(super) depfile: Option<Depfile>,
+    /// Whether the device code may be linked with that of other sources.
+    pub(super) is_relocatable: bool,
 }
 
 /// What a list of arguments says about files.
@@ -106,7 +108,8 @@ impl Invocation {
             args.iter().map(|arg| arg.to_str().map(str::to_owned)).collect::<Option<_>>()?;
         let (options, files) = sort(&args)?;
         // Options files and variables are passed on whole, so they must name no file of their own.
-        let (_, all_files) = sort(&with_options_files(host, &[&args, variable_flags].concat())?)?;
+        let (all_options, all_files) =
+            sort(&with_options_files(host, &[&args, variable_flags].concat())?)?;
         (all_files == files).then_some(())?;
 
         let ([source], [extension]) = (&files.sources[..], &files.extensions[..]) else {
@@ -127,7 +130,16 @@ impl Invocation {
             _ => return None,
         };
         let is_on_disk = !is_stream(&output) && !is_stream(Path::new(source));
-        is_on_disk.then(|| Self { options, source: source.clone(), output, depfile })
+        let mut names = all_options.iter().filter_map(|word| Some(split(word)?.0));
+        let is_relocatable =
+            names.any(|name| ["dc", "device-c", "rdc", "relocatable-device-code"].contains(&name));
+        is_on_disk.then(|| Self {
+            options,
+            source: source.clone(),
+            output,
+            depfile,
+            is_relocatable,
+        })
     }
 }
 
@@ -232,7 +244,13 @@ mod tests {
         let (source, options) = ("src/a.cu".to_owned(), shlex::split(options).unwrap());
         assert_eq!(
             invocation,
-            Invocation { options, source, output: "a.o".into(), depfile: Some(depfile) }
+            Invocation {
+                options,
+                source,
+                output: "a.o".into(),
+                depfile: Some(depfile),
+                is_relocatable: false
+            }
         );
     }
 

@@ -54,6 +54,9 @@ pub fn wrap_nvcc(
         unlisted_flags: String::new(),
         source_date: host.var("SOURCE_DATE_EPOCH"),
     };
+    // The build may have set this variable since the tree was made, and an older nvcc would not read it.
+    let named = host.var("NVCC_CCBIN");
+    let host_compiler = named.as_deref().map(Path::new).or(host_compiler);
     if let Some(compiler) = host_compiler.filter(|_| !names_host_compiler(&host, &nvcc, args)) {
         nvcc.env.push(host_compiler_variable(&host, quote::path(compiler)?));
     }
@@ -105,8 +108,10 @@ fn compile(
     let digests = FileDigests::new(cache.clone());
     let context = Context { crate_dir: &dir, digests, start: SystemTime::now() };
     let Ok(fingerprint) = Fingerprint::take(&job, &context) else { return Ok(None) };
-    // The messages are stored exactly as nvcc printed them, which a build script's are not.
-    let key = digest(format!("wrapped {}", fingerprint.key));
+    // nvcc names a relocatable object's module after the source's path, and two in one link must differ.
+    let place = invocation.is_relocatable.then(|| dir.join(&job.source));
+    // The messages are stored exactly as nvcc printed them, so a build script's entries do not serve.
+    let key = digest(format!("wrapped {} {place:?}", fingerprint.key));
 
     let entry = cache.get(Kind::Kernel, key);
     if let Some((messages, output)) = entry.as_deref().and_then(unpack) {
