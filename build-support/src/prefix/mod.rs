@@ -121,7 +121,7 @@ fn portable(plan: &Plan, trees: &Path) -> Plan {
     for found in found.iter_mut().filter(|found| !found.is_from(&Origin::Compiler)) {
         found.set_origin(saved::RUN_VARIABLE.to_owned());
     }
-    Plan { found, ..Plan::empty(plan.target.clone()) }
+    Plan { found, system_headers: plan.system_headers.clone(), ..Plan::empty(plan.target.clone()) }
 }
 
 /// Everything that a tree is made from.

@@ -8,7 +8,7 @@ use super::Context;
 use super::tree::Tree;
 use crate::catalog::cuda::toolkit::NvccCommand;
 use crate::catalog::{Library, Role};
-use crate::discover::Origin;
+use crate::discover::{Origin, libclang};
 use crate::error::Error;
 use crate::host::target::Os;
 use crate::plan::{Found, saved};
@@ -38,6 +38,7 @@ pub(super) fn for_tree(
     for (name, value) in context.choice.iter().flat_map(|choice| choice.spellings(context.host)) {
         variables.set(name, value);
     }
+    variables.add_libclang();
     match context.plan.target.os() {
         Os::Elf => {
             // An install's own folder may hold other libraries, which would replace the system's.
@@ -105,6 +106,29 @@ impl Variables<'_> {
             self.prepend(if is_msvc { "INCLUDE" } else { "CPATH" }, &found.include_dirs);
             self.prepend(if is_msvc { "LIB" } else { "LIBRARY_PATH" }, &dir);
             self.prepend("CMAKE_PREFIX_PATH", std::slice::from_ref(&found.root));
+        }
+    }
+
+    /// bindgen finds the system's libclang by itself, but not that of a wheel or a conda environment.
+    fn add_libclang(&mut self) {
+        const ARGUMENTS: &str = "BINDGEN_EXTRA_CLANG_ARGS";
+        let host = self.context.host;
+        if host.var(libclang::VARIABLE).is_some() {
+            return;
+        }
+        let best = libclang::copies(host).into_iter().next();
+        let Some(file) =
+            best.filter(|file| !file.starts_with("/usr/lib") && !file.starts_with("/usr/lib64"))
+        else {
+            return;
+        };
+        self.set(libclang::VARIABLE, file);
+        // A wheel has no `stddef.h`, so the C compiler's headers come last on the path.
+        let headers = self.context.plan.system_headers.compiler.as_deref().and_then(Path::to_str);
+        if let Some(flags) = headers.and_then(|dir| shlex::try_join(["-idirafter", dir]).ok()) {
+            let mut value = OsString::from(flags + " ");
+            value.extend(host.var(ARGUMENTS));
+            self.set(ARGUMENTS, value);
         }
     }
 
