@@ -19,12 +19,21 @@ mod probe {
     use crate::config;
     use crate::discover::libclang;
     use crate::host::{Host, ToolError, process};
-    pub use crate::loader::inspect::{Inspection, Needed, inspect};
+    pub use crate::loader::by_name::{LoadRecord, load_records};
+    pub use crate::loader::inspect::{
+        Cause, Inspection, Installed, Needed, Options as InspectOptions, inspect,
+    };
+    pub use crate::loader::names::{
+        is_compiler_runtime, is_driver, is_never_shipped, is_relative_entry,
+    };
+    pub use crate::loader::problems::{Problem, ProblemKind, VersionNeed, system_has_versions};
+    pub use crate::loader::search::Route;
     pub use crate::nvcc::trial::{NvccTrial, nvcc_trial};
     pub use crate::nvcc::wrapper::{Wrapped, wrap_nvcc};
     use crate::plan::Plan;
     pub use crate::plan::saved::save;
     pub use crate::prefix::{Presentation, present, run_request};
+    pub use crate::tools::shipping::{Dynamic, cuda_major, dynamic, installed, run_time_files};
 
     pub use crate::tools::flags::{Flags, flags};
 

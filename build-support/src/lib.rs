@@ -11,7 +11,7 @@
 //! That finds the libraries in wheels, conda environments, distribution packages or vendors'
 //! installs, prints the link lines, and sets `cfg(rigup_cublas)` and, if MKL is there,
 //! `cfg(rigup_mkl)`. `cargo run` and `cargo test` then work with no variable set. For a binary
-//! that runs outside Cargo, see [`rpath`]. [`Kernels`] compiles CUDA sources.
+//! that runs outside Cargo, see [`rpath`] and [`Rpath`]. [`Kernels`] compiles CUDA sources.
 //!
 //! | feature | adds |
 //! |---|---|
@@ -56,7 +56,7 @@ pub use cc;
 pub use cmake;
 
 pub use catalog::{Interface, Library, Record, Threading};
-pub use config::{LinkMode, Request};
+pub use config::{LinkMode, Request, Rpath};
 pub use error::{Error, ErrorKind};
 pub use nvcc::{Arch, Batch, Kernels, Source};
 pub use plan::{Found, Plan};

@@ -38,10 +38,11 @@ pub(crate) enum Command {
     /// Print the variables that lead other tools to the same libraries
     Env(crate::export::EnvOptions),
     /// Say where a program's libraries would load from, without running it
-    Inspect {
-        /// An ELF program or library
-        binary: PathBuf,
-    },
+    Inspect(crate::inspect::Options),
+    /// Gather programs and their libraries into a folder that runs on another machine
+    Bundle(crate::bundle::Options),
+    /// Print the wheels that a Python extension on these libraries must depend on
+    Requirements(crate::requirements::Options),
     /// Show the size and the hits of the cache of compiled kernels, or prune it
     Cache(crate::cache::Options),
     /// Print a completion script

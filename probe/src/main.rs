@@ -1,16 +1,20 @@
 //! The `rigup` command.
 
+mod bundle;
 mod cache;
 mod check;
 mod cli;
 mod environment;
 mod error;
 mod export;
+mod inspect;
 mod log;
 mod matrix;
 mod output;
+mod packages;
 mod query;
 mod report;
+mod requirements;
 mod run;
 mod shell;
 
@@ -50,15 +54,9 @@ fn run(cli: Cli) -> Result<ExitCode, Error> {
         Some(Command::Check(query)) => check::run(&query),
         Some(Command::Flags(options)) => export::print_flags(&options),
         Some(Command::Env(options)) => export::print_env(&options),
-        Some(Command::Inspect { binary }) => {
-            let inspection = rigup::internal::inspect(&binary)?;
-            print(&report::loads(&inspection.libraries))?;
-            if inspection.problems.is_empty() {
-                Ok(())
-            } else {
-                Err(Error::Unmet(inspection.problems.join("\nerror: ")))
-            }
-        }
+        Some(Command::Inspect(options)) => inspect::run(&options),
+        Some(Command::Bundle(options)) => bundle::run(&options),
+        Some(Command::Requirements(options)) => requirements::run(&options),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "rigup", &mut script);

@@ -6,7 +6,7 @@ use clap::Args;
 use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
 use rigup::{Library, Request};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct Query {
     /// Libraries to require, chosen together. With none, every library is looked for
     #[arg(value_name = "LIB", value_parser = LibraryName, hide_possible_values = true)]

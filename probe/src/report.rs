@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use anstyle::Style;
-use rigup::internal::Needed;
+
 use rigup::{Found, Library, Plan};
 
 use crate::output::{BAD, GOOD, HEADING, WARNING, columns};
@@ -55,18 +55,6 @@ fn row(found: &Found) -> [String; 4] {
         found.origin().to_owned(),
         format!("{}{details}", found.root().display()),
     ]
-}
-
-/// Where each of a program's libraries would come from.
-pub(crate) fn loads(libraries: &[Needed]) -> String {
-    let row = |Needed { name, by, found }: &Needed| match found {
-        Some((path, how)) => {
-            (GOOD, [name.clone(), by.clone(), (*how).to_owned(), path.display().to_string()])
-        }
-        None => (BAD, [name.clone(), by.clone(), "-".to_owned(), "missing".to_owned()]),
-    };
-    let heading = (HEADING, ["library", "needed by", "through", "file"].map(str::to_owned));
-    columns(&Vec::from_iter([heading].into_iter().chain(libraries.iter().map(row))))
 }
 
 pub(crate) fn warnings(plan: &Plan) -> String {

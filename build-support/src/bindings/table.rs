@@ -8,6 +8,7 @@ use syn::{FnArg, ForeignItem, ForeignItemFn, Item, ReturnType};
 
 use crate::discover::run_time::SharedObject;
 use crate::error::Error;
+use crate::loader::load_record;
 
 pub(super) struct Bindings {
     types: Vec<Item>,
@@ -105,9 +106,8 @@ fn lines(items: &[impl ToTokens]) -> String {
 }
 
 fn entry(object: &SharedObject, global: bool) -> String {
-    let (path, soname, own) =
-        (object.path.to_string_lossy(), &object.soname, object.owner.is_some());
-    format!("File {{ path: {path:?}, soname: {soname:?}, planned: {own}, global: {global} }},")
+    let (record, own) = (load_record(&object.soname, &object.path), object.owner.is_some());
+    format!("File {{ record: {record:?}, planned: {own}, global: {global} }},")
 }
 
 fn wrapper(function: &ForeignItemFn, slot: usize, access: &Access) -> impl std::fmt::Display {

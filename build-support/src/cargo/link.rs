@@ -8,13 +8,13 @@ use std::path::Path;
 use super::{alias, directives, force_link, import_stub, symbols};
 use crate::catalog::{Library, blas};
 use crate::config::LinkMode;
-use crate::discover::run_time::RunTimeFiles;
+use crate::discover::run_time::{Location, RunTimeFiles};
 use crate::error::Error;
 use crate::host::Host;
 use crate::host::target::Os;
 use crate::layout;
 use crate::plan::{Found, Plan};
-use crate::text::{file_name, list};
+use crate::text::{file_name, list, show};
 
 /// Links `libraries` and all that they need.
 pub(crate) fn link(host: &Host, plan: &Plan, libraries: &[Library]) -> Result<(), Error> {
@@ -25,6 +25,7 @@ pub(crate) fn link(host: &Host, plan: &Plan, libraries: &[Library]) -> Result<()
     warn_of_several_blases(&linked);
     let run_time = plan.run_time_files(libraries)?;
     run_time.warnings.iter().for_each(|warning| directives::warn(warning));
+    warn_of_shared_remains(&linked);
 
     let dir = directives::folder(host, "lib")?;
     layout::create(host, &dir, &layout::link_tree(plan, libraries)?)?;
@@ -47,6 +48,23 @@ fn warn_of_several_blases(linked: &[&Found]) {
             "{} are linked together; the names they share all go to {first}",
             list(&names, "and")
         ));
+    }
+}
+
+/// Whoever asks for a static build expects a program that needs no installed file.
+fn warn_of_shared_remains(linked: &[&Found]) {
+    for found in linked.iter().filter(|found| found.link == LinkMode::Static) {
+        let needs = linked.iter().filter(|other| found.needs.contains(&other.library));
+        let objects = needs.chain([found]).flat_map(|found| &found.run_time.objects);
+        let installed = objects.filter(|object| object.location == Location::Install);
+        let files: Vec<String> = installed.map(|object| show(&object.path)).collect();
+        if !files.is_empty() {
+            directives::warn(&format!(
+                "{} is linked statically, but still loads {}; `rigup bundle` gathers such files",
+                found.library,
+                list(&files, "and")
+            ));
+        }
     }
 }
 

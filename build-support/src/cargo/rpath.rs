@@ -16,14 +16,12 @@ pub(crate) struct RunPath {
     pub(crate) warning: Option<String>,
 }
 
-pub(crate) fn emit(target: &Target, plans: &[Plan]) -> Result<(), Error> {
-    let RunPath { dirs, warning } = run_path(plans)?;
-    warning.iter().for_each(|warning| directives::warn(warning));
+pub(crate) fn emit(target: &Target, dirs: &[PathBuf]) -> Result<(), Error> {
     if target.os() == Os::Elf && !dirs.is_empty() {
         // `DT_RPATH`, unlike `DT_RUNPATH`, also serves what the libraries themselves load.
         directives::emit("rustc-link-arg", "-Wl,--disable-new-dtags")?;
     }
-    for dir in &dirs {
+    for dir in dirs {
         // `-Wl,` would split the path at a comma.
         directives::emit_group(
             "rustc-link-arg",

@@ -37,7 +37,12 @@ impl Record {
         match target.os() {
             Os::Windows if self.plain_lib_is_static => vec![format!("{name}.lib")],
             Os::Windows => vec![format!("{name}_static.lib"), format!("lib{name}.a")],
-            _ => vec![format!("lib{name}_static.a"), format!("lib{name}.a")],
+            // cuFFT's other archive has relocatable device code, which only nvcc can link.
+            _ => vec![
+                format!("lib{name}_static_nocallback.a"),
+                format!("lib{name}_static.a"),
+                format!("lib{name}.a"),
+            ],
         }
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::VersionIn::Macros;
 use super::openmp::Runtime;
 use super::record::{Installed, Packages};
-use super::{Contents, ExtraFile, Interface, Record, packages};
+use super::{Contents, ExtraFile, Interface, Opens, Record, packages};
 use crate::host::Host;
 use crate::host::target::Target;
 use crate::text::file_name;
@@ -16,6 +16,9 @@ use crate::version::Version;
 pub(crate) const CORE: &str = "mkl_core";
 /// The macro that makes MKL's headers declare 64-bit integers.
 pub(crate) const ILP64_MACRO: &str = "MKL_ILP64";
+
+/// How the names begin of MKL's libraries for each kind of processor.
+const KERNELS: &[&str] = &["mkl_def", "mkl_mc", "mkl_avx", "mkl_vml_"];
 
 pub(crate) const MKL: Record = Record {
     headers: &["mkl.h"],
@@ -33,7 +36,24 @@ pub(crate) const MKL: Record = Record {
         Threading::Gnu.layer(),
         Threading::Tbb.layer(),
     ],
-    plugins: &["mkl_def", "mkl_mc", "mkl_avx", "mkl_vml_"],
+    plugins: KERNELS,
+    opens: &[
+        Opens { by: "mkl_core.", always: KERNELS, sometimes: &[], is_beside: true },
+        Opens {
+            by: "mkl_rt.",
+            always: &["mkl_core."],
+            sometimes: &[
+                "mkl_intel_",
+                "mkl_gf_",
+                "mkl_gnu_",
+                "mkl_sequential.",
+                "mkl_tbb_",
+                "iomp5.",
+                "gomp.so.",
+            ],
+            is_beside: true,
+        },
+    ],
     extra_files: &[(ExtraFile::CblasHeader, &["mkl_cblas.h"])],
     // On Windows the interface layer is a static library, and only `mkl_rt` exports its functions.
     dll_names: &["mkl_rt"],

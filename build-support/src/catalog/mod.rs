@@ -23,5 +23,5 @@ pub use mkl::Threading;
 pub(crate) use record::Packages;
 pub use record::Record;
 pub(crate) use record::{
-    ExtraFile, HeaderMacro, Installed, Program, Role, SourceTree, VersionIn, packages,
+    ExtraFile, HeaderMacro, Installed, Opens, Program, Role, SourceTree, VersionIn, packages,
 };

@@ -1,7 +1,7 @@
 //! The threading runtimes: OpenMP and TBB.
 
 use super::VersionIn::{FileName, Macros};
-use super::{Contents, Record, Role, packages};
+use super::{Contents, Opens, Record, Role, packages};
 use crate::host::compiler::Family;
 
 pub(crate) const OPENMP: Record = Record {
@@ -27,6 +27,8 @@ pub(crate) const OPENMP: Record = Record {
     ..Record::new("openmp")
 };
 
+const TBB_PLUGINS: &[&str] = &["tbbmalloc.", "tbbbind", "tcm."];
+
 pub(crate) const TBB: Record = Record {
     headers: &["oneapi/tbb.h", "tbb/tbb.h"],
     version: &[
@@ -34,7 +36,8 @@ pub(crate) const TBB: Record = Record {
         FileName,
     ],
     libraries: &["tbb", "tbb12"],
-    plugins: &["tbbmalloc.", "tbbbind", "tcm."],
+    plugins: TBB_PLUGINS,
+    opens: &[Opens { by: "tbb.", always: &[], sometimes: TBB_PLUGINS, is_beside: true }],
     never_static: true,
     contents: Contents {
         headers: &["oneapi/tbb*"],

@@ -64,6 +64,9 @@ pub struct Record {
     pub(crate) layers: Names,
     /// How the names begin of the libraries in the same folder that it opens while it runs.
     pub(crate) plugins: Names,
+    /// What each of its files opens by name. `rigup inspect` reads the whole names from the file.
+    #[cfg_attr(not(feature = "probe"), expect(dead_code))]
+    pub(crate) opens: &'static [Opens],
     /// Files that only some outputs need, each with the names that it can have.
     pub(crate) extra_files: &'static [(ExtraFile, Names)],
     /// The DLLs that export its functions, if they are not named after `libraries`.
@@ -182,6 +185,20 @@ pub(crate) struct HeaderMacro {
     pub(crate) value: Option<&'static str>,
 }
 
+/// The libraries that a file opens by name. Each text is how a name begins, after its `lib`.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "probe"), expect(dead_code))]
+pub(crate) struct Opens {
+    /// The file that opens them.
+    pub(crate) by: &'static str,
+    /// It fails without these.
+    pub(crate) always: Names,
+    /// It uses these if they are there, or only for some of its functions.
+    pub(crate) sometimes: Names,
+    /// It looks in its own folder before it asks the loader.
+    pub(crate) is_beside: bool,
+}
+
 /// A file that is installed with a library, and that only some outputs need.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum ExtraFile {
@@ -263,6 +280,7 @@ impl Record {
             companions: &[],
             layers: &[],
             plugins: &[],
+            opens: &[],
             extra_files: &[],
             dll_names: &[],
             windows_suffix: "",

@@ -6,6 +6,7 @@
 mod blas;
 mod link_mode;
 mod request;
+mod rpath;
 pub(crate) mod setting;
 mod typos;
 
@@ -22,6 +23,8 @@ pub use link_mode::LinkMode;
 use request::Level;
 pub use request::Request;
 pub(crate) use request::{Chooser, FixedCopy};
+pub use rpath::Rpath;
+pub(crate) use rpath::RpathKind;
 use setting::{SWITCH, Setting, choice};
 #[cfg(feature = "probe")]
 pub(crate) use typos::{VENDOR_VARIABLES, own_variables};
@@ -182,6 +185,30 @@ fn switch(host: &Host, library: Library) -> Result<Option<Setting<bool>>, Error>
     Ok(None)
 }
 
+/// A shared library must not have an OpenMP runtime of its own. Another one in the same process may
+/// have one too, and Intel's then ends the process.
+fn openmp_link_in_static_build(host: &Host) -> Result<LinkMode, Error> {
+    // maturin and setuptools-rust set these.
+    let is_extension = ["PYO3_BUILD_EXTENSION_MODULE", "PYO3_ENVIRONMENT_SIGNATURE"]
+        .iter()
+        .any(|name| host.var(name).is_some());
+    if is_extension || matches!(Rpath::from_variable(host)?, Some(Rpath(RpathKind::Python { .. })))
+    {
+        return Ok(LinkMode::Shared);
+    }
+    // Cargo does not tell a build script which kind of crate it is for.
+    let manifest = host
+        .cargo_var("CARGO_MANIFEST_PATH")
+        .and_then(|path| host.read_text(path.as_ref(), 1 << 20).ok());
+    let is_cdylib =
+        |line: &str| line.split('#').next().is_some_and(|code| code.contains("\"cdylib\""));
+    Ok(if manifest.is_some_and(|text| text.lines().any(is_cdylib)) {
+        LinkMode::Pinned
+    } else {
+        LinkMode::Static
+    })
+}
+
 /// Adds the link mode, the version bounds and the symbols that a copy of `library` must meet.
 fn constrain(
     host: &Host,
@@ -190,7 +217,14 @@ fn constrain(
     requirement: &mut Requirement,
 ) -> Result<(), Error> {
     let own_link = choice(host, &format!("RIGUP_{}_LINK", library.upper()), LinkMode::WORDS)?;
-    requirement.link = own_link.or(choice(host, "RIGUP_LINK", LinkMode::WORDS)?);
+    let mut link = choice(host, "RIGUP_LINK", LinkMode::WORDS)?;
+    if let Some(link) = link
+        .as_mut()
+        .filter(|link| link.value == LinkMode::Static && library.record().role == Role::OpenMp)
+    {
+        link.value = openmp_link_in_static_build(host)?;
+    }
+    requirement.link = own_link.or(link);
 
     let values_in = |pairs: &[(Library, String)]| {
         let own = pairs.iter().filter(|pair| pair.0 == library);

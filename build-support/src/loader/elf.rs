@@ -11,9 +11,9 @@ use object::{Endianness, FileKind, ReadCache, ReadRef, StringTable, elf};
 use crate::host::{FileError, Host, ReadSeek};
 
 /// Only the tables that are needed are read, because libraries can be hundreds of megabytes long.
-type Reader = ReadCache<Box<dyn ReadSeek>>;
-type Header32 = elf::FileHeader32<Endianness>;
-type Header64 = elf::FileHeader64<Endianness>;
+pub(super) type Reader = ReadCache<Box<dyn ReadSeek>>;
+pub(super) type Header32 = elf::FileHeader32<Endianness>;
+pub(super) type Header64 = elf::FileHeader64<Endianness>;
 
 /// The longest name or run path that is read.
 const LONGEST_TEXT: u64 = 16 << 10;
@@ -29,6 +29,12 @@ pub(crate) struct Elf {
     /// How many symbol versions the file defines. A C++ runtime gains some with each release, so
     /// this tells the newer of two copies.
     pub(crate) version_count: u32,
+    /// The loader that a program names.
+    #[cfg_attr(not(feature = "probe"), expect(dead_code))]
+    pub(crate) interpreter: Option<String>,
+    /// It was linked with `-z nodefaultlib`, so the system's folders are not searched for it.
+    #[cfg_attr(not(feature = "probe"), expect(dead_code))]
+    pub(crate) avoids_system: bool,
 }
 
 /// A symbol that a program can link to.
@@ -140,9 +146,11 @@ fn read_dynamic<H: FileHeader<Endian = Endianness>>(file: &Reader) -> Result<Elf
         tagged.map(|entry| text_at(entry.val(endian)).ok_or(ElfError::UnreadableName)).collect()
     };
     let dirs = |lists: Vec<String>| {
-        let dirs = lists.iter().flat_map(|list| list.split(':'));
-        dirs.filter(|dir| !dir.is_empty()).map(str::to_owned).collect()
+        let lists = lists.iter().filter(|list| !list.is_empty());
+        lists.flat_map(|list| list.split(':')).map(str::to_owned).collect()
     };
+    let interpreter =
+        segments.iter().find_map(|segment| segment.interpreter(endian, file).transpose());
     Ok(Elf {
         machine: header.e_machine(endian).0,
         soname: texts(elf::DT_SONAME)?.pop(),
@@ -150,6 +158,9 @@ fn read_dynamic<H: FileHeader<Endian = Endianness>>(file: &Reader) -> Result<Elf
         rpath: dirs(texts(elf::DT_RPATH)?),
         runpath: dirs(texts(elf::DT_RUNPATH)?),
         version_count: value(elf::DT_VERDEFNUM).unwrap_or(0) as u32,
+        interpreter: interpreter.transpose()?.map(lossy),
+        avoids_system: value(elf::DT_FLAGS_1)
+            .is_some_and(|flags| flags & elf::DF_1_NODEFLIB.0 != 0),
     })
 }
 
@@ -186,7 +197,7 @@ fn read_exports<H: FileHeader<Endian = Endianness>>(
     Ok(exports)
 }
 
-fn lossy(bytes: &[u8]) -> String {
+pub(super) fn lossy(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 

@@ -1,201 +1,265 @@
 //! Works out what the loader would do with a program, without running it.
 
-use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
-use super::{COMPILER_RUNTIMES, expand_origin};
-use crate::catalog::openmp::Runtime;
+use serde::Serialize;
+
+use super::by_name::{self, LoadRecord};
+use super::problems::{self, Problem, VersionNeed};
+use super::search::{Hit, Loader, Object, Route};
+use super::{elf, names, tables};
 use crate::error::Error;
 use crate::host::Host;
-use crate::host::target::Target;
-use crate::loader::elf::{self, Elf};
-use crate::loader::is_stub;
-use crate::text::{file_name, list, one_line, push_new, show};
+use crate::text::{file_name, one_line, show};
 
-/// One library that a program needs, directly or through another.
+/// Why a library is loaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    /// The program does not start without it.
+    Needed,
+    /// `LD_PRELOAD` names it. The loader goes on without one that it cannot find.
+    Preloaded,
+    /// It is opened by name while the program runs, or is needed by such a library.
+    Opened,
+    /// The same, but what opens it can do without it.
+    Optional,
+}
+
+/// One library that a program loads, directly or through another.
+#[derive(Clone, Debug, Serialize)]
 pub struct Needed {
-    /// The name in the NEEDED entry.
+    /// The name by which it is asked for.
     pub name: String,
     /// The name of the file that first asks for it.
     pub by: String,
-    /// The file that would be loaded, and what leads to it.
-    pub found: Option<(PathBuf, &'static str)>,
+    /// Why it is loaded.
+    pub cause: Cause,
+    /// The file that would be loaded.
+    pub path: Option<PathBuf>,
+    /// What leads to that file.
+    pub through: Option<Route>,
 }
 
-/// What would happen at a program's start.
+/// What would happen when a program runs.
+#[derive(Debug, Serialize)]
 pub struct Inspection {
-    /// In the loader's order.
+    /// The loader that the program names. A library or a static program has none.
+    pub interpreter: Option<String>,
+    /// Those that are loaded at the start, in the loader's order, and then those that are opened later.
     pub libraries: Vec<Needed>,
+    /// The symbol versions that the program and its libraries ask for.
+    pub versions: Vec<VersionNeed>,
     /// What would go wrong, each with its fix.
-    pub problems: Vec<String>,
+    pub problems: Vec<Problem>,
 }
 
-/// A file that has been loaded, with the `DT_RPATH` folders that it inherits and adds.
-struct Object {
-    path: PathBuf,
-    elf: Elf,
-    rpath: Vec<PathBuf>,
+/// How an inspection departs from what the loader would do here and now.
+#[derive(Default)]
+pub struct Options {
+    /// Whether to act as if `LD_LIBRARY_PATH` were not set.
+    pub ignores_library_path: bool,
+    /// Whether to act as if `LD_PRELOAD` were not set.
+    pub ignores_preload: bool,
+    /// The names or paths of more libraries that the program opens.
+    pub opened: Vec<String>,
+    /// Where else to look.
+    pub installed: Option<Installed>,
 }
 
-struct Loader<'a> {
-    host: &'a Host,
-    machine: u16,
-    /// What `ldconfig -p` prints.
-    cache: String,
-    /// The folders of `LD_LIBRARY_PATH`.
-    path: Vec<PathBuf>,
-    /// A message for each damaged file. The loader gives up at such a file, and searches no further.
-    damaged: RefCell<Vec<String>>,
+/// The libraries that a build here would use.
+#[derive(Clone, Default)]
+pub struct Installed {
+    /// The files of the plan, each with a name that it is asked for by. They come before the system's.
+    pub files: Vec<(String, PathBuf)>,
+    /// The folders of every copy that was seen. They come last, since they hold other libraries too.
+    pub dirs: Vec<PathBuf>,
 }
 
-/// Follows the NEEDED entries of `program` as glibc's loader would in this environment.
+/// Follows what `program` loads, as glibc's loader would.
 ///
 /// # Errors
 ///
 /// `program` is not an ELF file.
-pub fn inspect(program: &Path) -> Result<Inspection, Error> {
-    inspect_through(&Host::real(), program)
+pub fn inspect(program: &Path, options: &Options) -> Result<Inspection, Error> {
+    inspect_through(&Host::real(), program, options)
 }
 
-pub(crate) fn inspect_through(host: &Host, program: &Path) -> Result<Inspection, Error> {
-    let path = host.real_path(&host.absolute(program));
-    let mut elf = elf::read(host, &path)
+pub(crate) fn inspect_through(
+    host: &Host,
+    program: &Path,
+    options: &Options,
+) -> Result<Inspection, Error> {
+    let named = host.absolute(program);
+    let elf = elf::read(host, &named)
         .map_err(|reason| Error::input(format!("cannot inspect {}: {reason}", show(program))))?;
-    let ldconfig = ["/sbin/ldconfig", "/usr/sbin/ldconfig"]
-        .into_iter()
-        .map(Path::new)
-        .find(|tool| host.is_file(tool));
-    let listed = |name, separators: [char; 2]| {
-        let text = host.var(name).map(|text| text.to_string_lossy().into_owned());
-        Vec::from_iter(text.iter().flat_map(|text| text.split(separators)).map(str::to_owned))
+    // A program's `$ORIGIN` is where its file is. A library's is where the name led, link or not.
+    let path = if elf.interpreter.is_some() { host.real_path(&named) } else { named };
+    let variable = |name, is_ignored: bool| {
+        host.var(name).filter(|_| !is_ignored).map(|text| text.to_string_lossy().into_owned())
     };
-    elf.needed
-        .splice(0..0, listed("LD_PRELOAD", [':', ' ']).into_iter().filter(|name| !name.is_empty()));
-    // An empty entry is the current folder.
-    let dirs = expand(&listed("LD_LIBRARY_PATH", [':', ';']), &path);
-    let loader = Loader {
-        host,
-        path: dirs.iter().map(|dir| host.absolute(dir)).collect(),
-        damaged: RefCell::default(),
-        machine: elf.machine,
-        cache: ldconfig.and_then(|tool| host.run(tool, &["-p"]).ok()).unwrap_or_default(),
+    let library_path = variable("LD_LIBRARY_PATH", options.ignores_library_path);
+    let loader = Loader::new(host, &path, elf.machine, library_path);
+    let (interpreter, program) = (elf.interpreter.clone(), loader.object(path, elf, None));
+    let mut walk = Walk {
+        loader,
+        options,
+        objects: vec![(program, Cause::Needed)],
+        libraries: Vec::new(),
+        followed: 0,
     };
 
-    let mut objects = vec![object(path, elf, &[])];
-    let (mut libraries, mut next) = (Vec::<Needed>::new(), 0);
-    while next < objects.len() {
-        for name in objects[next].elf.needed.clone() {
-            let is_loaded = objects.iter().any(|object| object.elf.soname.as_ref() == Some(&name));
-            if is_loaded || libraries.iter().any(|known| known.name == one_line(&name)) {
+    let preload = variable("LD_PRELOAD", options.ignores_preload || interpreter.is_none());
+    for name in
+        preload.iter().flat_map(|list| list.split([':', ' '])).filter(|name| !name.is_empty())
+    {
+        walk.add(name, 0, Cause::Preloaded, |walk| walk.find(name, 0));
+    }
+    walk.follow_needed();
+    for name in &options.opened {
+        walk.add(name, 0, Cause::Opened, |walk| walk.find(name, 0));
+    }
+    walk.follow_opened();
+
+    let Walk { loader, objects, libraries, .. } = walk;
+    let (versions, problems) = problems::find(&loader, &libraries, &objects);
+    Ok(Inspection { interpreter, libraries, versions, problems })
+}
+
+struct Walk<'a> {
+    loader: Loader<'a>,
+    options: &'a Options,
+    /// The program, and then each file that it loads.
+    objects: Vec<(Object, Cause)>,
+    libraries: Vec<Needed>,
+    /// How many of `objects` have had their NEEDED entries followed.
+    followed: usize,
+}
+
+impl Walk<'_> {
+    fn follow_needed(&mut self) {
+        while let Some((object, cause)) = self.objects.get(self.followed) {
+            let cause = if *cause == Cause::Preloaded { Cause::Needed } else { *cause };
+            let requester = self.followed;
+            for name in object.elf.needed.clone() {
+                self.add(&name, requester, cause, |walk| walk.find(&name, requester));
+            }
+            self.followed += 1;
+        }
+    }
+
+    /// What must be there comes first, so that nothing that it needs is taken for optional.
+    fn follow_opened(&mut self) {
+        let (host, mut optional, mut next) = (self.loader.host, Vec::new(), 0);
+        loop {
+            self.follow_needed();
+            let Some((Object { path, elf, .. }, cause)) = self.objects.get(next) else {
+                let Some((requester, plugin)) = optional.pop() else { return };
+                self.add_plugin(&plugin, requester, Cause::Optional);
                 continue;
-            }
-            let (found, by) =
-                (loader.find(&name, &objects[next]), one_line(file_name(&objects[next].path)));
-            libraries.push(Needed {
-                name: one_line(&name),
-                by,
-                found: found.as_ref().map(|(path, _, how)| (path.clone(), *how)),
-            });
-            if let Some((path, elf, _)) = found.filter(|found| {
-                !objects
-                    .iter()
-                    .any(|object| host.real_path(&object.path) == host.real_path(&found.0))
-            }) {
-                let inherited = objects[next].rpath.clone();
-                objects.push(object(path, elf, &inherited));
-            }
-        }
-        next += 1;
-    }
-    Ok(Inspection { problems: loader.problems(&libraries, &objects), libraries })
-}
-
-fn object(path: PathBuf, elf: Elf, inherited: &[PathBuf]) -> Object {
-    let own = if elf.runpath.is_empty() { expand(&elf.rpath, &path) } else { Vec::new() };
-    Object { rpath: [&own[..], inherited].concat(), path, elf }
-}
-
-fn expand(entries: &[String], file: &Path) -> Vec<PathBuf> {
-    // What `$LIB` stands for is built into the loader, and differs between distributions.
-    let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
-    let spellings = |entry: &String| {
-        [&*multiarch, "lib64", "lib"].map(|lib| entry.replace("${LIB}", lib).replace("$LIB", lib))
-    };
-    entries.iter().flat_map(spellings).map(|entry| expand_origin(&entry, file)).collect()
-}
-
-impl Loader<'_> {
-    fn find(&self, name: &str, requester: &Object) -> Option<(PathBuf, Elf, &'static str)> {
-        if name.contains('/') {
-            return self.first_usable([PathBuf::from(name)], "its full path");
-        }
-        let in_dirs =
-            |dirs: &[PathBuf], how| self.first_usable(dirs.iter().map(|dir| dir.join(name)), how);
-        let rpath = if requester.elf.runpath.is_empty() { &requester.rpath[..] } else { &[] };
-        in_dirs(rpath, "RPATH")
-            .or_else(|| in_dirs(&self.path, "LD_LIBRARY_PATH"))
-            .or_else(|| in_dirs(&expand(&requester.elf.runpath, &requester.path), "RUNPATH"))
-            .or_else(|| self.in_system(name))
-    }
-
-    fn in_system(&self, name: &str) -> Option<(PathBuf, Elf, &'static str)> {
-        // "	libz.so.1 (libc6,x86-64) => /lib/x86_64-linux-gnu/libz.so.1"
-        let cached = self.cache.lines().filter(|line| line.split_whitespace().next() == Some(name));
-        let cached = cached.filter_map(|line| Some(PathBuf::from(line.split_once(" => ")?.1)));
-        let usual = Target::host(self.host)
-            .system_lib_dirs()
-            .into_iter()
-            .map(|dir| Path::new(&dir).join(name));
-        self.first_usable(cached.chain(usual), "system")
-    }
-
-    fn first_usable(
-        &self,
-        files: impl IntoIterator<Item = PathBuf>,
-        how: &'static str,
-    ) -> Option<(PathBuf, Elf, &'static str)> {
-        let open = |file: PathBuf| {
-            let elf = elf::read(self.host, &file).inspect_err(|reason| {
-                if self.host.is_file(&file) {
-                    let problem = format!(
-                        "the loader would stop at {}: {reason}; install it again, or remove it",
-                        show(&file)
-                    );
-                    push_new(&mut self.damaged.borrow_mut(), problem);
-                }
-            });
-            Some((elf.ok().filter(|elf| elf.machine == self.machine)?, file))
-        };
-        files.into_iter().find_map(open).map(|(elf, file)| (file, elf, how))
-    }
-
-    fn problems(&self, libraries: &[Needed], objects: &[Object]) -> Vec<String> {
-        let mut problems = self.damaged.take();
-        for Needed { name, by, .. } in libraries.iter().filter(|library| library.found.is_none()) {
-            problems.push(format!("{name}, which {by} needs, is missing; call `rigup::rpath()` in the final crate's build script, or build with RIGUP_LINK=pinned"));
-        }
-        let mut runtimes = Vec::new();
-        for Object { path, elf, .. } in &objects[1..] {
-            let soname = elf.soname.as_deref().unwrap_or(file_name(path));
-            if is_stub(self.host, path) {
-                problems.push(format!("{} is a stub, which links and does not run; take its folder off the loader's path", show(path)));
-            }
-            let system =
-                COMPILER_RUNTIMES.contains(&soname).then(|| self.in_system(soname)).flatten();
-            if let Some((newer, ..)) =
-                system.filter(|system| system.1.version_count > elf.version_count)
+            };
+            let (path, cause) =
+                (path.clone(), if *cause == Cause::Optional { *cause } else { Cause::Opened });
+            for plugin in
+                by_name::plugins(host, &path, elf.soname.as_deref().unwrap_or(file_name(&path)))
             {
-                problems.push(format!(
-                    "{} shadows the system's newer {}; update it, or build with RIGUP_LINK=pinned",
-                    show(path),
-                    show(&newer)
-                ));
+                match plugin.is_optional {
+                    true => optional.insert(0, (next, plugin)),
+                    false => self.add_plugin(&plugin, next, cause),
+                }
             }
-            runtimes.extend(Runtime::from_soname(soname).map(|_| show(path)));
+            // A vendor's library is large, and has no such records.
+            if next == 0 || !names::is_in_catalog(file_name(&path)) {
+                for record in
+                    by_name::load_records(&tables::constants(host, &path).unwrap_or_default())
+                {
+                    self.add(&record.soname, next, cause, |walk| {
+                        walk.find_as_load_does(&record, next)
+                    });
+                }
+            }
+            next += 1;
         }
-        if runtimes.len() > 1 {
-            problems.push(format!("two OpenMP runtimes would be loaded, which can give wrong results: {}; ask for their libraries in one request", list(&runtimes, "and")));
+    }
+
+    fn add_plugin(&mut self, plugin: &by_name::Plugin, requester: usize, cause: Cause) {
+        self.add(&plugin.name, requester, cause, |walk| {
+            // When files are being gathered, a plugin of another release must not get in.
+            let looks_beside = plugin.is_beside || walk.options.installed.is_some();
+            let beside = looks_beside.then(|| walk.beside(&plugin.name, requester));
+            beside.flatten().or_else(|| walk.find(&plugin.name, requester))
+        });
+    }
+
+    /// Records that the object at `requester` asks for `name`, unless that has been asked for before.
+    fn add(
+        &mut self,
+        name: &str,
+        requester: usize,
+        cause: Cause,
+        find: impl FnOnce(&Self) -> Option<Hit>,
+    ) {
+        let is_loaded = |(object, _): &(Object, Cause)| object.elf.soname.as_deref() == Some(name);
+        let is_settled = |known: &Needed| {
+            known.name == one_line(name)
+                && (known.path.is_some() || known.cause != Cause::Preloaded)
+        };
+        if self.objects.iter().any(is_loaded) || self.libraries.iter().any(is_settled) {
+            return;
         }
-        problems
+        let (hit, parent) = (find(self), &self.objects[requester].0);
+        self.libraries.push(Needed {
+            name: one_line(name),
+            by: one_line(file_name(&parent.path)),
+            cause,
+            path: hit.as_ref().map(|hit| hit.0.clone()),
+            through: hit.as_ref().map(|hit| hit.2),
+        });
+        let real = |path: &Path| self.loader.host.real_path(path);
+        let is_new =
+            |hit: &Hit| self.objects.iter().all(|known| real(&known.0.path) != real(&hit.0));
+        if let Some((path, elf, _)) = hit.filter(is_new) {
+            self.objects.push((self.loader.object(path, elf, Some(parent)), cause));
+        }
+    }
+
+    fn find(&self, name: &str, requester: usize) -> Option<Hit> {
+        let (loader, object) = (&self.loader, &self.objects[requester].0);
+        let in_system = || {
+            (!name.contains('/') && !object.elf.avoids_system).then(|| loader.in_system(name))?
+        };
+        let on_paths = loader.on_paths(name, object);
+        let Some(Installed { files, dirs }) = &self.options.installed else {
+            return on_paths.or_else(in_system);
+        };
+        let planned = files.iter().filter(|file| file.0 == name).map(|file| file.1.clone());
+        on_paths
+            .or_else(|| loader.first_usable(planned, Route::Search))
+            .or_else(in_system)
+            .or_else(|| self.beside(name, requester))
+            .or_else(|| loader.in_dirs(name, dirs, Route::Search))
+    }
+
+    fn beside(&self, name: &str, requester: usize) -> Option<Hit> {
+        let path = &self.objects[requester].0.path;
+        let real = self.options.installed.as_ref().map(|_| self.loader.host.real_path(path));
+        let files = [path].into_iter().chain(&real).map(|path| path.with_file_name(name));
+        self.loader.first_usable(files, Route::Beside)
+    }
+
+    /// `load` tries the relative run path, then the build's file, and then the SONAME.
+    fn find_as_load_does(&self, record: &LoadRecord, requester: usize) -> Option<Hit> {
+        let (loader, Object { path, elf, .. }) = (&self.loader, &self.objects[requester].0);
+        let (entries, route) = if elf.runpath.is_empty() {
+            (&elf.rpath, Route::Rpath)
+        } else {
+            (&elf.runpath, Route::Runpath)
+        };
+        let relative = entries.iter().filter(|entry| names::is_relative_entry(entry));
+        let files = relative.map(|entry| loader.expand(entry, path).join(&record.soname));
+        loader
+            .first_usable(files, route)
+            .or_else(|| loader.first_usable([record.path.clone()], Route::FullPath))
+            .or_else(|| self.find(&record.soname, requester))
     }
 }

@@ -1,8 +1,18 @@
 //! ELF facts, and how the dynamic loader resolves them.
 
+#[cfg(feature = "probe")]
+pub(crate) mod by_name;
 pub(crate) mod elf;
 #[cfg(feature = "probe")]
 pub(crate) mod inspect;
+#[cfg(feature = "probe")]
+pub(crate) mod names;
+#[cfg(feature = "probe")]
+pub(crate) mod problems;
+#[cfg(feature = "probe")]
+pub(crate) mod search;
+#[cfg(feature = "probe")]
+mod tables;
 
 use std::path::{Path, PathBuf};
 
@@ -11,6 +21,17 @@ use elf::Elf;
 
 /// A process has one copy of each of these, which must be the newest that anything in it needs.
 pub(crate) const COMPILER_RUNTIMES: &[&str] = &["libstdc++.so.6", "libgcc_s.so.1"];
+
+/// This text begins each record of a file that a program opens through `load`. Later releases must
+/// read it in programs that are already built, so it must not change.
+#[cfg(any(feature = "bindgen", feature = "probe"))]
+const LOAD_MARKER: &str = "rigup-load-1\0";
+
+/// The text by which `rigup inspect` and `rigup bundle` learn that a program opens this file.
+#[cfg(feature = "bindgen")]
+pub(crate) fn load_record(soname: &str, path: &Path) -> String {
+    format!("{LOAD_MARKER}{soname}\0{}\0", path.to_string_lossy())
+}
 
 /// Whether `soname` is a part of the C library. Those come with the loader, never from an install.
 pub(crate) fn is_c_library(soname: &str) -> bool {
@@ -22,6 +43,9 @@ pub(crate) fn is_c_library(soname: &str) -> bool {
         "librt.",
         "libutil.",
         "libmvec.",
+        "libanl.",
+        "libresolv.",
+        "libnss_",
         "ld-",
         "ld64.",
     ];

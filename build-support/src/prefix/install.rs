@@ -97,6 +97,8 @@ impl<'a> Install<'a> {
 
         let libraries = patterns(record.contents.libraries);
         let mut names = self.matching(dir, libraries.iter().map(|name| format!("lib{name}")));
+        let is_in_system =
+            self.context.plan.target.system_lib_dirs().iter().any(|own| dir == Path::new(own));
         // An unversioned name leads to the plan's file, or else to the install's choice or the newest.
         names.sort_by_key(|name| {
             let version =
@@ -104,12 +106,12 @@ impl<'a> Install<'a> {
             (version.is_some(), Reverse(version))
         });
         for file in found.files.iter().cloned().chain(names.iter().map(|name| dir.join(name))) {
-            self.add_library(&file);
+            self.add_library(&file, is_in_system);
         }
     }
 
     /// Adds an archive, or a shared library under its own name and its unversioned one.
-    fn add_library(&mut self, file: &Path) {
+    fn add_library(&mut self, file: &Path, is_in_system: bool) {
         let name = file_name(file);
         let Some(unversioned) = unversioned(name) else {
             if name.ends_with(".a") {
@@ -117,8 +119,6 @@ impl<'a> Install<'a> {
             }
             return;
         };
-        let dir = file.parent().unwrap_or(file);
-        let is_in_system = self.context.plan.target.system_lib_dirs().iter().any(|own| dir == own);
         for name in [name, unversioned] {
             self.link(&format!("lib/{name}"), file);
             // Programs that open a library by name try either one.

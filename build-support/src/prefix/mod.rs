@@ -19,9 +19,10 @@ mod variables;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::cargo::relocate;
 use crate::cargo::rpath::run_path;
 use crate::catalog::Library;
-use crate::config::Request;
+use crate::config::{Request, Rpath};
 use crate::discover::Origin;
 use crate::discover::run_time::Location;
 use crate::error::Error;
@@ -81,19 +82,28 @@ pub fn present(plan: &Plan, wrapper: &[String], scratch: &Path) -> Result<Presen
     let context = Context { host: &host, plan: &presented, choice: choice.as_ref(), wrapper };
 
     // Some files hold the tree's own path, so its name comes from a tree that has no path yet.
-    let id = context.tree(Path::new(""))?.digest();
-    let tree = context.tree(&trees.join(&id))?;
-    tree.create(&host, &presented)?;
+    let draft = context.tree(Path::new(""))?;
+    let id = draft.digest();
+    let root = trees.join(&id);
+    if !draft.is_complete_at(&root) {
+        context.tree(&root)?.create(&host, &presented)?;
+    }
 
     let real = run_path(std::slice::from_ref(&presented))?;
-    let loader_dir = (plan.target.os() == Os::Elf).then(|| tree.root().join(LOADER_DIR));
+    let loader_dir = (plan.target.os() == Os::Elf).then(|| root.join(LOADER_DIR));
     // The installs come last, so that a program still starts after the cache has been deleted.
-    let run_path: Vec<PathBuf> = loader_dir.into_iter().chain(real.dirs).collect();
-    let variables = variables::for_tree(&context, &tree, &run_path)?;
+    let mut run_path: Vec<PathBuf> = loader_dir.into_iter().chain(real.dirs.clone()).collect();
+    if let Some(rpath) = Rpath::from_variable(&host)?
+        .filter(|rpath| *rpath != Rpath::absolute() && plan.target.os() != Os::Windows)
+    {
+        notes.extend(relocate::warnings(&host, &rpath, &real.dirs));
+        run_path = relocate::entries(&host, &plan.target, &rpath, &real.dirs)?;
+    }
+    let variables = variables::for_tree(&context, &root, &real.dirs, &run_path)?;
 
-    notes.extend(gaps::notes(&context, &tree, plan));
+    notes.extend(gaps::notes(&context, &draft, plan));
     // A command inside another `rigup run` has been told already.
-    if host.path_var(saved::RUN_VARIABLE).as_deref() == Some(tree.root()) {
+    if host.path_var(saved::RUN_VARIABLE) == Some(root) {
         notes.clear();
     }
     Ok(Presentation { id, variables, run_path, notes })

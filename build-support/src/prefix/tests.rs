@@ -16,7 +16,7 @@ impl Presented {
         let wrapper = &["rigup".to_owned()];
         let context = Context { host: &host, plan: &plan, choice: None, wrapper };
         let tree = context.tree(Path::new("/tree")).unwrap();
-        let variables = variables::for_tree(&context, &tree, &["/tree/load".into()]).unwrap();
+        let variables = variables::for_tree(&context, tree.root(), &[], &[]).unwrap();
         Self { tree, variables }
     }
 

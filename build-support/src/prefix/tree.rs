@@ -73,16 +73,13 @@ impl Tree {
         format!("{:016x}", hasher.digest())
     }
 
-    fn is_complete(&self) -> bool {
-        self.entries.keys().all(|name| fs::symlink_metadata(self.root.join(name)).is_ok())
+    pub(super) fn is_complete_at(&self, root: &Path) -> bool {
+        self.entries.keys().all(|name| fs::symlink_metadata(root.join(name)).is_ok())
     }
 
-    /// Writes the tree, unless it is there. It is made under another name and then renamed, so other
+    /// Writes the tree. It is made under another name and then renamed, so other
     /// processes see all of it or nothing.
     pub(super) fn create(&self, host: &Host, plan: &Plan) -> Result<(), Error> {
-        if self.is_complete() {
-            return Ok(());
-        }
         let partial = self.root.with_extension(format!("{:x}", RandomState::new().hash_one(0)));
         let outcome = self.write(host, plan, &partial).and_then(|()| self.move_in(&partial));
         // It is still there after a failure, or if another process was first.
@@ -113,13 +110,15 @@ impl Tree {
     }
 
     fn move_in(&self, partial: &Path) -> Result<(), Error> {
-        if fs::rename(partial, &self.root).is_ok() || self.is_complete() {
+        if fs::rename(partial, &self.root).is_ok() || self.is_complete_at(&self.root) {
             return Ok(());
         }
         // The tree is there, and a part of it has been deleted.
         let _ = fs::remove_dir_all(&self.root);
         match fs::rename(partial, &self.root) {
-            Err(error) if !self.is_complete() => Err(Error::io("create", &self.root)(error)),
+            Err(error) if !self.is_complete_at(&self.root) => {
+                Err(Error::io("create", &self.root)(error))
+            }
             _ => Ok(()),
         }
     }

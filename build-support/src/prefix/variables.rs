@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::Context;
-use super::tree::Tree;
+use super::{Context, LOADER_DIR};
 use crate::catalog::cuda::toolkit::NvccCommand;
 use crate::catalog::{Library, Role};
 use crate::discover::{Origin, libclang};
@@ -21,17 +20,18 @@ struct Variables<'a> {
     lists: BTreeMap<&'static str, Vec<PathBuf>>,
 }
 
-/// `run_path` begins with the tree's folder for the loader, if it has one.
+/// `install_dirs` are the folders that hold the real libraries.
 pub(super) fn for_tree(
     context: &Context,
-    tree: &Tree,
+    tree: &Path,
+    install_dirs: &[PathBuf],
     run_path: &[PathBuf],
 ) -> Result<Vec<(String, OsString)>, Error> {
     let mut variables = Variables { context, values: BTreeMap::new(), lists: BTreeMap::new() };
-    variables.set(saved::RUN_VARIABLE, tree.root());
+    variables.set(saved::RUN_VARIABLE, tree);
     for found in context.plan.found() {
         match context.install_of(found) {
-            Some(name) => variables.add_install(found, &tree.root().join(name)),
+            Some(name) => variables.add_install(found, &tree.join(name)),
             None => variables.add_in_place(found),
         }
     }
@@ -42,12 +42,12 @@ pub(super) fn for_tree(
     match context.plan.target.os() {
         Os::Elf => {
             // An install's own folder may hold other libraries, which would replace the system's.
-            variables.prepend("LD_LIBRARY_PATH", &run_path[..1]);
+            variables.prepend("LD_LIBRARY_PATH", &[tree.join(LOADER_DIR)]);
             // GNU ld makes this the run path of a program that is given none.
             variables.prepend("LD_RUN_PATH", run_path);
         }
-        Os::Apple => variables.prepend("DYLD_FALLBACK_LIBRARY_PATH", run_path),
-        Os::Windows => variables.prepend("PATH", run_path),
+        Os::Apple => variables.prepend("DYLD_FALLBACK_LIBRARY_PATH", install_dirs),
+        Os::Windows => variables.prepend("PATH", install_dirs),
     }
     variables.finish()
 }

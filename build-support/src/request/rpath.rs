@@ -1,8 +1,9 @@
 //! `rpath()`: decides which plans a program's run path has to serve.
 
-use crate::cargo::{self, metadata, watch};
+use crate::cargo::rpath::{RunPath, run_path};
+use crate::cargo::{self, directives, metadata, relocate, watch};
 use crate::catalog::{Library, Role};
-use crate::config::Request;
+use crate::config::{Request, Rpath};
 use crate::error::Error;
 use crate::host::Host;
 use crate::host::target::{Os, Target};
@@ -17,11 +18,24 @@ use crate::plan::Plan;
 /// dependencies passed on. Cargo tells a build script nothing about deeper dependencies, so rigup
 /// searches for all other libraries too, and adds their folders at the end. On Windows, which has
 /// no run path, this does nothing.
+///
+/// For a run path that holds on other machines, see [`Rpath`].
 pub fn rpath() {
-    try_rpath(&Host::real()).unwrap_or_else(|error| error.exit());
+    Rpath::absolute().emit();
 }
 
-fn try_rpath(host: &Host) -> Result<(), Error> {
+impl Rpath {
+    /// Gives this run path to the programs and shared libraries of this crate.
+    ///
+    /// Call it in the build script of the final crate, as you would [`rpath`]. A failure ends the
+    /// script with a report.
+    pub fn emit(self) {
+        try_rpath(&Host::real(), self).unwrap_or_else(|error| error.exit());
+    }
+}
+
+fn try_rpath(host: &Host, asked: Rpath) -> Result<(), Error> {
+    let rpath = Rpath::from_variable(host)?.unwrap_or(asked);
     let target = Target::current(host);
     if target.os() == Os::Windows || !target.has_shared_libraries() {
         return Ok(());
@@ -31,7 +45,14 @@ fn try_rpath(host: &Host) -> Result<(), Error> {
     let is_unknown = |library: &Library| !plans.iter().any(|plan| plan.has(*library));
     let guesses: Vec<Plan> =
         Library::all().filter(is_unknown).filter_map(|library| guess(host, library)).collect();
-    cargo::rpath::emit(&target, &[plans, guesses].concat())?;
+    let known = run_path(&plans)?.dirs;
+    let RunPath { dirs, warning } = run_path(&[plans, guesses].concat())?;
+    let warning = warning.filter(|_| rpath == Rpath::absolute());
+    relocate::warnings(host, &rpath, &known)
+        .iter()
+        .chain(&warning)
+        .for_each(|text| directives::warn(text));
+    cargo::rpath::emit(&target, &relocate::entries(host, &target, &rpath, &dirs)?)?;
     watch::watch(host)
 }
 

@@ -5,6 +5,8 @@ mod cmake;
 #[cfg(feature = "probe")]
 pub(crate) mod flags;
 pub(crate) mod onednn;
+#[cfg(feature = "probe")]
+pub(crate) mod shipping;
 
 use crate::catalog::Library;
 use crate::host::target::Os;

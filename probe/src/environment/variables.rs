@@ -113,6 +113,7 @@ fn without_run_flags(flags: &str, separator: &str) -> String {
     let is_run_path = |word: &&str| {
         word.strip_prefix("-Clink-arg=").is_some_and(|arg| {
             ["-Wl,--disable-new-dtags", "-Xlinker", "-rpath"].contains(&arg)
+                || arg.starts_with("$ORIGIN")
                 || Path::new(arg).is_dir()
         })
     };

@@ -67,8 +67,9 @@ macro_rules! bindings {
 
         /// The same functions, from a library that is opened on first use.
         ///
-        /// The file that the build found is tried first, then its SONAME. If the library is linked
-        /// into the program anyway, these functions call it directly.
+        /// A copy on the program's relative run path is tried first, then the file that the build
+        /// found, and then its SONAME. If the library is linked into the program anyway, these
+        /// functions call it directly.
         #[cfg(has_table)]
         pub mod load {
             #[cfg(bound)]

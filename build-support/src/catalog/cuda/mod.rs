@@ -3,7 +3,7 @@
 pub(crate) mod toolkit;
 
 use super::VersionIn::{CudaMacro, Macros};
-use super::{Contents, ExtraFile, Library, Program, Record, Role, packages};
+use super::{Contents, ExtraFile, Library, Opens, Program, Record, Role, packages};
 
 /// Every library with a CUDA role is also searched for in the places that this record names.
 pub(crate) const CUDA: Record = Record {
@@ -53,6 +53,16 @@ const fn maths(name: &'static str) -> Record {
     Record { companions: &["culibos"], static_needs_cxx: true, ..part(name) }
 }
 
+/// Several of the libraries compile some of their kernels while the program runs.
+const fn opens_compilers(by: &'static str) -> Opens {
+    Opens {
+        by,
+        always: &[],
+        sometimes: &["nvrtc.so.", "nvJitLink.so.", "cublasLt.so."],
+        is_beside: false,
+    }
+}
+
 const fn add_on(name: &'static str) -> Record {
     Record { role: Role::AddOn, static_needs_cxx: true, ..part(name) }
 }
@@ -86,6 +96,12 @@ pub(crate) const NVRTC: Record = Record {
     version: &[],
     libraries: &["nvrtc"],
     companions: &["nvrtc-builtins", "nvptxcompiler"],
+    opens: &[Opens {
+        by: "nvrtc.",
+        always: &["nvrtc-builtins."],
+        sometimes: &[],
+        is_beside: false,
+    }],
     static_needs_cxx: true,
     wheel_dirs: &["nvidia/cuda_nvrtc"],
     wheel_name: Some("nvidia_cuda_nvrtc"),
@@ -100,6 +116,7 @@ pub(crate) const CUBLASLT: Record = Record {
         &["CUBLAS_VER_MAJOR", "CUBLAS_VER_MINOR", "CUBLAS_VER_PATCH"],
     )],
     libraries: &["cublasLt"],
+    opens: &[opens_compilers("cublasLt.")],
     // cuBLAS and cuBLASLt are one package, so a variable that pins either one pins both.
     pins: &["RIGUP_CUBLAS_ROOT"],
     contents: Contents { headers: &["cublas*"], libraries: &["cublas*"], ..Contents::USUAL },
@@ -126,7 +143,7 @@ pub(crate) const CUSPARSE: Record = Record {
         &["CUSPARSE_VER_MAJOR", "CUSPARSE_VER_MINOR", "CUSPARSE_VER_PATCH"],
     )],
     libraries: &["cusparse"],
-    companions: &["nvJitLink", "culibos"],
+    companions: &["nvJitLink", "nvptxcompiler", "culibos"],
     wheel_dirs: &["nvidia/cusparse"],
     wheel_name: Some("nvidia_cusparse"),
     packages: packages("cuda-toolkit[cusparse]{==}", "libcusparse-dev", "nvidia-cuda-dev"),
@@ -162,6 +179,7 @@ pub(crate) const CUFFT: Record = Record {
     headers: &["cufft.h"],
     version: &[Macros("cufft.h", &["CUFFT_VER_MAJOR", "CUFFT_VER_MINOR", "CUFFT_VER_PATCH"])],
     libraries: &["cufft"],
+    opens: &[opens_compilers("cufft.")],
     wheel_dirs: &["nvidia/cufft"],
     wheel_name: Some("nvidia_cufft"),
     packages: packages("cuda-toolkit[cufft]{==}", "libcufft-dev", "nvidia-cuda-dev"),
@@ -176,6 +194,7 @@ pub(crate) const CUSPARSELT: Record = Record {
         &["CUSPARSELT_VER_MAJOR", "CUSPARSELT_VER_MINOR", "CUSPARSELT_VER_PATCH"],
     )],
     libraries: &["cusparseLt"],
+    opens: &[opens_compilers("cusparseLt.")],
     pins: &["CUSPARSELT_ROOT", "CUSPARSELT_ROOT_DIR"],
     include_pins: &["CUSPARSELT_INCLUDE_DIR"],
     library_pins: &["CUSPARSELT_LIBRARY"],
@@ -192,6 +211,7 @@ pub(crate) const CUDNN: Record = Record {
     version: &[Macros("cudnn_version.h", &["CUDNN_MAJOR", "CUDNN_MINOR", "CUDNN_PATCHLEVEL"])],
     libraries: &["cudnn"],
     plugins: &["cudnn_"],
+    opens: &[Opens { always: &["cudnn_"], ..opens_compilers("cudnn") }],
     soname_is_major: true,
     never_static: true,
     contents: Contents { root_variables: &["CUDNN_LIB"], ..Contents::USUAL },

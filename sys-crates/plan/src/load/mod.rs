@@ -1,9 +1,14 @@
 //! Opens libraries while the program runs. Only the error types are public interface.
 
+mod relative;
+
 use std::ffi::c_void;
 use std::fmt;
+use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
+
+use relative::relative_dirs;
 
 /// Why a function could not be called.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,8 +55,9 @@ impl std::error::Error for Error {}
 /// One shared object to open.
 #[doc(hidden)]
 pub struct File {
-    pub path: &'static str,
-    pub soname: &'static str,
+    /// A marker, the SONAME and the path that the build found, each ended by a NUL. They are one
+    /// string so that `rigup bundle` can find them in the program.
+    pub record: &'static str,
     /// This is false for a dependency of a planned file. Failing to open it is not an error,
     /// because the system's loader may find it elsewhere.
     pub planned: bool,
@@ -129,11 +135,17 @@ pub struct Opened {
 impl Opened {
     fn new(name: &'static str, files: &[File]) -> Result<Self, Error> {
         let mut libraries = Vec::new();
+        let relative_dirs = relative_dirs();
         for file in files {
-            let recorded = open(file.path, file.global);
+            let mut fields = file.record.split('\0').skip(1);
+            let [soname, path] = [(); 2].map(|()| fields.next().unwrap_or_default());
+            // A copy that was shipped with the program comes before the build machine's.
+            let shipped =
+                relative_dirs.iter().map(|dir| dir.join(soname)).find(|file| file.is_file());
+            let recorded = open(shipped.as_deref().unwrap_or(path.as_ref()), file.global);
             match (recorded, file.planned) {
                 (Ok(library), true) => libraries.insert(0, library),
-                (Err(first), true) => libraries.insert(0, open(file.soname, file.global).map_err(|second| Error {
+                (Err(first), true) => libraries.insert(0, open(soname.as_ref(), file.global).map_err(|second| Error {
                     kind: ErrorKind::Library,
                     message: format!("cannot load {name} ({first}; {second}); install it, or add its folder to the loader's search path"),
                 })?),
@@ -244,7 +256,7 @@ impl Opened {
     }
 }
 
-fn open(name: &str, global: bool) -> Result<&'static libloading::Library, String> {
+fn open(name: &Path, global: bool) -> Result<&'static libloading::Library, String> {
     #[cfg(unix)]
     let library = {
         use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL};
@@ -260,6 +272,7 @@ fn open(name: &str, global: bool) -> Result<&'static libloading::Library, String
         use libloading::os::windows::{LOAD_WITH_ALTERED_SEARCH_PATH, Library};
         let _ = global;
         // With a full path, what the DLL needs is looked for beside it.
+        let name = name.to_string_lossy();
         let is_path = name.contains(['/', '\\']);
         let flags = if is_path { LOAD_WITH_ALTERED_SEARCH_PATH } else { 0 };
         // SAFETY: this runs the library's initialisers, as linking it would have.

@@ -1,0 +1,77 @@
+//! `Rpath`: where a program is to look for its libraries.
+
+use crate::error::Error;
+use crate::host::Host;
+use crate::text::one_line;
+
+const VARIABLE: &str = "RIGUP_RPATH";
+
+/// The run path of a program or a shared library, which is where it looks for its libraries.
+///
+/// ```no_run
+/// // The build script of a Python extension that depends on the vendor's wheels.
+/// rigup::Request::new().require(rigup::Library::MKL).run();
+/// rigup::Rpath::python().emit();
+/// ```
+///
+/// The variable `RIGUP_RPATH` lets the person who builds make another choice.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rpath(pub(crate) RpathKind);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum RpathKind {
+    Absolute,
+    /// This holds a folder, starting from the one that the binary is in.
+    Relative(String),
+    /// The binary is this many folders below `site-packages`.
+    Python {
+        depth: usize,
+    },
+}
+
+impl Rpath {
+    /// The folders in which the libraries are on this machine. [`rpath`](crate::rpath) uses this.
+    #[must_use]
+    pub fn absolute() -> Self {
+        Self(RpathKind::Absolute)
+    }
+
+    /// A folder that moves with the binary, such as `lib` beside it, or `../lib`.
+    #[must_use]
+    pub fn relative(dir: &str) -> Self {
+        Self(RpathKind::Relative(dir.to_owned()))
+    }
+
+    /// The libraries of whichever Python environment the extension is installed into.
+    ///
+    /// The extension must be directly inside its package, which is where maturin puts it by default.
+    #[must_use]
+    pub fn python() -> Self {
+        Self(RpathKind::Python { depth: 1 })
+    }
+
+    /// Like [`python`](Self::python), for an extension with this full name, such as `app.core._native`.
+    #[must_use]
+    pub fn python_module(name: &str) -> Self {
+        Self(RpathKind::Python { depth: name.matches('.').count() })
+    }
+
+    /// What `RIGUP_RPATH` asks for, if it is set.
+    pub(crate) fn from_variable(host: &Host) -> Result<Option<Self>, Error> {
+        let Some(text) = host.text_var(VARIABLE) else { return Ok(None) };
+        let (word, value) =
+            text.split_once(':').map_or((&*text, None), |(word, value)| (word, Some(value)));
+        Ok(Some(match (&*word.to_ascii_lowercase(), value, word.strip_prefix("$ORIGIN")) {
+            ("absolute", None, _) => Self::absolute(),
+            ("relative", dir, _) => Self::relative(dir.unwrap_or("lib")),
+            ("python", name, _) => name.map_or_else(Self::python, Self::python_module),
+            (_, None, Some(dir)) => Self::relative(dir.trim_start_matches('/')),
+            _ => {
+                return Err(Error::input(format!(
+                    "{VARIABLE}={} is not understood; write absolute, relative, relative:FOLDER, python or python:MODULE",
+                    one_line(&text)
+                )));
+            }
+        }))
+    }
+}

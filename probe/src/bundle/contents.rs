@@ -1,0 +1,125 @@
+//! What goes into a bundle, as data.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::error::Error;
+use crate::packages::Packages;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Item {
+    /// One of the files that the user named.
+    Binary(PathBuf),
+    Library(PathBuf),
+    /// Another name for the library that has this name in the same folder.
+    Alias(String),
+    Licence(PathBuf),
+}
+
+#[derive(Default)]
+pub(super) struct Contents {
+    /// Each key is a path within the bundle.
+    pub(super) items: BTreeMap<PathBuf, Item>,
+    /// The libraries that this machine lacks, and that the program can start without.
+    pub(super) absent: BTreeSet<String>,
+    /// What the machine that runs the bundle must have, such as "glibc 2.34 or later".
+    pub(super) requirements: Vec<String>,
+    pub(super) warnings: BTreeSet<String>,
+}
+
+impl Item {
+    pub(super) fn source(&self) -> Option<&Path> {
+        match self {
+            Self::Binary(path) | Self::Library(path) | Self::Licence(path) => Some(path),
+            Self::Alias(_) => None,
+        }
+    }
+}
+
+impl Contents {
+    pub(super) fn add_binary(&mut self, path: &Path) -> Result<(), Error> {
+        self.add(path.file_name().unwrap_or_default().into(), Item::Binary(path.to_owned()))
+    }
+
+    /// Adds the library at `path` as `dir/name`. If it is there under another name, this is a link to
+    /// that, because the loader would take two copies for two libraries.
+    pub(super) fn add_library(&mut self, dir: &str, name: &str, path: &Path) -> Result<(), Error> {
+        let is_same = |item: &Item| matches!(item, Item::Library(own) if is_same_file(own, path));
+        let earlier =
+            self.items.iter().find(|(_, item)| is_same(item)).and_then(|(own, _)| own.file_name());
+        let item = match earlier.map(|own| own.to_string_lossy().into_owned()) {
+            Some(own) if own != name => Item::Alias(own),
+            _ => Item::Library(path.to_owned()),
+        };
+        self.add(Path::new(dir).join(name), item)
+    }
+
+    fn add(&mut self, name: PathBuf, item: Item) -> Result<(), Error> {
+        let earlier = self.items.entry(name.clone()).or_insert_with(|| item.clone());
+        let is_equal = |(a, b): (&Path, &Path)| {
+            is_same_file(a, b) || fs::read(a).is_ok_and(|a| fs::read(b).is_ok_and(|b| a == b))
+        };
+        if *earlier == item || earlier.source().zip(item.source()).is_some_and(is_equal) {
+            return Ok(());
+        }
+        let show = |item: &Item| match item {
+            Item::Alias(name) => name.clone(),
+            other => other.source().unwrap_or(&name).display().to_string(),
+        };
+        Err(Error::Usage(format!(
+            "both {} and {} would be the bundle's {}; make a bundle for each program, or build them against the same libraries",
+            show(earlier),
+            show(&item),
+            name.display()
+        )))
+    }
+
+    pub(super) fn libraries(&self) -> impl Iterator<Item = (&Path, &Path)> {
+        self.items.iter().filter_map(|(name, item)| match item {
+            Item::Library(source) => Some((name.as_path(), source.as_path())),
+            _ => None,
+        })
+    }
+
+    /// Adds the licence files of the package of each library, and warns of those that have none.
+    pub(super) fn add_licences(&mut self) {
+        let (mut packages, mut owners, mut without) =
+            (Packages::default(), BTreeMap::new(), Vec::new());
+        for (name, source) in self.libraries() {
+            let owner = packages
+                .owner(source)
+                .filter(|owner| owner.licences.iter().any(|file| file.is_file()));
+            match owner {
+                Some(owner) => {
+                    owners.insert(owner.name, owner.licences);
+                }
+                None => without
+                    .push(name.file_name().unwrap_or_default().to_string_lossy().into_owned()),
+            }
+        }
+        for (package, files) in owners {
+            // A package's name comes from a file, and must not lead out of the folder.
+            let dir = Path::new("licenses")
+                .join(package.replace(['/', '\\'], "-").trim_start_matches('.'));
+            for file in files.into_iter().filter(|file| file.is_file()) {
+                let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                let numbered = (2..).map(|number| format!("{number}-{name}"));
+                let mut paths =
+                    [name.clone()].into_iter().chain(numbered).map(|name| dir.join(name));
+                let free = paths.find(|path| !self.items.contains_key(path));
+                self.items.extend(free.map(|path| (path, Item::Licence(file))));
+            }
+        }
+        if !without.is_empty() {
+            self.warnings.insert(format!(
+                "no licence file was found for {}; add those before you pass the bundle on",
+                without.join(", ")
+            ));
+        }
+    }
+}
+
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    fs::canonicalize(a).is_ok_and(|a| fs::canonicalize(b).is_ok_and(|b| a == b))
+}

@@ -1,0 +1,158 @@
+//! Writes a bundle so that it appears whole or not at all, and never in place of someone else's files.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::contents::{Contents, Item};
+use crate::error::Error;
+
+/// This file has a line for each of the others: its length, a tab, and its path.
+const LISTING: &str = "rigup-bundle.txt";
+
+/// A bundle that has been written beside its destination. Dropping it removes it.
+pub(super) struct Folder {
+    out: PathBuf,
+    /// It holds the lock, the new bundle, and for a moment the old one.
+    work: PathBuf,
+    staged: PathBuf,
+    _lock: File,
+}
+
+impl Folder {
+    pub(super) fn stage(out: &Path, contents: &Contents) -> Result<Self, Error> {
+        let failed =
+            |error| Error::Usage(format!("cannot write the bundle to {}: {error}", out.display()));
+        let out = &fs::canonicalize(out).or_else(|_| std::path::absolute(out)).map_err(failed)?;
+        check_replaceable(out)?;
+        let mut sources = contents.items.values().filter_map(Item::source);
+        if let Some(inside) =
+            sources.find(|file| fs::canonicalize(file).is_ok_and(|file| file.starts_with(out)))
+        {
+            return Err(Error::Usage(format!(
+                "{} is inside the folder that would be replaced; choose another with --out",
+                inside.display()
+            )));
+        }
+
+        // The name is always the same, so that the next run clears what a killed one left.
+        let work = out.with_file_name(format!(
+            ".{}.rigup-partial",
+            out.file_name().unwrap_or_default().display()
+        ));
+        let lock = fs::create_dir_all(&work)
+            .and_then(|()| File::create(work.join("lock")))
+            .map_err(failed)?;
+        if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
+            return Err(Error::Unmet(format!(
+                "another `rigup bundle` is writing {}; wait for it",
+                out.display()
+            )));
+        }
+        let folder = Self { out: out.clone(), staged: work.join("new"), work, _lock: lock };
+        let _ = ["new", "old"].map(|name| fs::remove_dir_all(folder.work.join(name)));
+        for (name, item) in &contents.items {
+            write(item, &folder.staged.join(name)).map_err(|error| {
+                Error::Unmet(format!(
+                    "cannot write {} of the bundle in {}: {error}",
+                    name.display(),
+                    out.display()
+                ))
+            })?;
+        }
+        Ok(folder)
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.staged
+    }
+
+    pub(super) fn finish(self) -> Result<(), Error> {
+        let failed = |error| {
+            Error::Unmet(format!("cannot put the bundle at {}: {error}", self.out.display()))
+        };
+        let listing = String::from_iter(
+            listing(&self.staged).map_err(failed)?.iter().map(|line| format!("{line}\n")),
+        );
+        fs::write(self.staged.join(LISTING), listing).map_err(failed)?;
+        // Copying took a while, and a file may have been put there meanwhile.
+        check_replaceable(&self.out)?;
+        let old = self.work.join("old");
+        if self.out.exists() {
+            fs::rename(&self.out, &old).map_err(failed)?;
+        }
+        fs::rename(&self.staged, &self.out)
+            .inspect_err(|_| drop(fs::rename(&old, &self.out)))
+            .map_err(failed)
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.work);
+    }
+}
+
+fn check_replaceable(out: &Path) -> Result<(), Error> {
+    let refuse = |reason: String| {
+        Error::Usage(format!(
+            "{} {reason}; move it away, or choose another folder with --out",
+            out.display()
+        ))
+    };
+    match out.symlink_metadata() {
+        Err(_) => return Ok(()),
+        Ok(metadata) if !metadata.is_dir() => return Err(refuse("is not a folder".to_owned())),
+        Ok(_) => {}
+    }
+    let own = fs::read_to_string(out.join(LISTING)).unwrap_or_default();
+    let own: BTreeSet<&str> = own.lines().collect();
+    for line in lines(out) {
+        let line = line.map_err(|error| refuse(format!("cannot be read ({error})")))?;
+        if !own.contains(&*line) {
+            let name = line.split_once('\t').map_or(&*line, |(_, name)| name);
+            return Err(refuse(format!("holds {name}, which `rigup bundle` did not write")));
+        }
+    }
+    Ok(())
+}
+
+fn listing(dir: &Path) -> io::Result<Vec<String>> {
+    lines(dir).collect()
+}
+
+/// The line of [`LISTING`] for each file under `dir`.
+fn lines(dir: &Path) -> impl Iterator<Item = io::Result<String>> {
+    let line = move |entry: walkdir::Result<walkdir::DirEntry>| {
+        let entry = entry?;
+        let name = entry.path().strip_prefix(dir).unwrap_or(entry.path());
+        let is_listed = !entry.file_type().is_dir() && name != Path::new(LISTING);
+        let len = entry.metadata()?.len();
+        Ok(is_listed.then(|| format!("{len}\t{}", name.display())))
+    };
+    walkdir::WalkDir::new(dir)
+        .sort_by_file_name()
+        .into_iter()
+        .map(line)
+        .filter_map(Result::transpose)
+}
+
+fn write(item: &Item, path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    let source = match item {
+        #[cfg(unix)]
+        Item::Alias(name) => return std::os::unix::fs::symlink(name, path),
+        #[cfg(not(unix))]
+        Item::Alias(_) => return Err(io::ErrorKind::Unsupported.into()),
+        Item::Binary(source) | Item::Library(source) | Item::Licence(source) => source,
+    };
+    fs::copy(source, path)?;
+    // The original may be read-only, or readable by its owner alone.
+    #[cfg(unix)]
+    {
+        let mode = if matches!(item, Item::Licence(_)) { 0o644 } else { 0o755 };
+        fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode))?;
+    }
+    Ok(())
+}

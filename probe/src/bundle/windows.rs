@@ -1,0 +1,169 @@
+//! Bundles for Windows: the DLLs go beside the binaries, which is where Windows looks first.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use object::read::pe::{ImageNtHeaders, PeFile, PeFile32, PeFile64};
+use object::{FileKind, LittleEndian};
+use rigup::internal::{installed, load_records, run_time_files};
+use rigup::{Library, Plan, Request};
+
+use super::Options;
+use super::contents::Contents;
+use crate::error::Error;
+use crate::query::Query;
+
+/// How the names begin of the DLLs that come with Windows, or with the GPU's driver.
+const SYSTEM: &str = "advapi32. api-ms- bcrypt cfgmgr32. combase. comctl32. comdlg32. crypt32. d3d dbghelp. dnsapi. \
+    dwmapi. dxgi. ext-ms- gdi32. imm32. iphlpapi. kernel32. kernelbase. msvcrt. mswsock. ncrypt. netapi32. ntdll. \
+    nvapi nvcuda. nvcuvid. nvml. ole32. oleaut32. opengl32. pdh. powrprof. psapi. rpcrt4. secur32. setupapi. \
+    shell32. shlwapi. ucrtbase. user32. userenv. uxtheme. version. winhttp. wininet. winmm. wintrust. ws2_32.";
+
+/// These come with Microsoft's redistributable, which has an installer of its own.
+const VISUAL_CXX: &str = "concrt1 msvcp1 vcomp1 vcruntime1";
+
+fn is_among(names: &str, dll: &str) -> bool {
+    names.split_whitespace().any(|start| dll.to_ascii_lowercase().starts_with(start))
+}
+
+/// A DLL that is asked for, and the file that a `load` module was built to open for it.
+struct Wanted {
+    name: String,
+    by: PathBuf,
+    recorded: Option<PathBuf>,
+}
+
+pub(super) fn gather(options: &Options) -> Result<Contents, Error> {
+    let named: Vec<Library> = options.with.iter().filter_map(|name| name.parse().ok()).collect();
+    // For this target a DLL counts even if it has no import library.
+    let request =
+        Query::default().request().target(format!("{}-pc-windows-gnu", std::env::consts::ARCH));
+    let plan = named.iter().copied().fold(request, Request::require).resolve()?;
+
+    let (mut contents, mut queue) = (Contents::default(), Vec::new());
+    for binary in &options.binaries {
+        contents.add_binary(binary)?;
+        queue.extend(wanted_by(binary)?);
+    }
+    let of_named = named.iter().flat_map(|&library| run_time_files(&plan, library).concat());
+    let others =
+        options.with.iter().filter(|name| name.parse::<Library>().is_err()).map(PathBuf::from);
+    queue.extend(of_named.chain(others).map(|file| exactly(file, &options.binaries[0])));
+
+    let (mut seen, mut requirements) = (BTreeSet::new(), BTreeSet::new());
+    while let Some(wanted) = queue.pop() {
+        let name = &wanted.name;
+        if !seen.insert(name.to_ascii_lowercase())
+            || is_among(SYSTEM, name)
+            || options.excludes(name)
+        {
+            continue;
+        }
+        if is_among(VISUAL_CXX, name) {
+            requirements.insert("Microsoft's Visual C++ Redistributable".to_owned());
+            continue;
+        }
+        let Some(file) = locate(&wanted, &plan)? else { continue };
+        contents.add_library("", &name_of(&file), &file)?;
+        queue.extend(wanted_by(&file)?);
+        // A library of the plan brings the DLLs that it opens by name.
+        for library in plan.found().map(rigup::Found::library) {
+            let files = run_time_files(&plan, library);
+            if files[0].last() == Some(&file) {
+                queue.extend(files.concat().into_iter().map(|other| exactly(other, &file)));
+                let toolkit = plan.get(Library::CUDA).filter(|_| {
+                    library == Library::CUDA
+                        || plan
+                            .get(library)
+                            .is_some_and(|found| found.needs().any(|need| need == Library::CUDA))
+                });
+                requirements.extend(
+                    toolkit
+                        .and_then(|toolkit| toolkit.version())
+                        .map(|version| super::report::driver_for(version.major())),
+                );
+            }
+        }
+    }
+    contents.requirements = requirements.into_iter().collect();
+    Ok(contents)
+}
+
+fn name_of(file: &Path) -> String {
+    file.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn exactly(file: PathBuf, by: &Path) -> Wanted {
+    Wanted { name: name_of(&file), by: by.to_owned(), recorded: Some(file) }
+}
+
+/// Returns `None` for a DLL of Windows itself that [`SYSTEM`] does not list.
+fn locate(Wanted { name, by, recorded }: &Wanted, plan: &Plan) -> Result<Option<PathBuf>, Error> {
+    let installed = installed(plan);
+    let in_dir = |dir: &Path| {
+        let mut files =
+            fs::read_dir(if dir == Path::new("") { Path::new(".") } else { dir }).ok()?.flatten();
+        files.find(|entry| entry.file_name().eq_ignore_ascii_case(name)).map(|entry| entry.path())
+    };
+    let planned = installed.files.iter().find(|file| file.0.eq_ignore_ascii_case(name));
+    let own = recorded
+        .clone()
+        .filter(|file| file.is_file())
+        .or_else(|| in_dir(by.parent()?))
+        .or_else(|| Some(planned?.1.clone()));
+    let system = std::env::var_os("SystemRoot").map(|root| Path::new(&root).join("System32"));
+    if own.is_none() && system.is_some_and(|dir| in_dir(&dir).is_some()) {
+        return Ok(None);
+    }
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let file = own.or_else(|| {
+        std::env::split_paths(&path).chain(installed.dirs).find_map(|dir| in_dir(&dir))
+    });
+    file.map(Some).ok_or_else(|| {
+        Error::Unmet(format!(
+            "{name}, which {} needs, is missing; put its folder on PATH, or use --exclude if every machine has it",
+            by.display()
+        ))
+    })
+}
+
+/// The DLLs that `file` imports, and those that it opens through `load`.
+fn wanted_by(file: &Path) -> Result<Vec<Wanted>, Error> {
+    let refuse = |error: &dyn std::fmt::Display| {
+        Error::Usage(format!("cannot read {}: {error}", file.display()))
+    };
+    let cache = object::ReadCache::new(fs::File::open(file).map_err(|error| refuse(&error))?);
+    let read = || match FileKind::parse(&cache)? {
+        FileKind::Pe32 => read_wanted(&PeFile32::parse(&cache)?, file),
+        _ => read_wanted(&PeFile64::parse(&cache)?, file),
+    };
+    read().map_err(|error| refuse(&error))
+}
+
+fn read_wanted<'a, Headers: ImageNtHeaders, Data: object::ReadRef<'a>>(
+    pe: &PeFile<'a, Headers, Data>,
+    file: &Path,
+) -> object::Result<Vec<Wanted>> {
+    let (sections, mut names) = (pe.section_table(), Vec::new());
+    if let Some(table) = pe.import_table()? {
+        for import in table.descriptors()? {
+            names.push(table.name(import?.name.get(LittleEndian))?);
+        }
+    }
+    if let Some(table) = pe.data_directories().delay_load_import_table(pe.data(), &sections)? {
+        for import in table.descriptors()? {
+            names.push(table.name(import?.dll_name_rva.get(LittleEndian))?);
+        }
+    }
+    let imported = names.iter().map(|name| Wanted {
+        name: String::from_utf8_lossy(name).into_owned(),
+        by: file.to_owned(),
+        recorded: None,
+    });
+    let constants = sections.iter().find(|section| section.raw_name() == b".rdata");
+    let records = load_records(
+        constants.map(|section| section.pe_data(pe.data())).transpose()?.unwrap_or_default(),
+    );
+    Ok(imported.chain(records.into_iter().map(|record| exactly(record.path, file))).collect())
+}

@@ -1,0 +1,76 @@
+//! `rigup inspect`: says what a program would load, and what would go wrong.
+
+use std::path::PathBuf;
+
+use anstyle::Style;
+use clap::Args;
+use rigup::internal::{
+    Cause, InspectOptions, Inspection, Needed, ProblemKind, inspect, installed, is_driver,
+};
+
+use crate::error::Error;
+use crate::output::{BAD, GOOD, HEADING, columns, print};
+use crate::query::Query;
+
+#[derive(Args)]
+pub(crate) struct Options {
+    /// An ELF program or library
+    binary: PathBuf,
+    /// Print JSON, which is whole even if something would go wrong
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(options: &Options) -> Result<(), Error> {
+    let mut inspection = inspect(&options.binary, &InspectOptions::default())?;
+    name_installed_copies(options, &mut inspection);
+    print(&if options.json { json(&inspection)? } else { table(&inspection.libraries) })?;
+    let messages: Vec<&str> = inspection.problems.iter().map(|problem| &*problem.message).collect();
+    if messages.is_empty() { Ok(()) } else { Err(Error::Unmet(messages.join("\nerror: "))) }
+}
+
+/// A library that the loader misses may be installed all the same, which calls for other advice.
+fn name_installed_copies(options: &Options, inspection: &mut Inspection) {
+    let problems = inspection.problems.iter_mut();
+    let mut missing = problems.filter(|problem| problem.kind == ProblemKind::Missing).peekable();
+    let Some(plan) = missing.peek().and_then(|_| Query::default().request().resolve().ok()) else {
+        return;
+    };
+    let wider = InspectOptions { installed: Some(installed(&plan)), ..InspectOptions::default() };
+    let Ok(wider) = inspect(&options.binary, &wider) else { return };
+    for problem in missing {
+        let is_it = |library: &&Needed| {
+            Some(&library.name) == problem.library.as_ref() && !is_driver(&library.name)
+        };
+        if let Some(path) = wider.libraries.iter().find(is_it).and_then(|copy| copy.path.as_ref()) {
+            problem.message += &format!(
+                "\n  help: there is one at {}; start the program with `rigup run`, or gather its libraries with `rigup bundle`",
+                path.display()
+            );
+        }
+    }
+}
+
+fn json(inspection: &Inspection) -> Result<String, Error> {
+    let mut document = serde_json::to_value(inspection)
+        .map_err(|error| Error::Unmet(format!("cannot write the result as JSON: {error}")))?;
+    document["schema"] = 1.into();
+    Ok(format!("{document:#}\n"))
+}
+
+fn table(libraries: &[Needed]) -> String {
+    let row = |Needed { name, by, cause, path, through }: &Needed| {
+        let (when, style_if_missing) = match cause {
+            Cause::Needed => ("", BAD),
+            Cause::Preloaded => (" (LD_PRELOAD)", Style::new()),
+            Cause::Opened => (" (by name)", BAD),
+            Cause::Optional => (" (by name, optional)", Style::new()),
+        };
+        let through = through.map_or("-".to_owned(), |route| route.to_string());
+        let file = path.as_ref().map_or("missing".to_owned(), |path| path.display().to_string());
+        let style = if path.is_some() { GOOD } else { style_if_missing };
+        (style, [name.clone(), format!("{by}{when}"), through, file])
+    };
+    let heading = (HEADING, ["library", "needed by", "through", "file"].map(str::to_owned));
+    columns(&Vec::from_iter([heading].into_iter().chain(libraries.iter().map(row))))
+}

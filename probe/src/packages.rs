@@ -1,0 +1,162 @@
+//! Finds the package that installed a file, and that package's licence files.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use rigup::internal::run_tool;
+use serde::Deserialize;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Package {
+    pub(crate) name: String,
+    /// This is present for a wheel.
+    pub(crate) wheel_version: Option<String>,
+    pub(crate) licences: Vec<PathBuf>,
+}
+
+/// Remembers the lists of files of each environment that it has looked into.
+#[derive(Default)]
+pub(crate) struct Packages {
+    lists: HashMap<PathBuf, Vec<(Package, Vec<PathBuf>)>>,
+}
+
+impl Packages {
+    pub(crate) fn owner(&mut self, file: &Path) -> Option<Package> {
+        // An environment may link to a store of files elsewhere, or be reached through a link itself.
+        let real = fs::canonicalize(file).ok()?;
+        let linked = fs::read_link(file).ok().filter(|target| target.is_absolute());
+        let mut spellings =
+            [Some(file.to_owned()), linked, Some(real.clone())].into_iter().flatten();
+        spellings
+            .find_map(|file| self.in_environment(&normal(&file)))
+            .or_else(|| of_debian(&real))
+            .or_else(|| of_installer(&real))
+    }
+
+    fn in_environment(&mut self, file: &Path) -> Option<Package> {
+        file.ancestors().skip(1).find_map(|dir| {
+            let lists = self.lists.entry(dir.to_owned()).or_insert_with(|| packages_of(dir));
+            lists
+                .iter()
+                .find(|(_, files)| files.iter().any(|own| own == file))
+                .map(|list| list.0.clone())
+        })
+    }
+}
+
+/// The packages that are recorded in `dir`, which may be `site-packages` or an environment's root.
+fn packages_of(dir: &Path) -> Vec<(Package, Vec<PathBuf>)> {
+    let pythons = entries(&dir.join("lib")).filter(|python| name_of(python).starts_with("python"));
+    let own = Some(dir.to_owned()).filter(|dir| name_of(dir).ends_with("-packages"));
+    let sites = pythons
+        .map(|python| python.join("site-packages"))
+        .chain([dir.join("Lib/site-packages")])
+        .chain(own);
+    let wheels = sites.flat_map(|site| entries(&site)).filter_map(|info| wheel(&info));
+    wheels
+        .chain(entries(&dir.join("conda-meta")).filter_map(|record| conda(dir, &record)))
+        .collect()
+}
+
+fn wheel(info: &Path) -> Option<(Package, Vec<PathBuf>)> {
+    let (name, version) = name_of(info).strip_suffix(".dist-info")?.split_once('-')?;
+    let record = fs::read_to_string(info.join("RECORD")).ok()?;
+    // Each line is a path, a hash and a size.
+    let paths = record.lines().filter_map(|line| line.rsplitn(3, ',').nth(2));
+    let site = info.parent()?;
+    let files: Vec<PathBuf> =
+        paths.map(|path| normal(&site.join(path.trim_matches('"')))).collect();
+    let licences = files.iter().filter(|file| is_licence(file)).cloned().collect();
+    Some((
+        Package { name: name.replace('_', "-"), wheel_version: Some(version.to_owned()), licences },
+        files,
+    ))
+}
+
+fn conda(prefix: &Path, record: &Path) -> Option<(Package, Vec<PathBuf>)> {
+    #[derive(Deserialize)]
+    struct Record {
+        name: String,
+        files: Vec<PathBuf>,
+        extracted_package_dir: Option<PathBuf>,
+    }
+    let record: Record = serde_json::from_slice(&fs::read(record).ok()?).ok()?;
+    let files: Vec<PathBuf> = record.files.iter().map(|file| prefix.join(file)).collect();
+    // conda leaves the licences in its cache of packages.
+    let cached =
+        record.extracted_package_dir.iter().flat_map(|dir| files_under(&dir.join("info/licenses")));
+    let licences = cached.chain(files.iter().filter(|file| is_licence(file)).cloned()).collect();
+    Some((Package { name: record.name, wheel_version: None, licences }, files))
+}
+
+fn of_debian(file: &Path) -> Option<Package> {
+    // dpkg may know a file of `/usr/lib` by its older path in `/lib`.
+    let within_usr = file.strip_prefix("/usr").ok()?;
+    let answer =
+        [file.to_owned(), Path::new("/").join(within_usr)].into_iter().find_map(|path| {
+            run_tool(Command::new("dpkg-query").arg("--search").arg(path), Duration::from_secs(30))
+                .ok()
+        })?;
+    let name = answer.split([':', ',']).next()?.to_owned();
+    let copyright = Path::new("/usr/share/doc").join(&name).join("copyright");
+    Some(Package { name, wheel_version: None, licences: vec![copyright] })
+}
+
+/// A vendor's installer leaves its licence a few folders above the libraries.
+fn of_installer(file: &Path) -> Option<Package> {
+    let is_general = |dir: &Path| dir.components().count() <= 2 || dir == Path::new("/usr/local");
+    file.ancestors().skip(1).take(4).take_while(|dir| !is_general(dir)).find_map(|dir| {
+        let documents = entries(&dir.join("share/doc")).map(|product| product.join("licensing"));
+        let places =
+            entries(dir).filter(|entry| is_licence(Path::new(name_of(entry)))).chain(documents);
+        let licences: Vec<PathBuf> = places.flat_map(|place| files_under(&place)).collect();
+        (!licences.is_empty()).then(|| Package {
+            name: name_of(dir).to_owned(),
+            wheel_version: None,
+            licences,
+        })
+    })
+}
+
+fn is_licence(file: &Path) -> bool {
+    let is_named = |path: &Path| {
+        let name = name_of(path).to_ascii_lowercase();
+        ["licen", "eula", "copying", "notice", "third-party-programs"]
+            .iter()
+            .any(|start| name.starts_with(start))
+    };
+    let is_code = file
+        .extension()
+        .is_some_and(|extension| ["py", "pyc", "h"].iter().any(|code| extension == *code));
+    !is_code && file.ancestors().take(2).any(is_named)
+}
+
+fn name_of(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn files_under(path: &Path) -> Vec<PathBuf> {
+    let entries = walkdir::WalkDir::new(path).sort_by_file_name().into_iter().flatten();
+    entries.map(walkdir::DirEntry::into_path).filter(|path| path.is_file()).collect()
+}
+
+/// `path` without `..`, which a wheel's record has for the files that go outside `site-packages`.
+fn normal(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => {
+                normal.pop();
+            }
+            other => normal.push(other),
+        }
+    }
+    normal
+}

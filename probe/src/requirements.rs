@@ -1,0 +1,58 @@
+//! `rigup requirements`: the wheels that a Python extension on these libraries must depend on.
+
+use std::collections::BTreeSet;
+
+use clap::Args;
+use rigup::internal::{is_compiler_runtime, is_driver, run_time_files};
+use rigup::{Library, Request};
+
+use crate::error::Error;
+use crate::output::{WARNING, print};
+use crate::packages::Packages;
+use crate::query::LibraryName;
+
+#[derive(Args)]
+pub(crate) struct Options {
+    /// The libraries that the extension uses
+    #[arg(value_name = "LIB", required = true, value_parser = LibraryName, hide_possible_values = true)]
+    libraries: Vec<Library>,
+}
+
+pub(crate) fn run(options: &Options) -> Result<(), Error> {
+    let plan =
+        options.libraries.iter().copied().fold(Request::new(), Request::require).resolve()?;
+    let (mut packages, mut lines) = (Packages::default(), BTreeSet::new());
+    for library in plan.found().map(rigup::Found::library) {
+        for file in run_time_files(&plan, library).concat() {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            match packages.owner(&file).and_then(|owner| Some((owner.wheel_version?, owner.name))) {
+                Some((version, name)) => {
+                    lines.insert(requirement(&name, &version));
+                }
+                None if is_driver(&name) || is_compiler_runtime(&name) => {}
+                None if options.libraries.contains(&library) => {
+                    return Err(Error::Unmet(format!(
+                        "{} is not from a wheel; install the vendor's wheels of {library} in a venv, and activate it",
+                        file.display()
+                    )));
+                }
+                None => anstream::eprintln!(
+                    "{WARNING}warning{WARNING:#}: {} is not from a wheel, so each user must have it installed",
+                    file.display()
+                ),
+            }
+        }
+    }
+    Ok(print(&String::from_iter(lines))?)
+}
+
+/// This release, or a later one that keeps the SONAME as far as its number can tell.
+fn requirement(name: &str, version: &str) -> String {
+    let mut numbers = version.split('.').map(|number| number.parse::<u64>().ok());
+    let limit = match (numbers.next().flatten(), numbers.next().flatten()) {
+        (Some(0), Some(minor)) => format!(",<0.{}", minor + 1),
+        (Some(major), _) => format!(",<{}", major + 1),
+        (None, _) => String::new(),
+    };
+    format!("{name}>={}{limit}\n", version.split('+').next().unwrap_or(version))
+}
