@@ -23,10 +23,10 @@ tools() {
     echo "$dir/programs"
 }
 
-# `rigup matrix`, with uv, which stores a wheel once however many rows have it.
+# `rigup matrix`, with uv, which stores a wheel once however many rows have it, and with patchelf.
 matrix() {
     local programs
-    programs=$(tools "$uv") || return
+    programs=$(tools "$uv" patchelf==0.17.2.4) || return
     cargo build --quiet --package rigup-probe || return
     # A copy, because the tests build the probe again while this one runs.
     cp -f "$target/debug/rigup" "$target/rigup-for-matrix"

@@ -95,6 +95,19 @@ pub const GROUPS: &[Group] = &[
     Group { filters: &["calls_openblas"], rows: &[OPENBLAS] },
     Group { filters: &["calls_onednn"], rows: &[ONEDNN] },
     Group { filters: &["a_users_crate"], rows: &[&["conda-openblas"]] },
+    // Shipping.
+    Group { filters: &["inspect::mkl_"], rows: &[MKL] },
+    Group {
+        filters: &["bundle::linked_"],
+        rows: &[&["all-together", "conda-cu13", "conda-mkl", "conda-openblas", "pip-cu12"]],
+    },
+    Group { filters: &["bundle::loaded_"], rows: &[&["all-together"]] },
+    Group {
+        filters: &["bundle::slow_", "slow_a_wheel", "slow_two_with_static"],
+        rows: &[&["shipping"]],
+    },
+    Group { filters: &["static_openblas"], rows: &[&["conda-openblas"]] },
+    Group { filters: &["slow_static_cufft"], rows: &[&["conda-static"]] },
     // `rigup run`.
     Group { filters: &["run::make_"], rows: &[CUBLAS, MKL, OPENBLAS, ONEDNN] },
     Group { filters: &["run::mkl_"], rows: &[MKL] },

@@ -15,7 +15,7 @@ const MINGW: &str = "x86_64-pc-windows-gnu";
 pub(crate) fn add_to(tests: &mut Tests) {
     let is_set = |name| std::env::var_os(name).is_some();
     add!(tests, has_program("qemu-aarch64") && is_set("RIGUP_SYSROOT_aarch64_unknown_linux_gnu") => an_aarch64_c_program_runs, aarch64_crates_run);
-    add!(tests, has_program("wine") && is_set("WINDOWS_WHEELS") => windows_wheels_are_found, windows_crates_run_under_wine, windows_run_starts_a_program);
+    add!(tests, has_program("wine") && is_set("WINDOWS_WHEELS") => windows_wheels_are_found, windows_crates_run_under_wine, windows_run_starts_a_program, windows_bundles_hold_their_dlls);
     add!(tests, true => generic_msvc_gets_only_windows_libraries);
 }
 
@@ -112,6 +112,31 @@ fn windows_run_starts_a_program() {
         .says(&["13 Z:", "cu13"]);
     let print = ["env", "--run", "cublas", "--shell", "powershell"];
     run(wine().arg(&rigup).args(print)).ok().says(&["$env:CUDA_PATH = 'Z:", "-Cmetadata=rigup-"]);
+}
+
+/// NVRTC opens a second DLL by name when it compiles.
+fn windows_bundles_hold_their_dlls() {
+    let (dir, runner) = (scratch("windows-bundle"), wine_runner());
+    let plan = run(probe().args(["nvrtc", "--json", "--target", MINGW]).envs([windows_wheels()]))
+        .ok()
+        .json();
+    let nvrtc = |key: &str| plan["libraries"]["nvrtc"][key][0].as_str().unwrap();
+    let mut compile = clean("x86_64-w64-mingw32-gcc");
+    compile.arg(rigup_tests::workspace().join("tests/fixtures/c/conventional.c"));
+    run(compile
+        .args(["-DWITH_nvrtc", "-I", nvrtc("include_dirs"), nvrtc("files")])
+        .current_dir(&dir))
+    .ok();
+    assert_ne!(run(clean(&runner).arg(dir.join("a.exe"))).code, Some(0));
+
+    let mut bundle = probe();
+    bundle.args(["bundle", "a.exe", "--out", "out"]).current_dir(&dir).envs([windows_wheels()]);
+    run(&mut bundle)
+        .ok()
+        .says(&["nvrtc-builtins64", "for CUDA 13.0"])
+        .omits(&["KERNEL32", "no licence"]);
+    std::fs::rename(dir.join("out"), dir.join("moved")).unwrap();
+    run(clean(&runner).arg(dir.join("moved/a.exe"))).ok().says(&["right"]);
 }
 
 fn wine_runner() -> PathBuf {

@@ -139,7 +139,7 @@ fn starts_by_rpath() {
     if !libraries.iter().any(is_system) {
         run(probe().arg("inspect").arg(install(&libraries, "", "shared")))
             .exits(1)
-            .says(&["is missing", "rigup::rpath()"]);
+            .says(&["is missing", "rigup bundle"]);
     }
 }
 

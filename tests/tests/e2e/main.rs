@@ -1,10 +1,13 @@
 //! End-to-end tests: separate crates and the probe, on the libraries that are active.
 
+mod bundle;
 mod compat;
 mod cross;
 mod discovery;
 mod documents;
+mod extensions;
 mod hostile;
+mod inspect;
 mod kernels;
 mod kernels_cache;
 mod kernels_crate;
@@ -99,6 +102,9 @@ fn main() {
         kernels_random::add_to,
         kernels_crate::add_to,
         probe::add_to,
+        inspect::add_to,
+        bundle::add_to,
+        extensions::add_to,
         run::add_to,
         run_nvcc::add_to,
         run_crates::add_to,

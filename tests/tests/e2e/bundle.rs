@@ -1,0 +1,235 @@
+//! `rigup bundle`, and run paths that are relative.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rigup::Library as L;
+use rigup::internal::{is_compiler_runtime, is_never_shipped};
+use rigup_tests::{Project, Ran, clean, has_program, probe, run, scratch, workspace, write};
+
+use crate::discovery::{requiring, shared_library};
+use crate::sys_crates::features;
+use crate::{Tests, add, has, has_libclang};
+
+pub(crate) fn add_to(tests: &mut Tests) {
+    let patchelf = has_program("patchelf");
+    add!(tests, patchelf => generic_any_binary_and_what_it_opens, generic_nothing_is_lost, generic_the_machine_keeps_its_own);
+    add!(tests, true => generic_a_relative_run_path_needs_no_editing);
+    let has_any =
+        [L::CUBLAS, L::MKL, L::OPENBLAS, L::ONEDNN].iter().any(|&library| has(&[library]));
+    add!(tests, patchelf && has_any => linked_libraries_move);
+    add!(tests, patchelf && has_libclang() && has(&[L::MKL, L::NVRTC]) => loaded_libraries_move);
+    add!(tests, patchelf && has_program("uv") && has_program("micromamba") => slow_bundles_outlive_their_environments, slow_the_tour_moves);
+}
+
+fn sh(dir: &Path, script: &str) -> Ran {
+    run(clean("sh").args(["-ec", script]).current_dir(dir)).ok()
+}
+
+fn bundle(dir: &Path, args: &str) -> Command {
+    let mut bundle = probe();
+    bundle.arg("bundle").args(args.split(' ')).current_dir(dir);
+    bundle
+}
+
+/// Moves `dir/out`, and runs a program of it with no variable. The loader's log must show that nothing
+/// came from outside but the driver and the C and C++ runtimes.
+fn run_moved(dir: &Path, program: &str) -> Ran {
+    let moved = scratch("moved").join("another place");
+    fs::rename(dir.join("out"), &moved).unwrap();
+    let ran =
+        run(Command::new(moved.join(program)).env_clear().env("LD_DEBUG", "libs").current_dir("/"))
+            .ok();
+    for file in
+        ran.text.lines().filter_map(|line| Some(Path::new(line.split_once("calling init: ")?.1)))
+    {
+        let name = file.file_name().unwrap().to_str().unwrap();
+        let is_the_machines =
+            is_never_shipped(name) || is_compiler_runtime(name) && !file.starts_with(workspace());
+        assert!(file.starts_with(&moved) || is_the_machines, "{} was loaded", file.display());
+    }
+    fs::remove_dir_all(moved).unwrap();
+    ran
+}
+
+/// A program on a library that needs another, each named in a different way, and a plugin.
+fn made_up_program(name: &str) -> PathBuf {
+    let dir = scratch(name);
+    shared_library(&dir.join("env/deep/libinner.so.1"), "int inner(void) { return 40; }");
+    shared_library(&dir.join("env/libplugin.so"), "int plugin;");
+    write(dir.join("env/outer.c"), "int inner(void); int outer(void) { return inner() + 2; }");
+    write(dir.join("env/LICENSE.txt"), "terms");
+    let main = r#"#include <dlfcn.h>
+        #include <stdio.h>
+        int outer(void);
+        int main(void) { printf("answer %d, plugin %d\n", outer(), !!dlopen("libplugin.so", RTLD_NOW)); }"#;
+    write(dir.join("main.c"), main);
+    sh(&dir, "cd env; echo 'V1 { outer; };' > versions
+        cc -shared -fPIC outer.c deep/libinner.so.1 -Wl,-rpath,\"$PWD/deep\",--version-script,versions -o libouter.so
+        cc ../main.c \"$PWD/libouter.so\" -ldl -o ../main; chmod a-w *.so ../main");
+    dir
+}
+
+fn generic_any_binary_and_what_it_opens() {
+    let dir = made_up_program("bundled");
+    let state = || sh(&dir, "cksum main env/*.so env/deep/*").stdout;
+    let before = state();
+    let ran = run(&mut bundle(&dir, "main env/libouter.so --with env/libplugin.so --out out")).ok();
+    ran.says(&["lib/libinner.so.1", "It needs glibc 2."]).omits(&["libc.so"]);
+    assert_eq!(state(), before);
+    assert_eq!(fs::read_to_string(dir.join("out/licenses/env/LICENSE.txt")).unwrap(), "terms");
+    fs::remove_dir_all(dir.join("env")).unwrap();
+    run(probe().args(["inspect", "out/libouter.so"]).current_dir(&dir))
+        .ok()
+        .says(&["out/lib/libinner.so.1"]);
+    run_moved(&dir, "main").says(&["answer 42, plugin 1"]);
+}
+
+fn generic_nothing_is_lost() {
+    let dir = made_up_program("careful");
+    let refuses = |args: &str, code, words: &str| {
+        let state = || sh(&dir, "find . -type f -exec cksum {} + | sort; ls -A").stdout;
+        let before = state();
+        run(&mut bundle(&dir, args)).exits(code).says(&[words]);
+        assert_eq!(state(), before, "{args}");
+    };
+    refuses("main --out .", 2, "which `rigup bundle` did not write");
+    refuses("main --out main.c", 2, "is not a folder");
+    refuses("main.c --out out", 2, "not a program");
+    refuses("absent --out out", 2, "cannot bundle absent");
+    refuses("main --with libabsent.so --out out", 1, "libabsent.so");
+
+    run(&mut bundle(&dir, "main --with env/libplugin.so --out out")).ok();
+    run(&mut bundle(&dir, "main --out out")).ok();
+    assert!(!dir.join("out/lib/libplugin.so").exists());
+    refuses("out/main --out out", 2, "inside the folder");
+    write(dir.join("out/lib/notes.txt"), "mine");
+    refuses("main --out out", 2, "holds lib/notes.txt");
+
+    run(bundle(&dir, "main --out new").env("PATH", "/none"))
+        .exits(1)
+        .says(&["pip install patchelf"]);
+    assert_eq!(sh(&dir, "ls -A").stdout, "env\nmain\nmain.c\nout\n");
+    fs::remove_file(dir.join("env/deep/libinner.so.1")).unwrap();
+    refuses("main --out new", 1, "libinner.so.1, which libouter.so needs, is missing");
+}
+
+fn generic_the_machine_keeps_its_own() {
+    let dir = scratch("machines-own");
+    shared_library(&dir.join("stubs/libcuda.so.1"), "");
+    write(dir.join("f.c"), "void f(void) {}");
+    write(dir.join("main.c"), "void f(void); int main(void) { f(); }");
+    for (version, is_included) in [("GLIBCXX_3.4", false), ("GLIBCXX_3.4.999", true)] {
+        sh(&dir, &format!("mkdir -p env; echo '{version} {{ f; }};' > versions
+            cc -shared f.c -Wl,-soname,libstdc++.so.6,--version-script,versions -o env/libstdc++.so.6
+            cc main.c -Wl,--no-as-needed,-rpath,\"$PWD/env:$PWD/stubs\" env/libstdc++.so.6 stubs/libcuda.so.1"));
+        run(&mut bundle(&dir, "a.out --out out")).ok().says(&["an NVIDIA driver"]);
+        assert_eq!(dir.join("out/lib/libstdc++.so.6").exists(), is_included, "{version}");
+        assert!(!dir.join("out/lib/libcuda.so.1").exists());
+    }
+}
+
+fn generic_a_relative_run_path_needs_no_editing() {
+    let root = scratch("relative-hip");
+    crate::probe::made_up_hip(&root);
+    let project = Project::new(
+        "relative",
+        "[build-dependencies]\nrigup = { path = \"../../../build-support\" }\n",
+    );
+    project.write("src/main.rs", "unsafe extern \"C\" { safe fn hipAnswer() -> i32; }\nfn main() { println!(\"answer {}\", hipAnswer()); }");
+    for (call, variable) in [("Rpath::relative(\"lib\").emit()", ""), ("rpath()", "$ORIGIN/lib")] {
+        project.write(
+            "build.rs",
+            &format!(
+                "use rigup::*;\nfn main() {{ Request::new().require(Library::HIP).run(); {call}; }}"
+            ),
+        );
+        run(project.cargo("run").env("ROCM_PATH", &root).env("RIGUP_RPATH", variable))
+            .ok()
+            .says(&["answer 42"]);
+        let mut bundle = bundle(&project.dir, "--out out");
+        run(bundle
+            .arg(project.target.join("debug/relative"))
+            .env("ROCM_PATH", &root)
+            .env("PATH", "/none"))
+        .ok();
+        run_moved(&project.dir, "relative").says(&["answer 42"]);
+    }
+    run(project.cargo("build").env("ROCM_PATH", &root).env("RIGUP_RPATH", "/lib"))
+        .exits(101)
+        .says(&["RIGUP_RPATH=/lib is not understood"]);
+}
+
+/// The program has no run path, so its libraries are those that the active environment has.
+fn linked_libraries_move() {
+    let all =
+        [("CUBLAS", L::CUBLAS), ("MKL", L::MKL), ("ONEDNN", L::ONEDNN), ("OPENBLAS", L::OPENBLAS)];
+    let here = all.into_iter().filter(|(_, library)| has(&[*library])).map(|(name, _)| name);
+    let project = requiring("direct", &Vec::from_iter(here.take(3)));
+    let expected = run(&mut project.cargo("run")).ok().stdout;
+    run(bundle(&project.dir, "--out out").arg(project.target.join("debug/direct")))
+        .ok()
+        .omits(&["no licence"]);
+    assert_eq!(run_moved(&project.dir, "direct").stdout, expected);
+}
+
+fn loaded_libraries_move() {
+    let project = Project::fixture("layered", "layered");
+    run(project.cargo("build").arg(features("load", &["mkl", "nvrtc"]))).ok();
+    run(bundle(&project.dir, "--out out").arg(project.target.join("debug/layered")))
+        .ok()
+        .says(&["for CUDA 13.0"]);
+    run_moved(&project.dir, "layered").says(&["mkl is right", "nvrtc is right"]);
+}
+
+fn slow_the_tour_moves() {
+    let dir = scratch("bundled-tour");
+    let mut cargo = clean(env!("CARGO"));
+    run(cargo
+        .args(["build", "--package", "rigup-kernels", "--example", "tour"])
+        .current_dir(workspace()))
+    .ok();
+    let tour = rigup_tests::work_dir().with_file_name("debug").join("examples/tour");
+    run(bundle(&dir, "--out out").arg(tour)).ok().says(&["libmkl_def", "libcublasLt"]);
+    run_moved(&dir, "tour").says(&["libmkl_core"]);
+}
+
+/// Each program gets an environment of its own, which is deleted before the bundle runs.
+fn slow_bundles_outlive_their_environments() {
+    let cuda = "cuda-toolkit[cudart,crt,cccl,cublas,nvrtc]==13.0.3.0";
+    let venv = |packages: &str| format!("uv venv -q env; uv pip install -q -p env {packages}");
+    let conda = "micromamba create -qy -p ./env --override-channels -c conda-forge openblas=0.3.34";
+    for (name, libs, install, variable) in [
+        (
+            "mkl",
+            "-lmkl_intel_lp64 -lmkl_intel_thread -lmkl_core",
+            venv("mkl-devel==2026.2.0"),
+            "VIRTUAL_ENV",
+        ),
+        ("mkl", "-lmkl_rt", venv("mkl-devel==2026.2.0"), "VIRTUAL_ENV"),
+        ("cublas", "-lcublasLt", venv(&format!("'{cuda}'")), "VIRTUAL_ENV"),
+        ("nvrtc", "-lnvrtc", venv(&format!("'{cuda}'")), "VIRTUAL_ENV"),
+        ("cudnn", "-lcudnn", venv(&format!("'{cuda}' nvidia-cudnn-cu13")), "VIRTUAL_ENV"),
+        ("openblas", "-lopenblas", conda.to_owned(), "CONDA_PREFIX"),
+    ] {
+        let dir = scratch("short-lived");
+        sh(&dir, &install);
+        let rigup = || {
+            let mut rigup = probe();
+            rigup.current_dir(&dir).env_remove("VIRTUAL_ENV").env(variable, dir.join("env"));
+            rigup.env("RIGUP_CACHE_DIR", dir.join("cache"));
+            rigup
+        };
+        let source = workspace().join("tests/fixtures/c/conventional.c");
+        let mut compile = rigup();
+        compile.args(["run", name, "--", "cc", &format!("-DWITH_{name}")]).arg(source);
+        run(compile.args(libs.split(' '))).ok();
+        let made = run(rigup().args(["bundle", "a.out", "--out", "out"]))
+            .ok()
+            .omits(&["no licence", "missing"]);
+        assert!(made.stdout.contains("/short-lived/"), "{}", made.stdout);
+        sh(&dir, "rm -r env cache a.out");
+        run_moved(&dir, "a.out").says(&["right"]);
+    }
+}
