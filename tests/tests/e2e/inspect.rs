@@ -38,9 +38,11 @@ R=-Wl,--disable-new-dtags,-rpath
 RUN=-Wl,--enable-new-dtags,-rpath
 "#;
 
+type Variables = &'static [(&'static str, &'static str)];
+
 /// Each has a name, a script, and variables for the program.
 #[rustfmt::skip]
-const CASES: &[(&str, &str, &[(&str, &str)])] = &[
+const CASES: &[(&str, &str, Variables)] = &[
     ("nowhere", "lib a/liba.so; prog a/liba.so", &[]),
     ("rpath before the variable", "lib a/liba.so; lib b/liba.so; prog a/liba.so $R,'$ORIGIN/a'", &[("LD_LIBRARY_PATH", "b")]),
     ("runpath after the variable", "lib a/liba.so; lib b/liba.so; prog a/liba.so $RUN,'$ORIGIN/a'", &[("LD_LIBRARY_PATH", "b")]),
