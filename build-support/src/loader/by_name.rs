@@ -74,7 +74,7 @@ pub struct LoadRecord {
     pub path: PathBuf,
 }
 
-/// The records in the constants of a program. [`super::load_record`] writes them.
+/// The records in the constants of a program. `load_record` writes them.
 pub fn load_records(bytes: &[u8]) -> Vec<LoadRecord> {
     let record_at = |at: usize| {
         let mut fields = bytes[at + super::LOAD_MARKER.len()..].splitn(3, |&byte| byte == 0);
