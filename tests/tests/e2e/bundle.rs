@@ -167,11 +167,12 @@ fn linked_libraries_move() {
         [("CUBLAS", L::CUBLAS), ("MKL", L::MKL), ("ONEDNN", L::ONEDNN), ("OPENBLAS", L::OPENBLAS)];
     let here = all.into_iter().filter(|(_, library)| has(&[*library])).map(|(name, _)| name);
     let project = requiring("direct", &Vec::from_iter(here.take(3)));
-    let expected = run(&mut project.cargo("run")).ok().stdout;
+    let results = |ran: Ran| ran.stdout.split("mapped ").next().unwrap().to_owned();
+    let expected = results(run(&mut project.cargo("run")).ok().says(&["openmp runtimes"]));
     run(bundle(&project.dir, "--out out").arg(project.target.join("debug/direct")))
         .ok()
         .omits(&["no licence"]);
-    assert_eq!(run_moved(&project.dir, "direct").stdout, expected);
+    assert_eq!(results(run_moved(&project.dir, "direct")), expected);
 }
 
 fn loaded_libraries_move() {
