@@ -46,8 +46,8 @@ pub const GROUPS: &[Group] = &[
     // One version of the libraries is enough for these, or only this row has all that they need.
     Group {
         filters: &[
-            "::thorough_",
-            "::features_",
+            "thorough_rebuilds_are_exact",
+            "features_all_together",
             "compat::installed_",
             "each_crate_loads",
             "ndarray_multiplies",
@@ -57,6 +57,7 @@ pub const GROUPS: &[Group] = &[
         ],
         rows: &[&["all-together"]],
     },
+    Group { filters: &["::thorough_", "::features_"], rows: &[&["thorough"]] },
     // These use whichever libraries the row has.
     Group {
         filters: &["check_passes"],
@@ -101,7 +102,7 @@ pub const GROUPS: &[Group] = &[
         filters: &["bundle::linked_"],
         rows: &[&["all-together", "conda-cu13", "conda-mkl", "conda-openblas", "pip-cu12"]],
     },
-    Group { filters: &["bundle::loaded_"], rows: &[&["all-together"]] },
+    Group { filters: &["bundle::loaded_"], rows: &[&["thorough"]] },
     Group {
         filters: &["bundle::slow_", "slow_a_wheel", "slow_two_with_static"],
         rows: &[&["shipping"]],
