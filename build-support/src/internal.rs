@@ -33,7 +33,9 @@ mod probe {
     use crate::plan::Plan;
     pub use crate::plan::saved::save;
     pub use crate::prefix::{Presentation, present, run_request};
-    pub use crate::tools::shipping::{Dynamic, cuda_major, dynamic, installed, run_time_files};
+    pub use crate::tools::shipping::{
+        Dynamic, LibraryFiles, cuda_major, dynamic, extension_request, installed,
+    };
 
     pub use crate::tools::flags::{Flags, flags};
 

@@ -105,10 +105,16 @@ fn of_debian(file: &Path) -> Option<Package> {
     Some(Package { name, wheel_version: None, licences: vec![copyright] })
 }
 
-/// A vendor's installer leaves its licence a few folders above the libraries.
+/// A vendor's installer leaves its licence beside the libraries, or in the root of the install.
 fn of_installer(file: &Path) -> Option<Package> {
     let is_general = |dir: &Path| dir.components().count() <= 2 || dir == Path::new("/usr/local");
-    file.ancestors().skip(1).take(4).take_while(|dir| !is_general(dir)).find_map(|dir| {
+    let is_below_root = |dir: &&Path| {
+        matches!(name_of(dir), "lib" | "lib64" | "bin" | "targets")
+            || dir.parent().is_some_and(|up| matches!(name_of(up), "lib" | "bin" | "targets"))
+    };
+    let dirs = file.ancestors().skip(1);
+    let root = dirs.clone().find(|dir| !is_below_root(dir));
+    dirs.take(1).chain(root).filter(|dir| !is_general(dir)).find_map(|dir| {
         let documents = entries(&dir.join("share/doc")).map(|product| product.join("licensing"));
         let places =
             entries(dir).filter(|entry| is_licence(Path::new(name_of(entry)))).chain(documents);
@@ -131,7 +137,7 @@ fn is_licence(file: &Path) -> bool {
     let is_code = file
         .extension()
         .is_some_and(|extension| ["py", "pyc", "h"].iter().any(|code| extension == *code));
-    !is_code && file.ancestors().take(2).any(is_named)
+    !is_code && file.ancestors().take(3).any(is_named)
 }
 
 fn name_of(path: &Path) -> &str {

@@ -1,10 +1,11 @@
 //! `rigup requirements`: the wheels that a Python extension on these libraries must depend on.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use clap::Args;
-use rigup::internal::{is_compiler_runtime, is_driver, run_time_files};
-use rigup::{Library, Request};
+use rigup::Library;
+use rigup::internal::{LibraryFiles, extension_request, is_compiler_runtime, is_driver};
 
 use crate::error::Error;
 use crate::output::{WARNING, print};
@@ -19,28 +20,31 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options) -> Result<(), Error> {
-    let plan =
-        options.libraries.iter().copied().fold(Request::new(), Request::require).resolve()?;
+    let plan = extension_request(&options.libraries).resolve()?;
+    let own = options
+        .libraries
+        .iter()
+        .filter_map(|&library| LibraryFiles::of(&plan, library).loaded.pop());
+    let own: Vec<PathBuf> = own.collect();
+    let files = plan.found().flat_map(|found| LibraryFiles::of(&plan, found.library()).all());
     let (mut packages, mut lines) = (Packages::default(), BTreeSet::new());
-    for library in plan.found().map(rigup::Found::library) {
-        for file in run_time_files(&plan, library).concat() {
-            let name = file.file_name().unwrap_or_default().to_string_lossy();
-            match packages.owner(&file).and_then(|owner| Some((owner.wheel_version?, owner.name))) {
-                Some((version, name)) => {
-                    lines.insert(requirement(&name, &version));
-                }
-                None if is_driver(&name) || is_compiler_runtime(&name) => {}
-                None if options.libraries.contains(&library) => {
-                    return Err(Error::Unmet(format!(
-                        "{} is not from a wheel; install the vendor's wheels of {library} in a venv, and activate it",
-                        file.display()
-                    )));
-                }
-                None => anstream::eprintln!(
-                    "{WARNING}warning{WARNING:#}: {} is not from a wheel, so each user must have it installed",
-                    file.display()
-                ),
+    for file in BTreeSet::from_iter(files) {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        match packages.owner(&file).and_then(|owner| Some((owner.wheel_version?, owner.name))) {
+            Some((version, name)) => {
+                lines.insert(requirement(&name, &version));
             }
+            None if is_driver(&name) || is_compiler_runtime(&name) => {}
+            None if own.contains(&file) => {
+                return Err(Error::Unmet(format!(
+                    "{} is not from a wheel; install the vendor's wheels in a venv, and activate it",
+                    file.display()
+                )));
+            }
+            None => anstream::eprintln!(
+                "{WARNING}warning{WARNING:#}: {} is not from a wheel, so each user must have it installed",
+                file.display()
+            ),
         }
     }
     Ok(print(&String::from_iter(lines))?)

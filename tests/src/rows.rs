@@ -102,6 +102,7 @@ pub const GROUPS: &[Group] = &[
         filters: &["bundle::linked_"],
         rows: &[&["all-together", "conda-cu13", "conda-mkl", "conda-openblas", "pip-cu12"]],
     },
+    Group { filters: &["bundle::mkl_"], rows: &[&["thorough", "pip-mkl", "conda-mkl"]] },
     Group { filters: &["bundle::loaded_"], rows: &[&["thorough"]] },
     Group {
         filters: &["bundle::slow_", "slow_a_wheel", "slow_two_with_static"],

@@ -10,7 +10,7 @@ use super::record::{Installed, Packages};
 use super::{Contents, ExtraFile, Interface, Opens, Record, packages};
 use crate::host::Host;
 use crate::host::target::Target;
-use crate::text::file_name;
+use crate::text::{file_name, value_for};
 use crate::version::Version;
 
 pub(crate) const CORE: &str = "mkl_core";
@@ -38,10 +38,10 @@ pub(crate) const MKL: Record = Record {
     ],
     plugins: KERNELS,
     opens: &[
-        Opens { by: "mkl_core.", always: KERNELS, sometimes: &[], is_beside: true },
+        Opens { always: KERNELS, is_beside: true, ..Opens::by("mkl_core.") },
         Opens {
             by: "mkl_rt.",
-            always: &["mkl_core."],
+            always: &["mkl_core.", "mkl_intel_lp64."],
             sometimes: &[
                 "mkl_intel_",
                 "mkl_gf_",
@@ -51,12 +51,13 @@ pub(crate) const MKL: Record = Record {
                 "iomp5.",
                 "gomp.so.",
             ],
+            picks: Some(threading_of_mkl_rt),
             is_beside: true,
         },
     ],
     extra_files: &[(ExtraFile::CblasHeader, &["mkl_cblas.h"])],
     // On Windows the interface layer is a static library, and only `mkl_rt` exports its functions.
-    dll_names: &["mkl_rt"],
+    entry_libraries: &["mkl_rt"],
     plain_lib_is_static: true,
     force_link: true,
     // There is one for each layer.
@@ -88,6 +89,19 @@ pub(crate) const MKL: Record = Record {
     },
     ..Record::new("mkl")
 };
+
+/// `mkl_rt` obeys its variable. Without that, it uses GCC's runtime only if that is already loaded.
+fn threading_of_mkl_rt(host: &Host, loaded: &[&str]) -> Vec<&'static str> {
+    let has_gnu = loaded.iter().any(|name| Runtime::from_soname(name) == Some(Runtime::Gnu));
+    let threading = host
+        .text_var("MKL_THREADING_LAYER")
+        .and_then(|word| value_for(Threading::WORDS, &word.to_ascii_lowercase()))
+        .unwrap_or(if has_gnu { Threading::Gnu } else { Threading::Intel });
+    match threading {
+        Threading::Intel => vec![threading.layer(), Runtime::Intel.name()],
+        _ => vec![threading.layer()],
+    }
+}
 
 /// How MKL spreads its work over threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

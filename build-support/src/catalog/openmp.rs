@@ -37,7 +37,7 @@ pub(crate) const TBB: Record = Record {
     ],
     libraries: &["tbb", "tbb12"],
     plugins: TBB_PLUGINS,
-    opens: &[Opens { by: "tbb.", always: &[], sometimes: TBB_PLUGINS, is_beside: true }],
+    opens: &[Opens { sometimes: TBB_PLUGINS, is_beside: true, ..Opens::by("tbb.") }],
     never_static: true,
     contents: Contents {
         headers: &["oneapi/tbb*"],

@@ -69,8 +69,8 @@ pub struct Record {
     pub(crate) opens: &'static [Opens],
     /// Files that only some outputs need, each with the names that it can have.
     pub(crate) extra_files: &'static [(ExtraFile, Names)],
-    /// The DLLs that export its functions, if they are not named after `libraries`.
-    pub(crate) dll_names: Names,
+    /// The files for a program to open by name, if they are not `libraries`. Windows has no others.
+    pub(crate) entry_libraries: Names,
     /// Text that follows the library's name in some of its files on Windows.
     pub(crate) windows_suffix: &'static str,
     /// On Windows, `NAME.lib` is the static archive, and the import library is `NAME_dll.lib`.
@@ -195,8 +195,20 @@ pub(crate) struct Opens {
     pub(crate) always: Names,
     /// It uses these if they are there, or only for some of its functions.
     pub(crate) sometimes: Names,
+    /// Says which of `sometimes` it picks, and then fails without.
+    pub(crate) picks: Option<Picker>,
     /// It looks in its own folder before it asks the loader.
     pub(crate) is_beside: bool,
+}
+
+/// It is given the SONAMEs of the libraries that the process already has.
+pub(crate) type Picker = fn(&Host, &[&str]) -> Vec<&'static str>;
+
+impl Opens {
+    /// A file that opens nothing.
+    pub(crate) const fn by(by: &'static str) -> Self {
+        Self { by, always: &[], sometimes: &[], picks: None, is_beside: false }
+    }
 }
 
 /// A file that is installed with a library, and that only some outputs need.
@@ -282,7 +294,7 @@ impl Record {
             plugins: &[],
             opens: &[],
             extra_files: &[],
-            dll_names: &[],
+            entry_libraries: &[],
             windows_suffix: "",
             plain_lib_is_static: false,
             soname_is_major: false,

@@ -187,11 +187,12 @@ fn switch(host: &Host, library: Library) -> Result<Option<Setting<bool>>, Error>
 
 /// A shared library must not have an OpenMP runtime of its own. Another one in the same process may
 /// have one too, and Intel's then ends the process.
-fn openmp_link_in_static_build(host: &Host) -> Result<LinkMode, Error> {
+fn openmp_link_in_static_build(host: &Host, request: &Request) -> Result<LinkMode, Error> {
     // maturin and setuptools-rust set these.
-    let is_extension = ["PYO3_BUILD_EXTENSION_MODULE", "PYO3_ENVIRONMENT_SIGNATURE"]
-        .iter()
-        .any(|name| host.var(name).is_some());
+    let is_extension = request.is_for_extension
+        || ["PYO3_BUILD_EXTENSION_MODULE", "PYO3_ENVIRONMENT_SIGNATURE"]
+            .iter()
+            .any(|name| host.var(name).is_some());
     if is_extension || matches!(Rpath::from_variable(host)?, Some(Rpath(RpathKind::Python { .. })))
     {
         return Ok(LinkMode::Shared);
@@ -222,7 +223,7 @@ fn constrain(
         .as_mut()
         .filter(|link| link.value == LinkMode::Static && library.record().role == Role::OpenMp)
     {
-        link.value = openmp_link_in_static_build(host)?;
+        link.value = openmp_link_in_static_build(host, request)?;
     }
     requirement.link = own_link.or(link);
 

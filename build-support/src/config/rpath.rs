@@ -61,11 +61,13 @@ impl Rpath {
         let Some(text) = host.text_var(VARIABLE) else { return Ok(None) };
         let (word, value) =
             text.split_once(':').map_or((&*text, None), |(word, value)| (word, Some(value)));
-        Ok(Some(match (&*word.to_ascii_lowercase(), value, word.strip_prefix("$ORIGIN")) {
+        let (start, rest) = word.split_once('/').unwrap_or((word, ""));
+        let from_origin = matches!(start, "$ORIGIN" | "${ORIGIN}").then_some(rest);
+        Ok(Some(match (&*word.to_ascii_lowercase(), value, from_origin) {
             ("absolute", None, _) => Self::absolute(),
             ("relative", dir, _) => Self::relative(dir.unwrap_or("lib")),
             ("python", name, _) => name.map_or_else(Self::python, Self::python_module),
-            (_, None, Some(dir)) => Self::relative(dir.trim_start_matches('/')),
+            (_, None, Some(dir)) => Self::relative(dir),
             _ => {
                 return Err(Error::input(format!(
                     "{VARIABLE}={} is not understood; write absolute, relative, relative:FOLDER, python or python:MODULE",

@@ -22,8 +22,8 @@ pub(super) struct Plugin {
     pub(super) is_beside: bool,
 }
 
-/// What the library at `path` opens, if the catalog knows it.
-pub(super) fn plugins(host: &Host, path: &Path, soname: &str) -> BTreeSet<Plugin> {
+/// What the library at `path` opens, if the catalog knows it, in a process that has `loaded`.
+pub(super) fn plugins(host: &Host, path: &Path, soname: &str, loaded: &[&str]) -> BTreeSet<Plugin> {
     let is_opener = |opens: &&Opens| soname.starts_with(&format!("lib{}", opens.by));
     let rules: Vec<&Opens> =
         Library::all().flat_map(|library| library.record().opens).filter(is_opener).collect();
@@ -35,7 +35,7 @@ pub(super) fn plugins(host: &Host, path: &Path, soname: &str) -> BTreeSet<Plugin
     for name in library_names(&tables::constants(host, path).unwrap_or_default()) {
         let is_in =
             |starts: &[&str]| starts.iter().any(|start| name["lib".len()..].starts_with(start));
-        for &&Opens { always, sometimes, is_beside, .. } in &rules {
+        for &&Opens { always, sometimes, picks, is_beside, .. } in &rules {
             if is_in(always) {
                 // cuDNN adds its own major version to these names.
                 let version = if name.ends_with(".so") { own_version } else { "" };
@@ -45,7 +45,8 @@ pub(super) fn plugins(host: &Host, path: &Path, soname: &str) -> BTreeSet<Plugin
                     is_beside,
                 });
             } else if is_in(sometimes) {
-                plugins.insert(Plugin { name: name.to_owned(), is_optional: true, is_beside });
+                let is_optional = !picks.is_some_and(|picks| is_in(&picks(host, loaded)));
+                plugins.insert(Plugin { name: name.to_owned(), is_optional, is_beside });
             }
         }
     }

@@ -51,6 +51,7 @@ pub(crate) struct Export {
 pub(crate) enum ElfError {
     File(FileError),
     NotElf,
+    Unlinked,
     NotArchive,
     EmptyArchive,
     UnreadableName,
@@ -74,6 +75,7 @@ impl fmt::Display for ElfError {
         match self {
             Self::File(error) => error.fmt(f),
             Self::NotElf => f.write_str("it is not an ELF file"),
+            Self::Unlinked => f.write_str("it is an object file, which has not been linked"),
             Self::NotArchive => f.write_str("it is not a static archive"),
             Self::EmptyArchive => f.write_str("it is empty or truncated"),
             Self::UnreadableName => {
@@ -120,6 +122,9 @@ pub(crate) fn archive_machine(host: &Host, path: &Path) -> Result<Option<u16>, E
 fn read_dynamic<H: FileHeader<Endian = Endianness>>(file: &Reader) -> Result<Elf, ElfError> {
     let header = H::parse(file)?;
     let endian = header.endian()?;
+    if header.e_type(endian) == elf::ET_REL {
+        return Err(ElfError::Unlinked);
+    }
     // The section table is the last thing in a file, so reading it shows whether the file is whole.
     header.section_headers(endian, file)?;
     let segments = header.program_headers(endian, file)?;

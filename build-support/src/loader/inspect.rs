@@ -63,6 +63,8 @@ pub struct Options {
     pub ignores_preload: bool,
     /// The names or paths of more libraries that the program opens.
     pub opened: Vec<String>,
+    /// How the file names begin of the libraries that are taken to be absent.
+    pub excluded: Vec<String>,
     /// Where else to look.
     pub installed: Option<Installed>,
 }
@@ -160,9 +162,11 @@ impl Walk<'_> {
             };
             let (path, cause) =
                 (path.clone(), if *cause == Cause::Optional { *cause } else { Cause::Opened });
-            for plugin in
-                by_name::plugins(host, &path, elf.soname.as_deref().unwrap_or(file_name(&path)))
-            {
+            let certain = self.objects.iter().filter(|(_, cause)| *cause != Cause::Optional);
+            let loaded =
+                Vec::from_iter(certain.filter_map(|(object, _)| object.elf.soname.as_deref()));
+            let soname = elf.soname.as_deref().unwrap_or(file_name(&path));
+            for plugin in by_name::plugins(host, &path, soname, &loaded) {
                 match plugin.is_optional {
                     true => optional.insert(0, (next, plugin)),
                     false => self.add_plugin(&plugin, next, cause),
@@ -207,7 +211,9 @@ impl Walk<'_> {
         if self.objects.iter().any(is_loaded) || self.libraries.iter().any(is_settled) {
             return;
         }
-        let (hit, parent) = (find(self), &self.objects[requester].0);
+        let is_excluded = |start: &String| file_name(Path::new(name)).starts_with(start);
+        let hit = if self.options.excluded.iter().any(is_excluded) { None } else { find(self) };
+        let parent = &self.objects[requester].0;
         self.libraries.push(Needed {
             name: one_line(name),
             by: one_line(file_name(&parent.path)),

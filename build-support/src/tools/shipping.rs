@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::catalog::Library;
 use crate::catalog::cuda::toolkit;
+use crate::config::Request;
 use crate::discover::run_time::Location;
 use crate::error::Error;
 use crate::host::Host;
@@ -12,15 +13,50 @@ use crate::loader::inspect::Installed;
 use crate::plan::Plan;
 use crate::text::{push_new, show};
 
-/// The files that `library` itself loads, in the order in which it needs them. Its own come last of
-/// those that are loaded at the start, and then those that it opens by name.
-pub fn run_time_files(plan: &Plan, library: Library) -> [Vec<PathBuf>; 2] {
-    let found = plan.get(library).and_then(|found| plan.get(found.implementation()));
-    let Some(files) = found.map(|found| &found.run_time) else { return Default::default() };
-    [&files.objects, &files.plugins].map(|objects| {
-        let real = objects.iter().filter(|object| object.location != Location::Stub);
-        real.map(|object| object.path.clone()).collect()
-    })
+/// A request that chooses `libraries` as the build of a Python extension would.
+pub fn extension_request(libraries: &[Library]) -> Request {
+    let mut request = libraries.iter().copied().fold(Request::new(), Request::require);
+    request.is_for_extension = true;
+    request
+}
+
+/// The shared files of one library. One that is linked statically has none of its own.
+#[derive(Default)]
+pub struct LibraryFiles {
+    /// Those that are loaded at the start, each after those that it needs. Its own come last.
+    pub loaded: Vec<PathBuf>,
+    /// Those that it opens by name.
+    pub plugins: Vec<PathBuf>,
+    /// Those that a program opens by name in order to call it.
+    pub entries: Vec<PathBuf>,
+}
+
+impl LibraryFiles {
+    /// The files of `library` in `plan`.
+    pub fn of(plan: &Plan, library: Library) -> Self {
+        let Some(found) = plan.get(library).and_then(|found| plan.get(found.implementation()))
+        else {
+            return Self::default();
+        };
+        let [loaded, plugins] = [&found.run_time.objects, &found.run_time.plugins].map(|objects| {
+            let real = objects.iter().filter(|object| object.location != Location::Stub);
+            Vec::from_iter(real.map(|object| object.path.clone()))
+        });
+        let host = Host::real();
+        let beside = |name: &&str| {
+            let dir = loaded.last()?.parent()?;
+            Some(dir.join(host.list_from(dir, &format!("lib{name}.so")).pop()?))
+        };
+        let special =
+            Vec::from_iter(found.library().record().entry_libraries.iter().filter_map(beside));
+        let entries = if special.is_empty() { loaded.clone() } else { special };
+        Self { loaded, plugins, entries }
+    }
+
+    /// Those that are loaded, and then the plugins.
+    pub fn all(self) -> impl Iterator<Item = PathBuf> {
+        self.loaded.into_iter().chain(self.plugins)
+    }
 }
 
 /// The libraries of `plan`, and the folders of every copy that its search saw.

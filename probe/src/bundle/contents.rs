@@ -7,6 +7,11 @@ use std::path::{Path, PathBuf};
 use crate::error::Error;
 use crate::packages::Packages;
 
+pub(super) const LIB: &str = "lib";
+const LICENSES: &str = "licenses";
+/// This file has a line for each of the others: its length, a tab, and its path.
+pub(super) const LISTING: &str = "rigup-bundle.txt";
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Item {
     /// One of the files that the user named.
@@ -21,8 +26,10 @@ pub(super) enum Item {
 pub(super) struct Contents {
     /// Each key is a path within the bundle.
     pub(super) items: BTreeMap<PathBuf, Item>,
-    /// The libraries that this machine lacks, and that the program can start without.
-    pub(super) absent: BTreeSet<String>,
+    /// The names in the bundle of the libraries that `--with` gave.
+    pub(super) opened: Vec<String>,
+    /// The libraries that `--exclude` left out, each with whether the program needs it in order to start.
+    pub(super) excluded: BTreeMap<String, bool>,
     /// What the machine that runs the bundle must have, such as "glibc 2.34 or later".
     pub(super) requirements: Vec<String>,
     pub(super) warnings: BTreeSet<String>,
@@ -39,7 +46,15 @@ impl Item {
 
 impl Contents {
     pub(super) fn add_binary(&mut self, path: &Path) -> Result<(), Error> {
-        self.add(path.file_name().unwrap_or_default().into(), Item::Binary(path.to_owned()))
+        let name = path.file_name().unwrap_or_default();
+        if [LIB, LICENSES, LISTING].iter().any(|own| name == *own) {
+            return Err(Error::Usage(format!(
+                "a bundle has its own {}; give {} another name",
+                name.display(),
+                path.display()
+            )));
+        }
+        self.add(name.into(), Item::Binary(path.to_owned()))
     }
 
     /// Adds the library at `path` as `dir/name`. If it is there under another name, this is a link to
@@ -82,6 +97,19 @@ impl Contents {
         })
     }
 
+    /// Says what the values of `--exclude` mean for the result.
+    pub(super) fn note_exclusions(&mut self, starts: &[String]) {
+        for start in starts {
+            if !self.excluded.keys().any(|name| name.starts_with(start)) {
+                self.warnings.insert(format!(
+                    "--exclude {start} left nothing out; give the start of a file name, such as libnvrtc"
+                ));
+            }
+        }
+        let needed = self.excluded.iter().filter(|(_, is_needed)| **is_needed);
+        self.requirements.extend(needed.map(|(name, _)| format!("{name}, which was left out")));
+    }
+
     /// Adds the licence files of the package of each library, and warns of those that have none.
     pub(super) fn add_licences(&mut self) {
         let (mut packages, mut owners, mut without) =
@@ -100,8 +128,8 @@ impl Contents {
         }
         for (package, files) in owners {
             // A package's name comes from a file, and must not lead out of the folder.
-            let dir = Path::new("licenses")
-                .join(package.replace(['/', '\\'], "-").trim_start_matches('.'));
+            let dir =
+                Path::new(LICENSES).join(package.replace(['/', '\\'], "-").trim_start_matches('.'));
             for file in files.into_iter().filter(|file| file.is_file()) {
                 let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
                 let numbered = (2..).map(|number| format!("{number}-{name}"));

@@ -3,34 +3,27 @@
 use std::path::Path;
 
 use rigup::internal::{
-    Cause, InspectOptions, Inspection, Needed, ProblemKind, Route, VersionNeed, cuda_major,
-    dynamic, inspect, installed, is_compiler_runtime, is_driver, is_never_shipped,
-    is_relative_entry, run_time_files, system_has_versions,
+    Cause, InspectOptions, Inspection, LibraryFiles, Needed, ProblemKind, Route, VersionNeed,
+    cuda_major, dynamic, inspect, installed, is_compiler_runtime, is_driver, is_never_shipped,
+    is_relative_entry, system_has_versions,
 };
-use rigup::{Library, Version};
+use rigup::{Request, Version};
 
-use super::contents::{Contents, Item};
+use super::contents::{Contents, Item, LIB};
 use super::{Options, patchelf};
 use crate::error::Error;
 use crate::query::Query;
 
-const LIB: &str = "lib";
-
 pub(super) fn gather(options: &Options) -> Result<Contents, Error> {
-    let named: Vec<Library> = options.with.iter().filter_map(|name| name.parse().ok()).collect();
-    let plan = named
-        .iter()
-        .copied()
-        .fold(Query::default().request(), rigup::Request::require)
-        .resolve()?;
-    // A library's own files come last among those that it loads.
-    let files = named.iter().flat_map(|&library| run_time_files(&plan, library)[0].clone());
-    let files: Vec<String> = files.map(|file| file.to_string_lossy().into_owned()).collect();
-    let others = options.with.iter().filter(|name| name.parse::<Library>().is_err());
-    let opened = files.iter().chain(others).cloned().collect();
+    let plan =
+        options.extra_libraries().fold(Query::default().request(), Request::require).resolve()?;
+    let entries =
+        options.extra_libraries().flat_map(|library| LibraryFiles::of(&plan, library).entries);
+    let entries: Vec<String> = entries.map(|file| file.to_string_lossy().into_owned()).collect();
     let search = InspectOptions {
         ignores_preload: true,
-        opened,
+        opened: entries.iter().cloned().chain(options.extra_files().map(str::to_owned)).collect(),
+        excluded: options.exclude.clone(),
         installed: Some(installed(&plan)),
         ..InspectOptions::default()
     };
@@ -40,29 +33,37 @@ pub(super) fn gather(options: &Options) -> Result<Contents, Error> {
         contents.add_binary(binary)?;
         let inspection = inspect(binary, &search)?;
         judge(binary, &inspection, options, &mut contents)?;
+        let mut outside = Vec::new();
         for library in &inspection.libraries {
             let name = file_name(&library.name);
-            match &library.path {
-                Some(path) if !is_left_out(library, path, &inspection, options) => {
-                    contents.add_library(LIB, &name_in_bundle(&library.name, path), path)?;
-                    contents.add_library(LIB, name, path)?;
-                    // A program that opens a library by its own means may not give the version.
-                    if let Some((stem, _)) =
-                        name.split_once(".so.").filter(|_| files.contains(&library.name))
-                    {
-                        contents.add_library(LIB, &format!("{stem}.so"), path)?;
-                    }
-                }
-                None if library.cause != Cause::Needed => {
-                    contents.absent.insert(name.to_owned());
-                }
-                _ => {}
-            }
             names.extend((library.cause != Cause::Optional).then(|| name.to_owned()));
+            if options.excludes(name) {
+                *contents.excluded.entry(name.to_owned()).or_default() |=
+                    library.cause == Cause::Needed;
+            }
+            let path =
+                library.path.as_ref().filter(|path| !is_left_out(library, path, &inspection));
+            let Some(path) = path else {
+                outside.push(name);
+                continue;
+            };
+            contents.add_library(LIB, &name_in_bundle(&library.name, path), path)?;
+            contents.add_library(LIB, name, path)?;
+            contents.opened.extend(search.opened.contains(&library.name).then(|| name.to_owned()));
+            // A program that opens a library by its own means may not give the version.
+            if let Some((stem, _)) =
+                name.split_once(".so.").filter(|_| entries.contains(&library.name))
+            {
+                contents.add_library(LIB, &format!("{stem}.so"), path)?;
+            }
         }
-        versions.extend(inspection.versions);
+        let is_outward = |need: &&VersionNeed| {
+            !outside.contains(&&*need.by) && outside.contains(&file_name(&need.library))
+        };
+        versions
+            .extend(inspection.versions.iter().filter(is_outward).map(|need| need.version.clone()));
     }
-    contents.requirements = requirements(&contents, &versions, &names);
+    contents.requirements = requirements(&versions, &names);
     Ok(contents)
 }
 
@@ -77,7 +78,7 @@ fn name_in_bundle(name: &str, path: &Path) -> String {
     file_name(soname.as_deref().unwrap_or(name)).to_owned()
 }
 
-fn is_left_out(library: &Needed, path: &Path, inspection: &Inspection, options: &Options) -> bool {
+fn is_left_out(library: &Needed, path: &Path, inspection: &Inspection) -> bool {
     let name = file_name(&library.name);
     // The bundle's C++ runtime would also be used by the driver, which may need a newer one.
     let system_serves = || {
@@ -85,10 +86,10 @@ fn is_left_out(library: &Needed, path: &Path, inspection: &Inspection, options: 
         let versions: Vec<&str> = needs.map(|need| &*need.version).collect();
         library.through == Some(Route::System) || system_has_versions(name, path, &versions)
     };
-    is_never_shipped(name) || options.excludes(name) || is_compiler_runtime(name) && system_serves()
+    is_never_shipped(name) || (is_compiler_runtime(name) && system_serves())
 }
 
-/// Refuses a binary that could not start even here, and keeps the lesser problems as warnings.
+/// Refuses a binary that could not work even here, and keeps the lesser problems as warnings.
 fn judge(
     binary: &Path,
     inspection: &Inspection,
@@ -98,20 +99,17 @@ fn judge(
     let mut errors = Vec::new();
     for problem in &inspection.problems {
         let name = problem.library.as_deref().unwrap_or_default();
-        let is_essential = options.with.iter().any(|named| named == name)
-            || inspection
-                .libraries
-                .iter()
-                .any(|library| library.name == name && library.cause == Cause::Needed);
         match problem.kind {
-            _ if is_driver(name) || options.excludes(file_name(name)) && !name.is_empty() => {}
+            _ if is_driver(name) || options.excludes(file_name(name)) => {}
             ProblemKind::OlderRuntime => {}
             // The symbol may be the driver's, which the other machine will have.
             ProblemKind::Symbol | ProblemKind::TwoRuntimes => {
                 contents.warnings.insert(problem.message.clone());
             }
-            ProblemKind::Missing if !is_essential => {
-                contents.warnings.insert(problem.message.clone());
+            ProblemKind::Missing if options.extra_files().any(|extra| extra == name) => {
+                return Err(Error::Usage(format!(
+                    "cannot find {name}, which --with names; give its path"
+                )));
             }
             _ => errors.push(problem.message.as_str()),
         }
@@ -125,24 +123,20 @@ fn judge(
     match errors.is_empty() {
         true => Ok(()),
         false => Err(Error::Unmet(format!(
-            "cannot bundle {}\n  {}\n  help: bundle it in the environment that it was built in",
+            "cannot bundle {}\n  {}\n  help: bundle it in the environment that it was built in, or use --exclude for a library that it can do without",
             binary.display(),
             errors.join("\n  ")
         ))),
     }
 }
 
-/// What the files of the bundle ask of those that are not in it. `names` are all that they load.
-fn requirements(contents: &Contents, versions: &[VersionNeed], names: &[String]) -> Vec<String> {
-    let has = |name: &str| {
-        [Path::new(name).to_owned(), Path::new(LIB).join(name)]
-            .iter()
-            .any(|path| contents.items.contains_key(path))
-    };
+/// `versions` are those that the bundle's files ask of the machine's, and `names` are all that they load.
+fn requirements(versions: &[String], names: &[String]) -> Vec<String> {
     let newest = |family: &str| {
-        let outward =
-            versions.iter().filter(|need| has(&need.by) && !has(file_name(&need.library)));
-        outward.filter_map(|need| need.version.strip_prefix(family)?.parse::<Version>().ok()).max()
+        versions
+            .iter()
+            .filter_map(|version| version.strip_prefix(family)?.parse::<Version>().ok())
+            .max()
     };
     let glibc = newest("GLIBC_").map(|version| format!("glibc {version} or later"));
     let cxx = newest("GLIBCXX_").map(|version| format!("a libstdc++ with GLIBCXX_{version}"));
@@ -167,12 +161,12 @@ pub(super) fn relocate(dir: &Path, contents: &Contents) -> Result<(), Error> {
         }
         let entries = if own.runpath.is_empty() { &own.rpath } else { &own.runpath };
         let is_origin =
-            |entry: &String| ["$ORIGIN", "${ORIGIN}"].contains(&entry.trim_end_matches(['/', '.']));
+            |entry: &String| ["$ORIGIN", "${ORIGIN}"].map(Path::new).contains(&Path::new(entry));
         let (wanted, is_fine) = match item {
             // Only `DT_RPATH` is passed down to the libraries that have no run path of their own.
             Item::Binary(_) => (
                 "$ORIGIN/lib",
-                own.needed.is_empty() || own.runpath.is_empty() && own.rpath == ["$ORIGIN/lib"],
+                own.needed.is_empty() || (own.runpath.is_empty() && own.rpath == ["$ORIGIN/lib"]),
             ),
             _ => (
                 "$ORIGIN",
@@ -192,6 +186,8 @@ pub(super) fn check(dir: &Path, contents: &Contents, options: &Options) -> Resul
     let bare = InspectOptions {
         ignores_library_path: true,
         ignores_preload: true,
+        opened: contents.opened.clone(),
+        excluded: options.exclude.clone(),
         ..InspectOptions::default()
     };
     for (name, _) in contents.items.iter().filter(|(_, item)| matches!(item, Item::Binary(_))) {
@@ -201,10 +197,9 @@ pub(super) fn check(dir: &Path, contents: &Contents, options: &Options) -> Resul
             let is_expected = is_never_shipped(library)
                 || is_compiler_runtime(library)
                 || options.excludes(library)
-                || contents.absent.contains(library)
                 || *cause == Cause::Optional
                 // What a library from outside needs in turn is that machine's business.
-                || !dir.join(by).exists() && !dir.join(LIB).join(by).exists();
+                || !(dir.join(by).exists() || dir.join(LIB).join(by).exists());
             if !is_expected && !path.as_deref().is_some_and(is_inside) {
                 return Err(Error::Unmet(format!(
                     "the bundle failed its check: {by} would not load {library} from it; name that library with --with"

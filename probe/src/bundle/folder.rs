@@ -5,11 +5,8 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::contents::{Contents, Item};
+use super::contents::{Contents, Item, LISTING};
 use crate::error::Error;
-
-/// This file has a line for each of the others: its length, a tab, and its path.
-const LISTING: &str = "rigup-bundle.txt";
 
 /// A bundle that has been written beside its destination. Dropping it removes it.
 pub(super) struct Folder {
@@ -26,6 +23,12 @@ impl Folder {
             |error| Error::Usage(format!("cannot write the bundle to {}: {error}", out.display()));
         let out = &fs::canonicalize(out).or_else(|_| std::path::absolute(out)).map_err(failed)?;
         check_replaceable(out)?;
+        if std::env::current_dir().is_ok_and(|dir| dir.starts_with(out)) {
+            return Err(Error::Usage(format!(
+                "{} would be replaced, and you are in it; run the command from another folder",
+                out.display()
+            )));
+        }
         let mut sources = contents.items.values().filter_map(Item::source);
         if let Some(inside) =
             sources.find(|file| fs::canonicalize(file).is_ok_and(|file| file.starts_with(out)))
@@ -41,9 +44,9 @@ impl Folder {
             ".{}.rigup-partial",
             out.file_name().unwrap_or_default().display()
         ));
-        let lock = fs::create_dir_all(&work)
-            .and_then(|()| File::create(work.join("lock")))
-            .map_err(failed)?;
+        let work =
+            fs::create_dir_all(&work).and_then(|()| fs::canonicalize(&work)).map_err(failed)?;
+        let lock = File::create(work.join("lock")).map_err(failed)?;
         if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
             return Err(Error::Unmet(format!(
                 "another `rigup bundle` is writing {}; wait for it",
@@ -79,7 +82,8 @@ impl Folder {
         // Copying took a while, and a file may have been put there meanwhile.
         check_replaceable(&self.out)?;
         let old = self.work.join("old");
-        if self.out.exists() {
+        if let Ok(earlier) = self.out.metadata() {
+            fs::set_permissions(&self.staged, earlier.permissions()).map_err(failed)?;
             fs::rename(&self.out, &old).map_err(failed)?;
         }
         fs::rename(&self.staged, &self.out)
@@ -108,11 +112,16 @@ fn check_replaceable(out: &Path) -> Result<(), Error> {
     }
     let own = fs::read_to_string(out.join(LISTING)).unwrap_or_default();
     let own: BTreeSet<&str> = own.lines().collect();
+    if own.iter().any(|line| !line.contains('\t')) {
+        return Err(refuse(format!("holds a {LISTING} that `rigup bundle` did not write")));
+    }
     for line in lines(out) {
         let line = line.map_err(|error| refuse(format!("cannot be read ({error})")))?;
         if !own.contains(&*line) {
             let name = line.split_once('\t').map_or(&*line, |(_, name)| name);
-            return Err(refuse(format!("holds {name}, which `rigup bundle` did not write")));
+            return Err(refuse(format!(
+                "holds {name}, which `rigup bundle` did not write, or which has changed since"
+            )));
         }
     }
     Ok(())

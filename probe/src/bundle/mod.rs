@@ -6,41 +6,19 @@
 mod contents;
 mod elf;
 mod folder;
+mod options;
 mod patchelf;
 mod report;
 mod windows;
 
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
-
-use clap::Args;
+use std::path::Path;
 
 use crate::error::Error;
 use crate::output::print;
 use folder::Folder;
-
-#[derive(Args)]
-pub(crate) struct Options {
-    /// Programs or shared libraries
-    #[arg(value_name = "BINARY", required = true)]
-    binaries: Vec<PathBuf>,
-    /// The folder to make. It must be new, empty, or an earlier bundle
-    #[arg(long, short, value_name = "DIR")]
-    out: PathBuf,
-    /// A library that the program opens by its own means: a name such as cublas, a file name, or a path
-    #[arg(long, value_name = "LIB")]
-    with: Vec<String>,
-    /// Leave out the libraries whose file names begin with this, such as libmkl_avx512
-    #[arg(long, value_name = "NAME")]
-    exclude: Vec<String>,
-}
-
-impl Options {
-    fn excludes(&self, name: &str) -> bool {
-        self.exclude.iter().any(|start| name.starts_with(start))
-    }
-}
+pub(crate) use options::Options;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Format {
@@ -49,8 +27,7 @@ enum Format {
 }
 
 pub(crate) fn run(options: &Options) -> Result<(), Error> {
-    let formats: Vec<Format> =
-        options.binaries.iter().map(|path| format_of(path)).collect::<Result<_, _>>()?;
+    let formats: Vec<Format> = options.paths().map(format_of).collect::<Result<_, _>>()?;
     if formats.iter().any(|&format| format != formats[0]) {
         return Err(Error::Usage(
             "the binaries are for different systems; make a bundle for each".to_owned(),
@@ -61,6 +38,7 @@ pub(crate) fn run(options: &Options) -> Result<(), Error> {
         Format::Windows => windows::gather(options)?,
     };
     contents.add_licences();
+    contents.note_exclusions(&options.exclude);
 
     let folder = Folder::stage(&options.out, &contents)?;
     if formats[0] == Format::Elf {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use object::read::pe::{ImageNtHeaders, PeFile, PeFile32, PeFile64};
 use object::{FileKind, LittleEndian};
-use rigup::internal::{installed, load_records, run_time_files};
+use rigup::internal::{LibraryFiles, installed, load_records};
 use rigup::{Library, Plan, Request};
 
 use super::Options;
@@ -35,29 +35,29 @@ struct Wanted {
 }
 
 pub(super) fn gather(options: &Options) -> Result<Contents, Error> {
-    let named: Vec<Library> = options.with.iter().filter_map(|name| name.parse().ok()).collect();
     // For this target a DLL counts even if it has no import library.
     let request =
         Query::default().request().target(format!("{}-pc-windows-gnu", std::env::consts::ARCH));
-    let plan = named.iter().copied().fold(request, Request::require).resolve()?;
+    let plan = options.extra_libraries().fold(request, Request::require).resolve()?;
 
     let (mut contents, mut queue) = (Contents::default(), Vec::new());
     for binary in &options.binaries {
         contents.add_binary(binary)?;
         queue.extend(wanted_by(binary)?);
     }
-    let of_named = named.iter().flat_map(|&library| run_time_files(&plan, library).concat());
-    let others =
-        options.with.iter().filter(|name| name.parse::<Library>().is_err()).map(PathBuf::from);
+    let of_named =
+        options.extra_libraries().flat_map(|library| LibraryFiles::of(&plan, library).all());
+    let others = options.extra_files().map(PathBuf::from);
     queue.extend(of_named.chain(others).map(|file| exactly(file, &options.binaries[0])));
 
     let (mut seen, mut requirements) = (BTreeSet::new(), BTreeSet::new());
     while let Some(wanted) = queue.pop() {
         let name = &wanted.name;
-        if !seen.insert(name.to_ascii_lowercase())
-            || is_among(SYSTEM, name)
-            || options.excludes(name)
-        {
+        if !seen.insert(name.to_ascii_lowercase()) || is_among(SYSTEM, name) {
+            continue;
+        }
+        if options.excludes(name) {
+            contents.excluded.insert(name.clone(), wanted.recorded.is_none());
             continue;
         }
         if is_among(VISUAL_CXX, name) {
@@ -69,9 +69,9 @@ pub(super) fn gather(options: &Options) -> Result<Contents, Error> {
         queue.extend(wanted_by(&file)?);
         // A library of the plan brings the DLLs that it opens by name.
         for library in plan.found().map(rigup::Found::library) {
-            let files = run_time_files(&plan, library);
-            if files[0].last() == Some(&file) {
-                queue.extend(files.concat().into_iter().map(|other| exactly(other, &file)));
+            let files = LibraryFiles::of(&plan, library);
+            if files.loaded.last() == Some(&file) {
+                queue.extend(files.all().map(|other| exactly(other, &file)));
                 let toolkit = plan.get(Library::CUDA).filter(|_| {
                     library == Library::CUDA
                         || plan

@@ -14,11 +14,12 @@ use crate::{Tests, add, has, has_libclang};
 
 pub(crate) fn add_to(tests: &mut Tests) {
     let patchelf = has_program("patchelf");
-    add!(tests, patchelf => generic_any_binary_and_what_it_opens, generic_nothing_is_lost, generic_the_machine_keeps_its_own);
+    add!(tests, patchelf => generic_any_binary_and_what_it_opens, generic_nothing_is_lost, generic_the_machine_keeps_its_own, generic_paths_as_people_type_them, generic_exclusions_are_reported);
     add!(tests, true => generic_a_relative_run_path_needs_no_editing);
     let has_any =
         [L::CUBLAS, L::MKL, L::OPENBLAS, L::ONEDNN].iter().any(|&library| has(&[library]));
     add!(tests, patchelf && has_any => linked_libraries_move);
+    add!(tests, patchelf && has(&[L::MKL]) => mkl_can_be_named);
     add!(tests, patchelf && has_libclang() && has(&[L::MKL, L::NVRTC]) => loaded_libraries_move);
     add!(tests, patchelf && has_program("uv") && has_program("micromamba") => slow_bundles_outlive_their_environments, slow_the_tour_moves);
 }
@@ -98,7 +99,12 @@ fn generic_nothing_is_lost() {
     refuses("main --out main.c", 2, "is not a folder");
     refuses("main.c --out out", 2, "not a program");
     refuses("absent --out out", 2, "cannot bundle absent");
-    refuses("main --with libabsent.so --out out", 1, "libabsent.so");
+    refuses("main --with libabsent.so --out out", 2, "libabsent.so, which --with names");
+    refuses("main --with cublass --out out", 2, "cublas");
+    refuses("main --with main.c --out out", 2, "not a program");
+    sh(&dir, "cc -c main.c -o env/main.o; cp main env/lib");
+    refuses("env/main.o --out out", 2, "has not been linked");
+    refuses("env/lib --out out", 2, "another name");
 
     run(&mut bundle(&dir, "main --with env/libplugin.so --out out")).ok();
     run(&mut bundle(&dir, "main --out out")).ok();
@@ -113,6 +119,46 @@ fn generic_nothing_is_lost() {
     assert_eq!(sh(&dir, "ls -A").stdout, "env\nmain\nmain.c\nout\n");
     fs::remove_file(dir.join("env/deep/libinner.so.1")).unwrap();
     refuses("main --out new", 1, "libinner.so.1, which libouter.so needs, is missing");
+    refuses("env/libplugin.so --with env/libouter.so --out new", 1, "libinner.so.1");
+}
+
+fn generic_paths_as_people_type_them() {
+    let dir = made_up_program("typed");
+    sh(&dir, "ln -s main link; chmod u+w env/libouter.so
+        mv env/deep/libinner.so.1 .; patchelf --set-rpath '$ORIGIN/..' env/libouter.so; mkdir empty");
+    run(&mut bundle(&dir.join("empty"), "../link --out .")).exits(2).says(&["you are in it"]);
+    run(&mut bundle(&dir.join("env"), "../link --with libplugin.so --out ../out/"))
+        .ok()
+        .says(&["It needs glibc 2."]);
+    run_moved(&dir, "link").says(&["answer 42, plugin 1"]);
+}
+
+fn generic_exclusions_are_reported() {
+    let dir = made_up_program("excluding");
+    run(&mut bundle(&dir, "main --exclude libouter --exclude outer --out out"))
+        .ok()
+        .says(&["It needs libouter.so, which was left out", "--exclude outer left nothing out"])
+        .omits(&["libinner"]);
+}
+
+/// The program opens MKL as a crate that knows nothing of rigup would.
+fn mkl_can_be_named() {
+    let dir = scratch("named-mkl");
+    let main = r#"#include <dlfcn.h>
+        int main(void) {
+            double (*dot)(int, double *, int, double *, int) = dlsym(dlopen("libmkl_rt.so", RTLD_NOW), "cblas_ddot");
+            double x[] = {3, 4};
+            return dot(2, x, 1, x, 1) != 25;
+        }"#;
+    write(dir.join("main.c"), main);
+    sh(&dir, "cc main.c -ldl");
+    run(&mut bundle(&dir, "a.out --with mkl --out out")).ok();
+    let inspect = || run(probe().args(["inspect", "out/lib/libmkl_rt.so"]).current_dir(&dir));
+    inspect().ok();
+    sh(&dir, "mv out/lib/libiomp5.so .");
+    inspect().exits(1).says(&["libiomp5.so, which libmkl_rt"]);
+    sh(&dir, "mv libiomp5.so out/lib");
+    run_moved(&dir, "a.out");
 }
 
 fn generic_the_machine_keeps_its_own() {

@@ -67,6 +67,10 @@ fn slow_two_with_static_mkl_share_a_process() {
     run(project.cargo("build").env("RIGUP_LINK", "static"))
         .ok()
         .says(&["still loads", "libiomp5.so"]);
+    run(probe().args(["requirements", "mkl"]).env("RIGUP_LINK", "static"))
+        .ok()
+        .says(&["intel-openmp>="])
+        .omits(&["mkl"]);
     for copy in ["first.so", "second.so"] {
         fs::copy(project.target.join("debug/libdirect.so"), project.dir.join(copy)).unwrap();
     }

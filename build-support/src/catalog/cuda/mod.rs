@@ -55,12 +55,7 @@ const fn maths(name: &'static str) -> Record {
 
 /// Several of the libraries compile some of their kernels while the program runs.
 const fn opens_compilers(by: &'static str) -> Opens {
-    Opens {
-        by,
-        always: &[],
-        sometimes: &["nvrtc.so.", "nvJitLink.so.", "cublasLt.so."],
-        is_beside: false,
-    }
+    Opens { sometimes: &["nvrtc.so.", "nvJitLink.so.", "cublasLt.so."], ..Opens::by(by) }
 }
 
 const fn add_on(name: &'static str) -> Record {
@@ -96,12 +91,7 @@ pub(crate) const NVRTC: Record = Record {
     version: &[],
     libraries: &["nvrtc"],
     companions: &["nvrtc-builtins", "nvptxcompiler"],
-    opens: &[Opens {
-        by: "nvrtc.",
-        always: &["nvrtc-builtins."],
-        sometimes: &[],
-        is_beside: false,
-    }],
+    opens: &[Opens { always: &["nvrtc-builtins."], ..Opens::by("nvrtc.") }],
     static_needs_cxx: true,
     wheel_dirs: &["nvidia/cuda_nvrtc"],
     wheel_name: Some("nvidia_cuda_nvrtc"),

@@ -32,7 +32,8 @@ pub(super) fn find(context: &SearchContext, linked: &Linked) -> RunTimeFiles {
 
     let objects = record.companions.iter().filter_map(dll_named).map(object).collect();
     let mut files = RunTimeFiles { objects, ..RunTimeFiles::default() };
-    let names = if record.dll_names.is_empty() { record.libraries } else { record.dll_names };
+    let names =
+        if record.entry_libraries.is_empty() { record.libraries } else { record.entry_libraries };
     match names.iter().find_map(dll_named) {
         Some(own) => {
             files.plugins = plugins(host, record, &own).into_iter().map(object).collect();
