@@ -122,8 +122,9 @@ impl Invocation {
             ([], []) => usual()?.into(),
             _ => return None,
         };
-        let is_stream =
-            |path: &Path| path == "-" || path.starts_with("/dev") || path.starts_with("/proc");
+        let is_stream = |path: &Path| {
+            path.as_os_str() == "-" || path.starts_with("/dev") || path.starts_with("/proc")
+        };
         let depfile = match files.depfile {
             depfile if files.wants_depfile && depfile.path != Path::new("") => Some(depfile),
             depfile if !files.wants_depfile && depfile == Depfile::default() => None,
