@@ -47,7 +47,6 @@ pub const GROUPS: &[Group] = &[
     Group {
         filters: &[
             "thorough_rebuilds_are_exact",
-            "features_all_together",
             "compat::installed_",
             "each_crate_loads",
             "ndarray_multiplies",
