@@ -52,9 +52,10 @@ fn has_feature(name: &str) -> bool {
 /// Says why `library` is not in the build. If the plan found it but its -sys crate could not
 /// generate bindings, `from_sys_crate` holds that crate's reason.
 fn why_not(plan: &Plan, library: Library, from_sys_crate: Option<String>) -> String {
-    let planned =
-        plan.missing().find(|missing| missing.0 == library).map(|missing| missing.1.to_owned());
+    let advice = plan.install_command(library).map(|command| format!("; run `{command}`"));
+    let planned = plan.missing().find(|missing| missing.0 == library);
     planned
+        .map(|(_, reason)| format!("{reason}{}", advice.unwrap_or_default()))
         .or(from_sys_crate)
         .unwrap_or_else(|| "no feature of rigup-kernels asks for it".to_owned())
 }

@@ -16,8 +16,12 @@ mod probe {
 
     pub use crate::cache::{CacheUsage, cache_usage, prune_cache};
     use crate::catalog::Library;
+    pub use crate::catalog::packages::{Shortfall, USUAL_CUDA_MAJOR, WheelKind};
     use crate::config;
     use crate::discover::libclang;
+    pub use crate::discover::project::{
+        COMPLETE_FILE, LOCK_FILE, MANIFEST_FILE, PROJECT_VARIABLE, ProjectInstalls, RECORD_FILE,
+    };
     use crate::host::{Host, ToolError, process};
     pub use crate::loader::by_name::{LoadRecord, load_records};
     pub use crate::loader::inspect::{
@@ -35,6 +39,9 @@ mod probe {
     pub use crate::prefix::{Presentation, present, run_request};
     pub use crate::tools::shipping::{
         Dynamic, LibraryFiles, cuda_major, dynamic, extension_request, installed,
+    };
+    pub use crate::tools::supply::{
+        Supply, has_system_libclang, platform, project_prefixes, supply, version_range,
     };
 
     pub use crate::tools::flags::{Flags, flags};

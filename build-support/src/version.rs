@@ -166,6 +166,21 @@ impl VersionBounds {
         }
     }
 
+    /// The same bounds with only `>=` and `<`, which pip and conda both read as rigup does.
+    #[cfg(feature = "probe")]
+    pub(crate) fn as_range(&self) -> String {
+        let limits = self.bounds.iter().flat_map(|&(accepted, bound)| {
+            let mut next = bound;
+            next.parts[bound.len - 1] = bound.parts[bound.len - 1].saturating_add(1);
+            let [less, equal, greater] = [Ordering::Less, Ordering::Equal, Ordering::Greater]
+                .map(|side| accepted.contains(&side));
+            let lower = (!less).then(|| format!(">={}", if equal { bound } else { next }));
+            let upper = (!greater).then(|| format!("<{}", if equal { next } else { bound }));
+            lower.into_iter().chain(upper)
+        });
+        Vec::from_iter(limits).join(",")
+    }
+
     pub(crate) fn accepts(&self, version: Version) -> bool {
         self.bounds.iter().all(|(accepted, bound)| accepted.contains(&version.cmp_to_bound(*bound)))
     }
@@ -220,5 +235,17 @@ mod tests {
             assert_eq!(parsed.accepts(v(version)), accepted, "{requirement} {version}");
         }
         assert!(VersionBounds::parse("~12").is_err());
+    }
+
+    #[test]
+    #[cfg(feature = "probe")]
+    fn a_range_means_the_same_as_its_bounds() {
+        for (bounds, range) in [
+            ("12.9", ">=12.9,<12.10"),
+            (">12, <=14.1", ">=13,<14.2"),
+            (">=3.5, <3.6", ">=3.5,<3.6"),
+        ] {
+            assert_eq!(VersionBounds::parse(bounds).unwrap().as_range(), range);
+        }
     }
 }

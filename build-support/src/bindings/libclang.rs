@@ -126,8 +126,10 @@ fn set_variable(value: Option<&Path>) -> Option<()> {
 
 fn missing(reason: impl fmt::Display) -> Error {
     let Packages { pip, conda, apt, .. } = LIBCLANG.packages;
+    let (pip, conda) = (pip.names, conda.names);
     Error::missing(format!(
         "libclang is needed to generate bindings, and {reason}\n  \
+         help: `rigup install LIB` brings it along with a library\n  \
          help: apt install {apt}, pip install {pip} or conda install -c conda-forge {conda}, or set {VARIABLE}"
     ))
 }

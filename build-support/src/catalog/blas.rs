@@ -3,7 +3,9 @@
 use std::fmt;
 
 use super::VersionIn::Text;
-use super::{Contents, ExtraFile, HeaderMacro, Library, Record, packages};
+use super::{
+    Archives, Contents, ExtraFile, HeaderMacro, Library, Package, Packages, Platform, Record,
+};
 
 /// The libraries that can provide `blas`, best first.
 pub(crate) const PROVIDERS: [Library; 4] =
@@ -106,7 +108,11 @@ pub(crate) const OPENBLAS: Record = Record {
     wheel_dirs: &["scipy_openblas32", "scipy_openblas64"],
     wheel_name: Some("scipy_openblas"),
     pkg_config: Some("openblas"),
-    packages: packages("scipy-openblas32", "openblas", "libopenblas-dev"),
+    packages: Packages::new(
+        Package::new("scipy-openblas32", Platform::ALL).archives(Archives::Absent),
+        Package::new("openblas", Platform::ALL),
+        "libopenblas-dev",
+    ),
     ..blas("openblas")
 };
 
@@ -118,7 +124,7 @@ pub(crate) const BLIS: Record = Record {
     pins: &["BLIS_HOME", "BLIS_ROOT"],
     subfolders: &["blis", "blis-openmp", "blis-pthread", "blis-serial"],
     pkg_config: Some("blis"),
-    packages: packages("", "blis", "libblis-dev"),
+    packages: Packages::new(Package::NONE, Package::new("blis", Platform::ALL), "libblis-dev"),
     ..blas("blis")
 };
 

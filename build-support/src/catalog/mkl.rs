@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::VersionIn::Macros;
 use super::openmp::Runtime;
-use super::record::{Installed, Packages};
-use super::{Contents, ExtraFile, Interface, Opens, Record, packages};
+use super::record::Installed;
+use super::{Archives, Contents, ExtraFile, Interface, Opens, Package, Packages, Platform, Record};
 use crate::host::Host;
 use crate::host::target::Target;
 use crate::text::{file_name, value_for};
@@ -83,12 +83,12 @@ pub(crate) const MKL: Record = Record {
     subfolders: &["mkl"],
     wheel_name: Some("mkl"),
     pkg_config: Some("mkl-dynamic-lp64-seq"),
-    packages: Packages {
-        static_libraries: "mkl-static",
-        ..packages("mkl-devel", "mkl-devel", "libmkl-dev")
-    },
+    packages: Packages::new(PACKAGE, PACKAGE, "libmkl-dev"),
     ..Record::new("mkl")
 };
+
+const PACKAGE: Package =
+    Package::new("mkl-devel", Platform::INTEL).archives(Archives::In("mkl-static"));
 
 /// `mkl_rt` obeys its variable. Without that, it uses GCC's runtime only if that is already loaded.
 fn threading_of_mkl_rt(host: &Host, loaded: &[&str]) -> Vec<&'static str> {

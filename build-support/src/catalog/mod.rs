@@ -12,6 +12,8 @@ mod library;
 pub(crate) mod mkl;
 mod onednn;
 pub(crate) mod openmp;
+#[cfg_attr(not(feature = "probe"), expect(unreachable_pub))]
+pub(crate) mod packages;
 mod record;
 mod rocm;
 
@@ -19,9 +21,8 @@ pub use blas::Interface;
 pub(crate) use contents::Contents;
 pub use library::Library;
 pub use mkl::Threading;
-#[cfg(feature = "bindgen")]
-pub(crate) use record::Packages;
+pub(crate) use packages::{Archives, Package, Packages, Platform, WheelKind};
 pub use record::Record;
 pub(crate) use record::{
-    ExtraFile, HeaderMacro, Installed, Opens, Program, Role, SourceTree, VersionIn, packages,
+    ExtraFile, HeaderMacro, Installed, Opens, Program, Role, SourceTree, VersionIn,
 };

@@ -1,7 +1,9 @@
 //! oneDNN, as a prebuilt library or as a source tree.
 
 use super::VersionIn::Macros;
-use super::{Contents, HeaderMacro, Record, SourceTree, packages};
+use super::{
+    Archives, Contents, HeaderMacro, Package, Packages, Platform, Record, SourceTree, WheelKind,
+};
 
 pub(crate) const ONEDNN: Record = Record {
     aliases: &["mkldnn", "dnnl"],
@@ -38,7 +40,12 @@ pub(crate) const ONEDNN: Record = Record {
         "Program Files (x86)/Intel/oneAPI/dnnl/latest",
     ],
     wheel_name: Some("onednn"),
-    packages: packages("onednn-devel-cpu-gomp", "onednn", "libdnnl-dev"),
+    packages: Packages::new(
+        Package::new("onednn-devel-cpu-gomp", &[Platform::LinuxX64]).archives(Archives::Absent),
+        Package::new("onednn", Platform::ALL).archives(Archives::Absent),
+        "libdnnl-dev",
+    )
+    .wheel_kind(WheelKind::OwnVersions),
     ..Record::new("onednn")
 };
 

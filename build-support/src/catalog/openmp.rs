@@ -1,7 +1,7 @@
 //! The threading runtimes: OpenMP and TBB.
 
 use super::VersionIn::{FileName, Macros};
-use super::{Contents, Opens, Record, Role, packages};
+use super::{Archives, Contents, Opens, Package, Packages, Platform, Record, Role};
 use crate::host::compiler::Family;
 
 pub(crate) const OPENMP: Record = Record {
@@ -23,7 +23,11 @@ pub(crate) const OPENMP: Record = Record {
     extra_include_dirs: &["opt/compiler/include", "linux/compiler/include"],
     extra_lib_dirs: &["linux/compiler/lib/intel64_lin", "windows/compiler/lib/intel64_win"],
     wheel_name: Some("intel_openmp"),
-    packages: packages("intel-openmp", "llvm-openmp", "libgomp1"),
+    packages: Packages::new(
+        Package::new("intel-openmp", Platform::INTEL),
+        Package::new("llvm-openmp", Platform::ALL),
+        "libgomp1",
+    ),
     ..Record::new("openmp")
 };
 
@@ -55,7 +59,11 @@ pub(crate) const TBB: Record = Record {
     extra_lib_dirs: &["lib/intel64/gcc4.8", "lib/intel64/vc14"],
     wheel_name: Some("tbb"),
     pkg_config: Some("tbb"),
-    packages: packages("tbb-devel", "tbb-devel", "libtbb-dev"),
+    packages: Packages::new(
+        Package::new("tbb-devel", Platform::INTEL).archives(Archives::Absent),
+        Package::new("tbb-devel", Platform::ALL).archives(Archives::Absent),
+        "libtbb-dev",
+    ),
     ..Record::new("tbb")
 };
 

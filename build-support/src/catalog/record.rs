@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Contents, Library};
+use super::{Contents, Library, Packages};
 use crate::host::Host;
 use crate::host::target::Target;
 use crate::version::Version;
@@ -247,25 +247,6 @@ pub(crate) struct Installed<'a> {
     pub(crate) version: Option<Version>,
 }
 
-/// The packages to suggest when a library is missing. An empty name means that there is none.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Packages {
-    /// Here `{major}` stands for the toolkit's major version, and `{==}` for a bound on its release.
-    pub(crate) pip: &'static str,
-    pub(crate) conda: &'static str,
-    pub(crate) apt: &'static str,
-    /// One more package for pip and conda, if the static archives are not in the usual one.
-    pub(crate) static_libraries: &'static str,
-}
-
-pub(crate) const fn packages(
-    pip: &'static str,
-    conda: &'static str,
-    apt: &'static str,
-) -> Packages {
-    Packages { pip, conda, apt, static_libraries: "" }
-}
-
 impl Record {
     /// A record with no files yet. `name` is lower-case letters, digits and hyphens.
     pub const fn new(name: &'static str) -> Self {
@@ -319,7 +300,7 @@ impl Record {
             wheel_includes: &[],
             wheel_name: None,
             pkg_config: None,
-            packages: packages("", "", ""),
+            packages: Packages::NONE,
         }
     }
 

@@ -1,7 +1,7 @@
 //! AMD's ROCm libraries.
 
 use super::VersionIn::{FileName, Macros};
-use super::{Contents, Library, Record, packages};
+use super::{Contents, Library, Packages, Record};
 
 const ROCM_ROOTS: &[&str] =
     &["opt/rocm", "opt/rocm/core", "opt/rocm-*", "opt/rocm/core-*", "Program Files/AMD/ROCm/*"];
@@ -16,7 +16,7 @@ pub(crate) const HIP: Record = Record {
     // Old setups still export `HIP_PATH=/opt/rocm/hip`, a folder that ROCm 6 removed.
     pins: &["ROCM_PATH", "HIP_PATH"],
     standard_roots: ROCM_ROOTS,
-    packages: packages("", "hip-devel", "libamdhip64-dev"),
+    packages: Packages { apt: "libamdhip64-dev", ..Packages::NONE },
     ..Record::new("hip")
 };
 
@@ -36,6 +36,6 @@ pub(crate) const HIPBLAS: Record = Record {
     contents: Contents::IN_PLACE,
     hints: &[("RIGUP_HIP_ROOT", &[""]), ("ROCM_PATH", &[""]), ("HIP_PATH", &[""])],
     standard_roots: ROCM_ROOTS,
-    packages: packages("", "", "libhipblas-dev"),
+    packages: Packages { apt: "libhipblas-dev", ..Packages::NONE },
     ..Record::new("hipblas")
 };

@@ -29,6 +29,9 @@ use setting::{SWITCH, Setting, choice};
 #[cfg(feature = "probe")]
 pub(crate) use typos::{VENDOR_VARIABLES, own_variables};
 
+/// `rigup run` sets this variable to its tree, which holds a saved plan.
+pub(crate) const RUN_VARIABLE: &str = "RIGUP_RUN";
+
 /// Everything that is asked of one library.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Requirement {

@@ -10,6 +10,7 @@ use crate::text::{closest, one_line};
 const GENERAL: &[&str] = &[
     "RIGUP_LINK",
     "RIGUP_PLAN",
+    "RIGUP_PROJECT",
     "RIGUP_RPATH",
     "RIGUP_RUN",
     "RIGUP_ONEDNN_SOURCE",

@@ -37,14 +37,15 @@ pub(super) fn search_roots(context: &SearchContext, record: &Record) -> Vec<Sear
 fn active_environments(context: &SearchContext) -> Vec<SearchRoot> {
     let conda =
         context.host.path_var("CONDA_PREFIX").map(|dir| (Origin::variable("CONDA_PREFIX"), dir));
-    let active = context.venvs().into_iter().chain(conda);
+    let project = context.project.prefixes.iter().map(|(dir, _)| (Origin::Project, dir.clone()));
+    let active = project.chain(context.venvs()).chain(conda);
     active
         .flat_map(|(origin, dir)| environment(context, Priority::ActiveEnvironment, origin, dir))
         .collect()
 }
 
 /// The roots of a Python or conda environment. On Windows, native libraries are in its `Library`.
-fn environment(
+pub(super) fn environment(
     context: &SearchContext,
     priority: Priority,
     origin: Origin,

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use super::Origin;
+use super::{Origin, ProjectInstalls};
 use crate::host::target::{Os, Target};
 use crate::host::{Host, compiler};
 use crate::text::file_name;
@@ -13,6 +13,7 @@ pub(crate) struct SearchContext<'a> {
     pub(crate) target: Target,
     /// `RIGUP_SYSROOT`. If it is set, the standard roots are under it.
     pub(super) sysroot: Option<PathBuf>,
+    pub(super) project: ProjectInstalls,
     compiler: OnceCell<Option<compiler::Dirs>>,
 }
 
@@ -43,7 +44,17 @@ pub(super) struct Python {
 impl<'a> SearchContext<'a> {
     pub(crate) fn new(host: &'a Host, target: Target) -> Self {
         let sysroot = target.spellings("RIGUP_SYSROOT").iter().find_map(|name| host.path_var(name));
-        Self { host, target, sysroot, compiler: OnceCell::new() }
+        Self {
+            host,
+            target,
+            sysroot,
+            project: ProjectInstalls::default(),
+            compiler: OnceCell::new(),
+        }
+    }
+
+    pub(crate) fn in_project(self, project: ProjectInstalls) -> Self {
+        Self { project, ..self }
     }
 
     pub(super) fn compiler_dirs(&self) -> Option<&compiler::Dirs> {

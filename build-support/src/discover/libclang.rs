@@ -3,8 +3,8 @@
 
 use std::path::PathBuf;
 
-use super::{SearchContext, search_library};
-use crate::catalog::{Record, packages};
+use super::{Candidate, ProjectInstalls, SearchContext, search_library};
+use crate::catalog::{Package, Packages, Platform, Record};
 use crate::host::Host;
 use crate::host::target::Target;
 
@@ -15,17 +15,34 @@ pub(crate) const LIBCLANG: Record = Record {
     standard_roots: &["usr/lib/llvm-*", "usr/lib/llvm*", "usr/lib64/llvm*"],
     extra_lib_dirs: &["native"],
     wheel_dirs: &["clang"],
-    packages: packages("libclang", "libclang", "libclang-dev"),
+    packages: Packages::new(
+        Package::new("libclang", Platform::ALL),
+        Package::new("libclang", Platform::ALL),
+        "libclang-dev",
+    ),
     ..Record::new("libclang")
 };
 
 /// The usable copies, best first.
 pub(crate) fn copies(host: &Host) -> Vec<PathBuf> {
-    let mut context = SearchContext::new(host, Target::host(host));
+    // A project that is not installed is reported when its plan is made.
+    let usable = search(host, ProjectInstalls::current(host).unwrap_or_default());
+    usable.iter().filter_map(|candidate| Some(candidate.shared()?.path.clone())).collect()
+}
+
+/// Whether a build finds a copy with no environment active and no variable set.
+#[cfg(feature = "probe")]
+pub(crate) fn is_in_system(host: &Host) -> bool {
+    let usable = search(host, ProjectInstalls::default());
+    usable.iter().any(|candidate| candidate.origin == super::Origin::StandardRoot)
+}
+
+fn search(host: &Host, project: ProjectInstalls) -> Vec<Candidate> {
+    let mut context = SearchContext::new(host, Target::host(host)).in_project(project);
     context.sysroot = None;
-    let candidates = search_library(&context, LIBCLANG.into(), &[], &[]).candidates;
-    let usable = candidates.iter().filter(|candidate| candidate.defect.is_none());
-    usable.filter_map(|candidate| Some(candidate.shared()?.path.clone())).collect()
+    let mut candidates = search_library(&context, LIBCLANG.into(), &[], &[]).candidates;
+    candidates.retain(|candidate| candidate.defect.is_none());
+    candidates
 }
 
 /// Whether `path`, the value of [`VARIABLE`], is a file or a folder with a libclang in it.

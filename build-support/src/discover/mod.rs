@@ -18,6 +18,8 @@ pub(crate) mod macros;
 mod openmp;
 mod origin;
 mod pins;
+#[cfg_attr(not(feature = "probe"), expect(unreachable_pub))]
+pub(crate) mod project;
 mod roots;
 pub(crate) mod run_time;
 
@@ -32,6 +34,7 @@ pub(crate) use context::{Installer, SearchContext, SystemHeaders};
 pub(crate) use defect::Defect;
 pub(crate) use origin::Origin;
 pub(crate) use pins::Pin;
+pub(crate) use project::ProjectInstalls;
 pub(crate) use roots::Priority;
 use roots::SearchRoot;
 
@@ -39,6 +42,8 @@ use roots::SearchRoot;
 pub(crate) struct Discovery {
     pub(crate) searches: BTreeMap<Library, Search>,
     pub(crate) installer: Installer,
+    /// Whether the build is for this machine, which is the only one that `rigup install` serves.
+    pub(crate) is_native: bool,
 }
 
 /// The outcome of looking for one library.
@@ -81,7 +86,8 @@ pub(crate) fn discover(context: &SearchContext, config: &Config) -> Discovery {
         // conda gives files the dates on which they were packaged, so Cargo sees no change in them.
         context.host.watch(&conda.join("conda-meta/history"));
     }
-    Discovery { searches, installer: context.installer() }
+    let is_native = context.target.is_native(context.host);
+    Discovery { searches, installer: context.installer(), is_native }
 }
 
 /// Searches the usual roots and then `extra_roots`. A usable copy must export all of `symbols`.

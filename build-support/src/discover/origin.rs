@@ -8,6 +8,8 @@ use crate::catalog::Library;
 pub(crate) enum Origin {
     /// This holds the variable's name, or the names of two that work together.
     Variable(String),
+    /// What `rigup install` has installed for the project.
+    Project,
     NvccOnPath,
     PythonOnPath,
     PkgConfig,
@@ -29,6 +31,7 @@ pub(crate) enum Origin {
 
 impl Origin {
     const LABELS: &[(&str, Self)] = &[
+        ("rigup.lock", Self::Project),
         ("nvcc on PATH", Self::NvccOnPath),
         ("python3 on PATH", Self::PythonOnPath),
         ("pkg-config", Self::PkgConfig),

@@ -1,11 +1,13 @@
-//! The search roots that variables name. A pin allows no other root, and a hint only goes first.
+//! The search roots that variables or the project name. A pin allows no other root, and a hint only
+//! goes first.
 
 use std::path::PathBuf;
 
 use super::roots::{Priority, RootKind, SearchRoot, around_nvcc};
-use super::{Origin, SearchContext, layouts};
+use super::{Origin, SearchContext, ambient, layouts};
 use crate::catalog::cuda::toolkit::NvccCommand;
 use crate::catalog::{Library, Record, Role};
+use crate::config::RUN_VARIABLE;
 use crate::text::show;
 
 /// The variable that confines a library to one place.
@@ -23,10 +25,13 @@ pub(super) fn search_roots(
 ) -> (Vec<SearchRoot>, Option<Pin>) {
     let record = library.record();
     let mut roots = named_roots(context, library);
-    let pin = roots.split_first_mut().map(|(first, others)| {
-        first.priority = Priority::Pin;
-        pin(context, library, first, others)
-    });
+    let pin = roots.split_first().map(|(first, others)| pin(context, library, first, others));
+    // On Windows, a project's environment has two roots.
+    for root in &mut roots {
+        if pin.as_ref().is_some_and(|pin| pin.variable == root.origin) {
+            root.priority = Priority::Pin;
+        }
+    }
     roots.extend(hints(context, record));
     if record.role.is_cuda() {
         roots.extend(toolkit_roots(context, record));
@@ -56,14 +61,24 @@ fn pin(
             show(other.path()),
         )
     };
+    // `rigup run` and `rigup env` point the vendors' variables at what the project has installed.
+    let leads_to_project = |other: &SearchRoot| {
+        let mut dirs = context
+            .project
+            .prefixes
+            .iter()
+            .map(|(dir, _)| dir.clone())
+            .chain(context.host.path_var(RUN_VARIABLE));
+        dirs.any(|dir| other.path().starts_with(dir))
+    };
+    let disagrees = |other: &&SearchRoot| {
+        install(other) != install(first)
+            && !(first.origin == Origin::Project && leads_to_project(other))
+    };
     Pin {
         variable: first.origin.clone(),
         path: first.path().to_owned(),
-        disagreements: others
-            .iter()
-            .filter(|other| install(other) != install(first))
-            .map(warning)
-            .collect(),
+        disagreements: others.iter().filter(disagrees).map(warning).collect(),
     }
 }
 
@@ -85,7 +100,8 @@ fn toolkit_roots(context: &SearchContext, record: &Record) -> Vec<SearchRoot> {
     roots
 }
 
-/// A root for each variable that says where this library is, strongest first.
+/// A root for each variable that says where this library is, strongest first. The project goes before
+/// the vendors' variables, which many machines set for all programs.
 fn named_roots(context: &SearchContext, library: Library) -> Vec<SearchRoot> {
     let (host, record) = (context.host, library.record());
     let root = |name: &str, path: PathBuf| {
@@ -112,7 +128,10 @@ fn named_roots(context: &SearchContext, library: Library) -> Vec<SearchRoot> {
     if let Some(combined) = split_root(context, record, vendors.first()) {
         vendors = vec![combined];
     }
-    own.into_iter().chain(vendors).collect()
+    let project = context.project.prefix_of(library).into_iter().flat_map(|dir| {
+        ambient::environment(context, Priority::Variable, Origin::Project, dir.to_owned())
+    });
+    own.into_iter().chain(project).chain(vendors).collect()
 }
 
 /// The root that a pair of variables such as `CUSPARSELT_INCLUDE_DIR` and `CUSPARSELT_LIBRARY`

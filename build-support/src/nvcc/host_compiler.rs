@@ -107,6 +107,7 @@ impl CompilerSearch<'_> {
     }
 
     /// `CXX`, the default compiler, each numbered GCC from the newest down, then the same for Clang.
+    /// Last comes the one that conda installs beside nvcc, for an environment that is not active.
     fn candidates(&self) -> Vec<PathBuf> {
         let host = self.host;
         let is_cross = *self.target != Target::host(host);
@@ -133,7 +134,10 @@ impl CompilerSearch<'_> {
             );
         }
         let (mut paths, mut seen) = (Vec::new(), Vec::new());
-        for path in names.iter().flat_map(|name| host.which_all(name)) {
+        let condas =
+            self.nvcc.with_file_name(format!("{}-conda-linux-gnu-g++", self.target.arch()));
+        let condas = Some(condas).filter(|path| host.is_file(path));
+        for path in names.iter().flat_map(|name| host.which_all(name)).chain(condas) {
             // ccache stands in for many compilers with one file.
             let real = Some(host.real_path(&path))
                 .filter(|real| !file_name(real).contains("ccache"))

@@ -66,14 +66,30 @@ impl Missing {
 /// One line of advice about a missing library.
 #[derive(Clone, Debug)]
 pub(crate) enum Help {
+    /// The arguments for `rigup install`, which also installs all that the library needs.
+    Install(String),
     Fix(String),
     /// A pointer to `rigup explain`.
     Explain(Library),
 }
 
+impl Help {
+    const INSTALL: &str = "rigup install ";
+
+    /// Reads what `Display` wrote about `library` into a stored plan.
+    fn from_text(library: Library, text: String) -> Self {
+        match text.strip_prefix(Self::INSTALL) {
+            Some(arguments) => Self::Install(arguments.to_owned()),
+            None if text == Self::Explain(library).to_string() => Self::Explain(library),
+            None => Self::Fix(text),
+        }
+    }
+}
+
 impl fmt::Display for Help {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Install(arguments) => write!(f, "{}{arguments}", Self::INSTALL),
             Self::Fix(fix) => f.write_str(fix),
             Self::Explain(library) => {
                 write!(f, "`rigup explain {library}` lists every place that was searched")
@@ -136,6 +152,13 @@ impl Plan {
     /// The libraries that were asked for and are not in the plan, each with a one-line reason.
     pub fn missing(&self) -> impl Iterator<Item = (Library, &str)> {
         self.missing.iter().map(|missing| (missing.library, missing.reason.as_str()))
+    }
+
+    /// The command that would supply a missing library, such as `rigup install mkl`. There is none if
+    /// the library has no package for the target, or if a variable confines it to some other place.
+    pub fn install_command(&self, library: Library) -> Option<String> {
+        let mut help = self.why_missing(library)?.help.iter();
+        help.find(|help| matches!(help, Help::Install(_))).map(Help::to_string)
     }
 
     /// What the user should know, such as variables that disagree.

@@ -23,7 +23,7 @@ impl Plan {
     }
 
     /// Says what was wanted, which copies were rejected, and what to do next.
-    pub(crate) fn report(&self, missing: &Missing) -> String {
+    pub(crate) fn report<'a>(&'a self, missing: &'a Missing) -> String {
         let mut report = headline(missing);
         let cause = |missing: &&Missing| self.why_missing(missing.lacks?);
         let chain: Vec<&Missing> = std::iter::successors(Some(missing), cause).collect();
@@ -46,10 +46,11 @@ impl Plan {
         if let Some((deepest, others)) =
             chain.split_last().filter(|(deepest, _)| !deepest.help.is_empty())
         {
-            let help = deepest
-                .help
-                .iter()
-                .chain(others.iter().rev().filter_map(|missing| missing.help.first()));
+            let is_install = |help: &&Help| matches!(help, Help::Install(_));
+            let own_fix = |missing: &'a Missing| missing.help.iter().find(|help| !is_install(help));
+            let help = (missing.help.iter().filter(is_install))
+                .chain(deepest.help.iter().filter(|help| !is_install(help)))
+                .chain(others.iter().rev().copied().filter_map(own_fix));
             report.extend(help.map(|help| format!("\n  help: {help}")));
         }
         report
@@ -67,10 +68,11 @@ impl Plan {
         for (subject, log) in self.logs_of(library).filter(|(_, log)| !log.roots.is_empty()) {
             write_log(&mut text, subject, log);
         }
-        for help in missing.iter().flat_map(|missing| &missing.help) {
-            if let Help::Fix(fix) = help {
-                let _ = writeln!(text, "\nhelp: {fix}");
-            }
+        let help = missing.iter().flat_map(|missing| &missing.help);
+        let fixes = help.filter(|help| !matches!(help, Help::Explain(_)));
+        let fixes: String = fixes.map(|fix| format!("help: {fix}\n")).collect();
+        if !fixes.is_empty() {
+            let _ = write!(text, "\n{fixes}");
         }
         text
     }

@@ -15,8 +15,6 @@ use crate::loader::elf;
 use crate::text::show;
 
 const LARGEST: u64 = 16 << 20;
-/// `rigup run` sets this variable to its tree, in which [`RUN_FILE`] is the plan.
-pub(crate) const RUN_VARIABLE: &str = "RIGUP_RUN";
 pub(crate) const RUN_FILE: &str = "plan";
 
 /// The plan as the text of a file. Each library and header gets a stamp, by which a later build

@@ -4,7 +4,7 @@
 
 use super::Context;
 use super::tree::Tree;
-use crate::catalog::{Library, Role};
+use crate::catalog::{Archives, Library, Role};
 use crate::plan::{Found, Plan};
 use crate::text::list;
 
@@ -33,13 +33,12 @@ pub(super) fn notes(context: &Context, tree: &Tree, searched: &Plan) -> Vec<Stri
         notes.extend(absent_parts(&Vec::from_iter(absent.map(Library::name))));
         let parts = without_archive.iter().map(|found| found.library);
         let parts = parts.filter(|library| library.record().role == Role::ToolkitPart);
-        notes.extend(no_cuda_archives(toolkit, &Vec::from_iter(parts.map(Library::name))));
+        notes.extend(no_cuda_archives(&Vec::from_iter(parts.map(Library::name))));
     }
     for found in without_archive {
-        let package = found.library.record().packages.static_libraries;
-        if !package.is_empty() {
+        if let Archives::In(package) = found.library.record().packages.pip.archives {
             notes.push(format!(
-                "{} has no static archives here, and a crate that wants them may fail or download its own; install {package} with pip or conda",
+                "{} has no static archives here, and a crate that wants them may fail or download its own; run `rigup install --static {0}`, or install {package} with pip or conda",
                 found.library
             ));
         }
@@ -72,7 +71,8 @@ fn release(toolkit: &Found) -> String {
 
 pub(super) fn no_nvcc(toolkit: &Found) -> String {
     format!(
-        "this CUDA toolkit has no nvcc, and CUDA's wheels have one only from version 13 on; to get it, run `conda install -c conda-forge cuda-nvcc{}`, or see `rigup nvcc`",
+        "this CUDA toolkit has no nvcc, and CUDA's wheels have one only from version 13 on; to get it, run `rigup install cuda{}` or `conda install -c conda-forge cuda-nvcc{}`",
+        toolkit.version.map(|version| format!("@{}", version.release())).unwrap_or_default(),
         release(toolkit)
     )
 }
@@ -80,19 +80,19 @@ pub(super) fn no_nvcc(toolkit: &Found) -> String {
 fn absent_parts(names: &[&str]) -> Option<String> {
     (!names.is_empty()).then(|| {
         format!(
-            "the toolkit has no {}; if the build needs one, `rigup {}` says how to install it",
+            "the toolkit has no {}; if the build needs one, run `rigup install {}`",
             list(names, "or"),
             names.join(" ")
         )
     })
 }
 
-fn no_cuda_archives(toolkit: &Found, names: &[&str]) -> Option<String> {
+fn no_cuda_archives(names: &[&str]) -> Option<String> {
     (!names.is_empty()).then(|| {
         format!(
-            "there is no static {}, and wheels have none; if the build needs one, use the toolkit of `conda install -c conda-forge cuda-nvcc cuda-libraries-dev cuda-libraries-static{}`",
+            "there is no static {}, and wheels have none; if the build needs one, `rigup install --static {}` takes them from conda-forge",
             list(names, "or"),
-            release(toolkit)
+            names.join(" ")
         )
     })
 }

@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 use crate::cargo::relocate;
 use crate::cargo::rpath::run_path;
 use crate::catalog::Library;
-use crate::config::{Request, Rpath};
+use crate::config::{RUN_VARIABLE, Request, Rpath};
 use crate::discover::Origin;
 use crate::discover::run_time::Location;
 use crate::error::Error;
@@ -103,7 +103,7 @@ pub fn present(plan: &Plan, wrapper: &[String], scratch: &Path) -> Result<Presen
 
     notes.extend(gaps::notes(&context, &draft, plan));
     // A command inside another `rigup run` has been told already.
-    if host.path_var(saved::RUN_VARIABLE) == Some(root) {
+    if host.path_var(RUN_VARIABLE) == Some(root) {
         notes.clear();
     }
     Ok(Presentation { id, variables, run_path, notes })
@@ -129,7 +129,7 @@ fn portable(plan: &Plan, trees: &Path) -> Plan {
     // Inside another `rigup run`, a search also finds what that tree has generated.
     found.retain(|found| !found.library.record().is_driver || !found.root.starts_with(trees));
     for found in found.iter_mut().filter(|found| !found.is_from(&Origin::Compiler)) {
-        found.set_origin(saved::RUN_VARIABLE.to_owned());
+        found.set_origin(RUN_VARIABLE.to_owned());
     }
     Plan { found, system_headers: plan.system_headers.clone(), ..Plan::empty(plan.target.clone()) }
 }

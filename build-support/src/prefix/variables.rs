@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use super::{Context, LOADER_DIR};
 use crate::catalog::cuda::toolkit::NvccCommand;
 use crate::catalog::{Library, Role};
+use crate::config::RUN_VARIABLE;
 use crate::discover::{Origin, libclang};
 use crate::error::Error;
 use crate::host::target::Os;
-use crate::plan::{Found, saved};
+use crate::plan::Found;
 use crate::text::push_new;
 
 struct Variables<'a> {
@@ -28,7 +29,7 @@ pub(super) fn for_tree(
     run_path: &[PathBuf],
 ) -> Result<Vec<(String, OsString)>, Error> {
     let mut variables = Variables { context, values: BTreeMap::new(), lists: BTreeMap::new() };
-    variables.set(saved::RUN_VARIABLE, tree);
+    variables.set(RUN_VARIABLE, tree);
     for found in context.plan.found() {
         match context.install_of(found) {
             Some(name) => variables.add_install(found, &tree.join(name)),

@@ -6,8 +6,8 @@ mod rpath;
 pub(crate) mod script;
 
 use crate::cargo::{self, directives, metadata, watch};
-use crate::config::{Config, Request};
-use crate::discover::{SearchContext, discover};
+use crate::config::{Config, RUN_VARIABLE, Request};
+use crate::discover::{ProjectInstalls, SearchContext, discover};
 use crate::error::Error;
 use crate::host::Host;
 use crate::plan::{Plan, saved};
@@ -70,9 +70,13 @@ impl Request {
     /// Makes the plan. Required libraries may be missing from it.
     pub(crate) fn plan(&self, host: &Host) -> Result<Plan, Error> {
         let config = Config::read(host, self)?;
-        let context = SearchContext::new(host, config.target.clone());
+        let saved_plan = host.path_var("RIGUP_PLAN");
+        let mut context = SearchContext::new(host, config.target.clone());
+        if saved_plan.is_none() && config.target.is_native(host) && !host.is_docs_rs() {
+            context = context.in_project(ProjectInstalls::current(host)?);
+        }
         let search = || resolve(&config, &discover(&context, &config));
-        let mut plan = match (host.path_var("RIGUP_PLAN"), host.path_var(saved::RUN_VARIABLE)) {
+        let mut plan = match (saved_plan, host.path_var(RUN_VARIABLE)) {
             (Some(file), _) => saved::load(host, &file, &config)?,
             (None, Some(tree)) => match saved::load_from_run(host, &tree, &config)? {
                 Some(given) => complete(given, search),

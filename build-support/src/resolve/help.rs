@@ -1,18 +1,14 @@
 //! The advice that a user gets when a library is missing.
 
 use super::Resolver;
-use crate::catalog::{Library, Role};
+use crate::catalog::packages::{USUAL_CUDA_MAJOR, Wanted};
+use crate::catalog::{Library, Role, WheelKind};
 use crate::config::{Chooser, Config, LinkMode};
-use crate::discover::Installer;
+use crate::discover::{Installer, Origin};
 use crate::host::target::Os;
 use crate::plan::Help;
 use crate::plan::rejection::Rejection;
 use crate::version::Version;
-
-/// The major version of CUDA to suggest packages for when nothing else decides it.
-const USUAL_CUDA_MAJOR: u32 = 13;
-/// The first major version whose wheels have nvcc.
-const FIRST_NVCC_WHEEL: u32 = 13;
 
 pub(super) const ONE_RUNTIME: &str = "two runtimes can give wrong results; use builds for the same one, or leave MKL's threading unset";
 
@@ -23,23 +19,67 @@ pub(super) fn for_missing(
     toolkit: Option<Version>,
 ) -> Vec<Help> {
     let record = library.record();
-    let fix = if let Some(pin) = resolver.pin(library) {
-        format!("point {} at a folder that holds {library}, or unset it", pin.variable)
-    } else {
-        let is_in_toolkit = record.role == Role::ToolkitPart && record.program.is_none();
-        let vendors = if is_in_toolkit { Library::CUDA.record().pins } else { record.pins };
-        let own = format!("RIGUP_{}_ROOT", library.upper());
-        let install =
-            install_command(resolver, library, toolkit).map(|command| format!("{command}, or "));
-        format!("{}set {}", install.unwrap_or_default(), vendors.first().copied().unwrap_or(&own))
+    let toolkit = toolkit.map(Version::release).or_else(|| newest_allowed_toolkit(resolver.config));
+    let wanted = Wanted {
+        target: &resolver.config.target,
+        cuda_major: toolkit.map_or(USUAL_CUDA_MAJOR, Version::major),
+        is_static: resolver.requirement(library).link() == LinkMode::Static,
     };
-    let explain = Library::named(library.name()).map(Help::Explain);
-    [fix]
+    let own = format!("RIGUP_{}_ROOT", library.upper());
+    let fix = match resolver.pin(library).map(|pin| &pin.variable) {
+        Some(Origin::Project) => format!("set {own} to use a copy from outside the project"),
+        Some(variable) => format!("point {variable} at a folder that holds {library}, or unset it"),
+        None => {
+            let is_in_toolkit = record.role == Role::ToolkitPart && record.program.is_none();
+            let vendors = if is_in_toolkit { Library::CUDA.record().pins } else { record.pins };
+            let install = install_command(resolver, library, &wanted, toolkit);
+            let install = install.map(|command| format!("{command}, or ")).unwrap_or_default();
+            format!("{install}set {}", vendors.first().copied().unwrap_or(&own))
+        }
+    };
+    let install = rigup_install(resolver, library, &wanted, toolkit).map(Help::Install);
+    let fixes = [fix].into_iter().chain(about_fixed_copy(resolver, library)).map(Help::Fix);
+    install
         .into_iter()
-        .chain(about_fixed_copy(resolver, library))
-        .map(Help::Fix)
-        .chain(explain)
+        .chain(fixes)
+        .chain(Library::named(library.name()).map(Help::Explain))
         .collect()
+}
+
+/// The arguments with which `rigup install` would supply `library`, if it can.
+fn rigup_install(
+    resolver: &Resolver,
+    library: Library,
+    wanted: &Wanted,
+    toolkit: Option<Version>,
+) -> Option<String> {
+    let record = library.record();
+    let pinned_by = |library| resolver.pin(library).map(|pin| &pin.variable);
+    let is_overridden = pinned_by(library).is_some_and(|origin| *origin != Origin::Project);
+    if is_overridden || !resolver.discovery.is_native || !record.is_installable(wanted) {
+        return None;
+    }
+    let is_in_toolkit = record.packages.wheel_kind == WheelKind::Toolkit;
+    let bounds = resolver.requirement(library).versions.iter().filter(|_| !is_in_toolkit);
+    let bounds = Vec::from_iter(bounds.map(|bounds| bounds.value.to_string().replace(' ', "")));
+    // The project's own toolkit stays as it is, unless that is what does not fit.
+    let keeps_toolkit =
+        library != Library::CUDA && pinned_by(Library::CUDA) == Some(&Origin::Project);
+    let toolkit = toolkit.filter(|_| record.role.is_cuda() && !keeps_toolkit);
+
+    let mut words = Vec::from_iter(wanted.is_static.then(|| "--static".to_owned()));
+    if !bounds.is_empty() {
+        words.push(quoted(format!("{library}@{}", bounds.join(","))));
+    } else if library != Library::CUDA || toolkit.is_none() {
+        words.push(library.to_string());
+    }
+    words.extend(toolkit.map(|release| format!("cuda@{release}")));
+    Some(words.join(" "))
+}
+
+/// Double quotes are the only kind that every shell takes, cmd.exe included.
+fn quoted(word: String) -> String {
+    if word.contains(['[', '<', '>', '*', ',']) { format!("\"{word}\"") } else { word }
 }
 
 /// Advice for when an earlier choice has ruled out a usable copy of `library`, or of what it must fit.
@@ -66,34 +106,24 @@ fn about_fixed_copy(resolver: &Resolver, library: Library) -> Option<String> {
 fn install_command(
     resolver: &Resolver,
     library: Library,
+    wanted: &Wanted,
     toolkit: Option<Version>,
 ) -> Option<String> {
-    let (record, target) = (library.record(), &resolver.config.target);
+    let (record, target) = (library.record(), wanted.target);
     let packages = record.packages;
-    let toolkit = toolkit.map(Version::release).or_else(|| newest_allowed_toolkit(resolver.config));
-    let major = toolkit.map_or(USUAL_CUDA_MAJOR, Version::major);
-    let archives = match (resolver.requirement(library).link(), packages.static_libraries) {
-        (LinkMode::Static, package) if !package.is_empty() => format!(" {package}"),
-        _ => String::new(),
-    };
-    let wheels_lack_it = match record.program {
-        Some(_) => major < FIRST_NVCC_WHEEL,
-        // NVIDIA's wheels for Windows have no import libraries for the toolkit's parts.
-        None => target.is_msvc() && record.role == Role::ToolkitPart,
-    };
     let command = |installer| match installer {
-        Installer::Pip if !packages.pip.is_empty() && !wheels_lack_it => {
-            let release = toolkit.map(|version| format!("=={version}.*")).unwrap_or_default();
-            let package =
-                packages.pip.replace("{major}", &major.to_string()).replace("{==}", &release);
-            // Double quotes are the only kind that every shell takes, cmd.exe included.
-            let quote = if package.contains('[') { "\"" } else { "" };
-            Some(format!("pip install {quote}{package}{quote}{archives}"))
+        Installer::Pip => {
+            let release = toolkit.filter(|_| packages.wheel_kind == WheelKind::Toolkit);
+            let release = release.map(|version| format!("=={version}.*")).unwrap_or_default();
+            let wheels =
+                record.wheels(wanted).ok()?.into_iter().map(|name| quoted(name + &release));
+            Some(format!("pip install {}", Vec::from_iter(wheels).join(" ")))
         }
-        Installer::Conda if !packages.conda.is_empty() => {
+        Installer::Conda => {
             let cuda = toolkit.filter(|_| record.role.is_cuda());
             let cuda = cuda.map(|version| format!(" cuda-version={version}")).unwrap_or_default();
-            Some(format!("conda install -c conda-forge {}{cuda}{archives}", packages.conda))
+            let names = record.conda_packages(wanted).ok()?.join(" ");
+            Some(format!("conda install -c conda-forge {names}{cuda}"))
         }
         Installer::Apt(arch) if !packages.apt.is_empty() && target.os() == Os::Elf => {
             Some(format!(

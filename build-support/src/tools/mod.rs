@@ -7,6 +7,8 @@ pub(crate) mod flags;
 pub(crate) mod onednn;
 #[cfg(feature = "probe")]
 pub(crate) mod shipping;
+#[cfg(feature = "probe")]
+pub(crate) mod supply;
 
 use crate::catalog::Library;
 use crate::host::target::Os;

@@ -97,7 +97,7 @@ fn generic_reports_a_missing_library() {
     let phrases = [
         "error: hip is required, and no usable copy was found",
         "/lib/libamdhip64.so.6 (CONDA_PREFIX): no hip/hip_runtime_api.h with it",
-        "help: conda install -c conda-forge hip-devel, or set ROCM_PATH",
+        "set ROCM_PATH",
         "help: `rigup explain hip` lists every place that was searched",
     ];
     run(project.cargo("build").env("CONDA_PREFIX", env).env("RIGUP_SYSROOT", scratch("no-system")))

@@ -3,7 +3,10 @@
 pub(crate) mod toolkit;
 
 use super::VersionIn::{CudaMacro, Macros};
-use super::{Contents, ExtraFile, Library, Opens, Program, Record, Role, packages};
+use super::{
+    Archives, Contents, ExtraFile, Library, Opens, Package, Packages, Platform, Program, Record,
+    Role, WheelKind,
+};
 
 /// Every library with a CUDA role is also searched for in the places that this record names.
 pub(crate) const CUDA: Record = Record {
@@ -36,13 +39,25 @@ pub(crate) const CUDA: Record = Record {
     // cuSPARSE is here for the sake of cuSPARSELt's header, which includes it.
     wheel_includes: &["nvidia/cuda_nvcc", "nvidia/cuda_cccl", "nvidia/cusparse"],
     wheel_name: Some("nvidia_cuda_runtime"),
-    packages: packages(
-        "cuda-toolkit[cudart,nvcc,cccl]{==}",
-        "cuda-cudart-dev cuda-nvcc",
-        "nvidia-cuda-dev",
-    ),
+    packages: in_toolkit("cuda-toolkit[cudart,nvcc,cccl]", "cuda-cudart-dev cuda-nvcc"),
     ..Record::new("cuda")
 };
+
+const fn in_toolkit(pip: &'static str, conda: &'static str) -> Packages {
+    let conda = Package::new(conda, Platform::NVIDIA).since_cuda(12);
+    Packages::new(Package::new(pip, Platform::NVIDIA), conda, "nvidia-cuda-dev")
+        .wheel_kind(WheelKind::Toolkit)
+}
+
+/// Only conda-forge has the static archives of the toolkit's larger libraries.
+const fn with_archives(pip: &'static str, conda: &'static str, archives: &'static str) -> Packages {
+    let usual = in_toolkit(pip, conda);
+    Packages {
+        pip: usual.pip.archives(Archives::Absent),
+        conda: usual.conda.archives(Archives::In(archives)),
+        ..usual
+    }
+}
 
 const fn part(name: &'static str) -> Record {
     Record { role: Role::ToolkitPart, needs: &[Library::CUDA], ..Record::new(name) }
@@ -70,7 +85,11 @@ pub(crate) const NVCC: Record = Record {
     }),
     pins: &["NVCC", "CUDACXX"],
     wheel_name: Some("nvidia_cuda_nvcc"),
-    packages: packages("cuda-toolkit[nvcc,cccl]{==}", "cuda-nvcc", "nvidia-cuda-toolkit"),
+    packages: Packages {
+        pip: Package::new("cuda-toolkit[nvcc,crt,nvvm,cccl]", Platform::NVIDIA).since_cuda(13),
+        apt: "nvidia-cuda-toolkit",
+        ..in_toolkit("", "cuda-nvcc")
+    },
     ..part("nvcc")
 };
 
@@ -81,7 +100,11 @@ pub(crate) const CUDA_DRIVER: Record = Record {
     never_static: true,
     standard_roots: &["usr/lib/wsl", "run/opengl-driver", "usr/local/nvidia"],
     subfolders: &["tegra", "nvidia", "nvidia/current", "stubs"],
-    packages: packages("", "cuda-driver-dev", "libcuda1"),
+    packages: Packages::new(
+        Package::NONE,
+        Package::new("cuda-driver-dev", Platform::LINUX).since_cuda(12),
+        "libcuda1",
+    ),
     ..Record::new("cuda-driver")
 };
 
@@ -95,7 +118,7 @@ pub(crate) const NVRTC: Record = Record {
     static_needs_cxx: true,
     wheel_dirs: &["nvidia/cuda_nvrtc"],
     wheel_name: Some("nvidia_cuda_nvrtc"),
-    packages: packages("cuda-toolkit[nvrtc]{==}", "cuda-nvrtc-dev", "nvidia-cuda-dev"),
+    packages: with_archives("cuda-toolkit[nvrtc]", "cuda-nvrtc-dev", "cuda-nvrtc-static"),
     ..part("nvrtc")
 };
 
@@ -113,7 +136,7 @@ pub(crate) const CUBLASLT: Record = Record {
     soname_is_major: true,
     wheel_dirs: &["nvidia/cublas"],
     wheel_name: Some("nvidia_cublas"),
-    packages: packages("cuda-toolkit[cublas]{==}", "libcublas-dev", "nvidia-cuda-dev"),
+    packages: with_archives("cuda-toolkit[cublas]", "libcublas-dev", "libcublas-static"),
     ..maths("cublaslt")
 };
 
@@ -136,7 +159,11 @@ pub(crate) const CUSPARSE: Record = Record {
     companions: &["nvJitLink", "nvptxcompiler", "culibos"],
     wheel_dirs: &["nvidia/cusparse"],
     wheel_name: Some("nvidia_cusparse"),
-    packages: packages("cuda-toolkit[cusparse]{==}", "libcusparse-dev", "nvidia-cuda-dev"),
+    packages: with_archives(
+        "cuda-toolkit[cusparse]",
+        "libcusparse-dev",
+        "libcusparse-static libnvjitlink-static",
+    ),
     ..maths("cusparse")
 };
 
@@ -151,7 +178,7 @@ pub(crate) const CUSOLVER: Record = Record {
     companions: &["cusolver_lapack", "cusolver_metis", "metis", "culibos"],
     wheel_dirs: &["nvidia/cusolver"],
     wheel_name: Some("nvidia_cusolver"),
-    packages: packages("cuda-toolkit[cusolver]{==}", "libcusolver-dev", "nvidia-cuda-dev"),
+    packages: with_archives("cuda-toolkit[cusolver]", "libcusolver-dev", "libcusolver-static"),
     ..maths("cusolver")
 };
 
@@ -161,7 +188,7 @@ pub(crate) const CURAND: Record = Record {
     libraries: &["curand"],
     wheel_dirs: &["nvidia/curand"],
     wheel_name: Some("nvidia_curand"),
-    packages: packages("cuda-toolkit[curand]{==}", "libcurand-dev", "nvidia-cuda-dev"),
+    packages: with_archives("cuda-toolkit[curand]", "libcurand-dev", "libcurand-static"),
     ..maths("curand")
 };
 
@@ -172,7 +199,7 @@ pub(crate) const CUFFT: Record = Record {
     opens: &[opens_compilers("cufft.")],
     wheel_dirs: &["nvidia/cufft"],
     wheel_name: Some("nvidia_cufft"),
-    packages: packages("cuda-toolkit[cufft]{==}", "libcufft-dev", "nvidia-cuda-dev"),
+    packages: with_archives("cuda-toolkit[cufft]", "libcufft-dev", "libcufft-static"),
     ..maths("cufft")
 };
 
@@ -192,7 +219,13 @@ pub(crate) const CUSPARSELT: Record = Record {
     subfolders: &["libcusparseLt/*", "*"],
     wheel_dirs: &["nvidia/cusparselt", "cusparselt"],
     wheel_name: Some("nvidia_cusparselt"),
-    packages: packages("nvidia-cusparselt-cu{major}", "", ""),
+    packages: Packages::new(
+        Package::new("nvidia-cusparselt-cu{major}", Platform::NVIDIA)
+            .since_cuda(12)
+            .archives(Archives::Absent),
+        Package::NONE,
+        "",
+    ),
     ..add_on("cusparselt")
 };
 
@@ -212,7 +245,14 @@ pub(crate) const CUDNN: Record = Record {
     subfolders: &["*"],
     wheel_dirs: &["nvidia/cudnn"],
     wheel_name: Some("nvidia_cudnn"),
-    packages: packages("nvidia-cudnn-cu{major}", "cudnn", "nvidia-cudnn"),
+    packages: Packages {
+        bring: &[Library::CUBLAS],
+        ..Packages::new(
+            Package::new("nvidia-cudnn-cu{major}", Platform::NVIDIA).since_cuda(12),
+            Package::new("cudnn", Platform::NVIDIA),
+            "nvidia-cudnn",
+        )
+    },
     ..add_on("cudnn")
 };
 
@@ -225,7 +265,13 @@ pub(crate) const NCCL: Record = Record {
     library_pins: &["NCCL_LIBRARY", "NCCL_LIB_DIR"],
     wheel_dirs: &["nvidia/nccl"],
     wheel_name: Some("nvidia_nccl"),
-    packages: packages("nvidia-nccl-cu{major}", "nccl", ""),
+    packages: Packages::new(
+        Package::new("nvidia-nccl-cu{major}", Platform::LINUX)
+            .since_cuda(12)
+            .archives(Archives::Absent),
+        Package::new("nccl", Platform::LINUX).archives(Archives::Absent),
+        "",
+    ),
     ..add_on("nccl")
 };
 
@@ -239,7 +285,7 @@ pub(crate) const NVTX: Record = Record {
     contents: Contents { headers: &["nvtx3", "nvToolsExt*"], ..Contents::USUAL },
     wheel_dirs: &["nvidia/nvtx"],
     wheel_name: Some("nvidia_nvtx"),
-    packages: packages("cuda-toolkit[nvtx]{==}", "cuda-nvtx-dev", "nvidia-cuda-dev"),
+    packages: in_toolkit("cuda-toolkit[nvtx]", "cuda-nvtx-dev"),
     ..Record::new("nvtx")
 };
 
@@ -251,6 +297,11 @@ pub(crate) const CUTLASS: Record = Record {
     pins: &["CUTLASS_DIR", "CUTLASS_PATH", "CUTLASS_ROOT"],
     wheel_dirs: &["cutlass_library/source"],
     wheel_name: Some("nvidia_cutlass"),
-    packages: packages("nvidia-cutlass", "cutlass", "libcutlass-dev"),
+    packages: Packages::new(
+        Package::new("nvidia-cutlass", Platform::NVIDIA),
+        Package::new("cutlass", Platform::NVIDIA),
+        "libcutlass-dev",
+    )
+    .wheel_kind(WheelKind::Python),
     ..Record::new("cutlass")
 };

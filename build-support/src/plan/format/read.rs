@@ -225,7 +225,6 @@ fn missing_line(
     key: &str,
     value: String,
 ) -> Result<(), String> {
-    let explain = Help::Explain(missing.library);
     match (key, copies.last_mut()) {
         ("reason", _) => missing.reason = value,
         ("required", _) => missing
@@ -237,9 +236,7 @@ fn missing_line(
             missing.lacks =
                 missing.library.record().needs.iter().copied().find(|need| need.name() == value)
         }
-        ("help", _) => {
-            missing.help.push(if value == explain.to_string() { explain } else { Help::Fix(value) })
-        }
+        ("help", _) => missing.help.push(Help::from_text(missing.library, value)),
         ("rejected", _) => copies.push(LoggedCopy { path: value.into(), ..LoggedCopy::default() }),
         ("rejected-origin", Some(copy)) => copy.origin = Origin::from_label(&value),
         ("rejected-reason", Some(copy)) => copy.rejection = Some(Rejection::Recorded(value)),

@@ -1,0 +1,199 @@
+//! The packages that hold a library, and the platforms for which they exist.
+
+use std::fmt;
+
+use super::{Library, Record, Role};
+use crate::host::target::{Os, Target};
+
+/// The major version of CUDA to take when nothing else decides it.
+pub const USUAL_CUDA_MAJOR: u32 = 13;
+
+/// A platform for which PyPI and conda-forge have native libraries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Platform {
+    LinuxX64,
+    LinuxArm64,
+    WindowsX64,
+    MacX64,
+    MacArm64,
+}
+
+use Platform::{LinuxArm64, LinuxX64, MacArm64, MacX64, WindowsX64};
+
+impl Platform {
+    pub(crate) const ALL: &[Self] = &[LinuxX64, LinuxArm64, WindowsX64, MacX64, MacArm64];
+    pub(crate) const LINUX: &[Self] = &[LinuxX64, LinuxArm64];
+    pub(crate) const INTEL: &[Self] = &[LinuxX64, WindowsX64, MacX64];
+    pub(crate) const NVIDIA: &[Self] = &[LinuxX64, LinuxArm64, WindowsX64];
+
+    pub(crate) fn of(target: &Target) -> Option<Self> {
+        let is_glibc = target.triple().ends_with("-linux-gnu");
+        match (target.os(), target.arch()) {
+            (Os::Elf, "x86_64") if is_glibc => Some(LinuxX64),
+            (Os::Elf, "aarch64") if is_glibc => Some(LinuxArm64),
+            (Os::Windows, "x86_64") => Some(WindowsX64),
+            (Os::Apple, "x86_64") => Some(MacX64),
+            (Os::Apple, "aarch64") => Some(MacArm64),
+            _ => None,
+        }
+    }
+
+    /// The name that conda gives it. Lock files use it too.
+    #[cfg(feature = "probe")]
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            LinuxX64 => "linux-64",
+            LinuxArm64 => "linux-aarch64",
+            WindowsX64 => "win-64",
+            MacX64 => "osx-64",
+            MacArm64 => "osx-arm64",
+        }
+    }
+}
+
+/// What each installer calls a library.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Packages {
+    pub(crate) pip: Package,
+    pub(crate) wheel_kind: WheelKind,
+    pub(crate) conda: Package,
+    /// Debian's package. An empty name means that there is none.
+    pub(crate) apt: &'static str,
+    /// Libraries that its packages depend on without saying which release.
+    #[cfg_attr(not(feature = "probe"), expect(dead_code))]
+    pub(crate) bring: &'static [Library],
+}
+
+/// A library in one registry.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Package {
+    /// The packages to install, with spaces between them. `{major}` stands for CUDA's major version.
+    pub(crate) names: &'static str,
+    pub(crate) platforms: &'static [Platform],
+    pub(crate) archives: Archives,
+    /// The oldest major version of CUDA that it serves.
+    pub(crate) oldest_cuda: u32,
+}
+
+/// Where the static archives are.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Archives {
+    /// They are in the usual packages, or a static build needs none.
+    Included,
+    In(&'static str),
+    Absent,
+}
+
+/// What has to be known about a wheel in order to ask for a version of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WheelKind {
+    /// It has the library's version.
+    Plain,
+    /// It is a part of `cuda-toolkit`, which has the toolkit's version.
+    Toolkit,
+    /// Its version is not the library's.
+    OwnVersions,
+    /// It is a Python package, whose dependencies the library does not need.
+    Python,
+}
+
+/// Why a registry cannot supply a library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shortfall {
+    /// It has no package for the platform.
+    NoPackage,
+    /// Its packages begin with this major version of CUDA.
+    CudaTooOld(u32),
+    /// Its packages have no static archives.
+    NoArchives,
+    /// Its packages have no import libraries, which MSVC needs.
+    NoImportLibraries,
+    /// A version is asked for, and its packages are numbered in another way.
+    #[cfg(feature = "probe")]
+    OwnVersions,
+}
+
+impl fmt::Display for Shortfall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoPackage => f.write_str("has none for this platform"),
+            Self::CudaTooOld(major) => write!(f, "has it only from CUDA {major} on"),
+            Self::NoArchives => f.write_str("has no static archives of it"),
+            Self::NoImportLibraries => f.write_str("has no import libraries of it"),
+            #[cfg(feature = "probe")]
+            Self::OwnVersions => f.write_str("numbers its releases differently"),
+        }
+    }
+}
+
+impl Package {
+    pub(crate) const NONE: Self = Self::new("", &[]);
+
+    pub(crate) const fn new(names: &'static str, platforms: &'static [Platform]) -> Self {
+        Self { names, platforms, archives: Archives::Included, oldest_cuda: 0 }
+    }
+
+    pub(crate) const fn archives(self, archives: Archives) -> Self {
+        Self { archives, ..self }
+    }
+
+    pub(crate) const fn since_cuda(self, oldest_cuda: u32) -> Self {
+        Self { oldest_cuda, ..self }
+    }
+
+    fn select(&self, wanted: &Wanted) -> Result<Vec<String>, Shortfall> {
+        if !Platform::of(wanted.target).is_some_and(|own| self.platforms.contains(&own)) {
+            return Err(Shortfall::NoPackage);
+        }
+        if wanted.cuda_major < self.oldest_cuda {
+            return Err(Shortfall::CudaTooOld(self.oldest_cuda));
+        }
+        let archives = match self.archives {
+            Archives::In(names) if wanted.is_static => names,
+            Archives::Absent if wanted.is_static => return Err(Shortfall::NoArchives),
+            _ => "",
+        };
+        let names = self.names.split_whitespace().chain(archives.split_whitespace());
+        Ok(names.map(|name| name.replace("{major}", &wanted.cuda_major.to_string())).collect())
+    }
+}
+
+impl Packages {
+    pub(crate) const NONE: Self = Self::new(Package::NONE, Package::NONE, "");
+
+    pub(crate) const fn new(pip: Package, conda: Package, apt: &'static str) -> Self {
+        Self { pip, wheel_kind: WheelKind::Plain, conda, apt, bring: &[] }
+    }
+
+    pub(crate) const fn wheel_kind(self, wheel_kind: WheelKind) -> Self {
+        Self { wheel_kind, ..self }
+    }
+}
+
+/// The form in which a library is wanted.
+pub(crate) struct Wanted<'a> {
+    pub(crate) target: &'a Target,
+    pub(crate) cuda_major: u32,
+    pub(crate) is_static: bool,
+}
+
+impl Record {
+    /// The wheels to install.
+    pub(crate) fn wheels(&self, wanted: &Wanted) -> Result<Vec<String>, Shortfall> {
+        let names = self.packages.pip.select(wanted)?;
+        match wanted.target.is_msvc() && self.role == Role::ToolkitPart && self.program.is_none() {
+            true => Err(Shortfall::NoImportLibraries),
+            false => Ok(names),
+        }
+    }
+
+    /// The packages to install from conda-forge.
+    pub(crate) fn conda_packages(&self, wanted: &Wanted) -> Result<Vec<String>, Shortfall> {
+        self.packages.conda.select(wanted)
+    }
+
+    /// Whether `rigup install` can supply it. A driver has to be installed with the system.
+    pub(crate) fn is_installable(&self, wanted: &Wanted) -> bool {
+        !self.is_driver && (self.wheels(wanted).is_ok() || self.conda_packages(wanted).is_ok())
+    }
+}
