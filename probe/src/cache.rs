@@ -1,13 +1,16 @@
-//! `rigup cache`: shows the cache of compiled kernels, and prunes it.
+//! `rigup cache`: shows the compiled kernels and installed libraries that rigup keeps, and prunes them.
 
-use std::time::Duration;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use anstyle::Style;
 use clap::{Args, Subcommand};
 use rigup::internal::{CacheUsage, cache_usage, parse_size, prune_cache};
 
+use crate::environment::store::{self, Store};
 use crate::error::Error;
-use crate::output::{columns, print};
+use crate::install::is_used;
+use crate::output::{columns, print, size as show_size};
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -21,15 +24,15 @@ pub(crate) struct Options {
 
 #[derive(Subcommand)]
 enum Action {
-    /// Remove the entries that were used longest ago, until the cache fits its limit
+    /// Remove the libraries that no project uses, and the oldest kernels until the rest fit the limit
     Prune {
         /// Use this limit in place of RIGUP_CACHE_SIZE, such as 500M or 2G
         #[arg(long, value_name = "SIZE", value_parser = size)]
         max_size: Option<u64>,
-        /// Also remove the entries that no build has used for this many days
+        /// Also remove the kernels and the matrix's libraries that were not used for this many days
         #[arg(long, value_name = "DAYS", value_parser = days)]
         older_than: Option<u32>,
-        /// Remove every entry
+        /// Remove everything but the libraries that projects use
         #[arg(long, conflicts_with_all = ["max_size", "older_than"])]
         all: bool,
     },
@@ -43,37 +46,95 @@ fn size(text: &str) -> Result<u64, &'static str> {
     parse_size(text).ok_or("write a size like 500M or 2G")
 }
 
+#[derive(serde::Serialize)]
+struct Usage {
+    #[serde(flatten)]
+    kernels: CacheUsage,
+    /// The environments of projects.
+    installs: Environments,
+    /// The environments of the matrix's rows.
+    matrix: Environments,
+}
+
+#[derive(serde::Serialize)]
+struct Environments {
+    count: usize,
+    bytes: u64,
+}
+
+impl Usage {
+    fn measure() -> Result<Self, Error> {
+        let measure = |store: Store| {
+            let dirs = store.environments();
+            Environments { count: dirs.len(), bytes: dirs.iter().map(|dir| store::size(dir)).sum() }
+        };
+        let kernels = cache_usage()?;
+        Ok(Self {
+            kernels,
+            installs: measure(Store::projects()?),
+            matrix: measure(Store::matrix()?),
+        })
+    }
+
+    fn bytes(&self) -> u64 {
+        self.kernels.bytes + self.installs.bytes + self.matrix.bytes
+    }
+}
+
 pub(crate) fn run(options: &Options) -> Result<(), Error> {
-    let usage = cache_usage()?;
+    let usage = Usage::measure()?;
     let text = match options.action {
         None if options.json => {
             serde_json::to_string_pretty(&usage).map_err(|error| {
-                Error::Unmet(format!("cannot write {} as JSON: {error}", usage.dir.display()))
+                Error::Unmet(format!(
+                    "cannot write {} as JSON: {error}",
+                    usage.kernels.dir.display()
+                ))
             })? + "\n"
         }
         None => table(&usage),
         Some(Action::Prune { max_size, older_than, all }) => {
             let max_age = older_than.map(|days| Duration::from_secs(u64::from(days) * 24 * 3600));
             prune_cache(if all { Some(0) } else { max_size }, max_age)?;
-            let left = cache_usage()?;
+            prune_environments(if all { Some(Duration::ZERO) } else { max_age })?;
+            let left = Usage::measure()?.bytes();
             format!(
                 "Freed {}. The cache now holds {}.\n",
-                show_size(usage.bytes.saturating_sub(left.bytes)),
-                show_size(left.bytes)
+                show_size(usage.bytes().saturating_sub(left)),
+                show_size(left)
             )
         }
     };
     Ok(print(&text)?)
 }
 
-fn table(usage: &CacheUsage) -> String {
-    let CacheUsage { dir, enabled, bytes, limit, kernels, hits, misses } = usage;
+/// Nothing records which matrix files exist, so their environments go only by age.
+fn prune_environments(max_age: Option<Duration>) -> Result<(), Error> {
+    let (projects, matrix) = (Store::projects()?, Store::matrix()?);
+    let failed =
+        |dir: &Path, error| Error::Unmet(format!("cannot remove {}: {error}", dir.display()));
+    for dir in projects.environments() {
+        store::prune(&dir, |_| !is_used(&projects, &dir)).map_err(|error| failed(&dir, error))?;
+    }
+    let is_old =
+        |used: SystemTime| max_age.is_some_and(|age| used.elapsed().unwrap_or_default() >= age);
+    for dir in matrix.environments() {
+        store::prune(&dir, is_old).map_err(|error| failed(&dir, error))?;
+    }
+    Ok(())
+}
+
+fn table(usage: &Usage) -> String {
+    let CacheUsage { dir, enabled, bytes, limit, kernels, hits, misses } = &usage.kernels;
+    let describe = |Environments { count, bytes }: &_| format!("{count}, of {}", show_size(*bytes));
     let rows = [
         ("folder", dir.display().to_string()),
         ("size", format!("{} of at most {}", show_size(*bytes), show_size(*limit))),
         ("kernels", kernels.to_string()),
         ("hits", hits.to_string()),
         ("misses", misses.to_string()),
+        ("installs for projects", describe(&usage.installs)),
+        ("installs for the matrix", describe(&usage.matrix)),
     ];
     let note = if *enabled {
         ""
@@ -81,8 +142,4 @@ fn table(usage: &CacheUsage) -> String {
         "\nBuilds do not use it now, because RIGUP_CACHE or RIGUP_CACHE_SIZE is 0.\n"
     };
     columns(&rows.map(|(name, value)| (Style::new(), [name.to_owned(), value]))) + note
-}
-
-fn show_size(bytes: u64) -> String {
-    bytesize::ByteSize(bytes).display().iec().to_string()
 }

@@ -25,6 +25,12 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Install libraries for this project, and record them in rigup.toml and rigup.lock
+    Install(crate::install::Options),
+    /// Move the project's libraries to the newest versions that rigup.toml allows
+    Update(crate::install::UpdateOptions),
+    /// Take libraries out of the project
+    Remove(crate::install::RemoveOptions),
     /// Run a command that sees the libraries as conventional installs, such as `cargo build`
     Run(crate::run::Options),
     #[command(name = crate::run::WRAP_NVCC, hide = true)]
@@ -43,7 +49,7 @@ pub(crate) enum Command {
     Bundle(crate::bundle::Options),
     /// Print the wheels that a Python extension on these libraries must depend on
     Requirements(crate::requirements::Options),
-    /// Show the size and the hits of the cache of compiled kernels, or prune it
+    /// Show the cache of compiled kernels and installed libraries, or prune it
     Cache(crate::cache::Options),
     /// Print a completion script
     Completions {

@@ -1,49 +1,120 @@
-//! A log of commands. What they print goes to a file, and to standard error.
+//! Where progress, and the output of commands, is shown.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::output::HEADING;
+use crate::process::{self, Stop};
 
 /// How long to wait for output after a command has ended. A daemon that it started, such as
 /// sccache's, can hold the pipe open for ever.
 const DRAIN_TIME: Duration = Duration::from_secs(2);
 
+pub(crate) trait Progress {
+    /// Says what is happening.
+    fn say(&self, text: &str);
+
+    /// Runs `command`, and shows what it prints.
+    fn run(&self, command: &mut Command) -> io::Result<ExitStatus>;
+
+    /// The reason to give up the work, if there is one.
+    fn stop(&self) -> Option<Stop> {
+        None
+    }
+
+    /// Locks `file`. If that means waiting, it says for what.
+    fn lock(&self, file: &File, holder: &str) -> io::Result<()> {
+        let mut has_waited = false;
+        loop {
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) if self.stop().is_none() => {}
+                outcome => return Ok(outcome?),
+            }
+            if !std::mem::replace(&mut has_waited, true) {
+                self.say(&format!("waiting for {holder}"));
+            }
+            std::thread::sleep(process::POLL_INTERVAL);
+        }
+    }
+}
+
+/// Commands write straight to standard error, so that they can draw their own progress bars.
+pub(crate) struct Terminal;
+
+impl Progress for Terminal {
+    fn say(&self, text: &str) {
+        anstream::eprintln!("{HEADING}rigup{HEADING:#}: {text}");
+    }
+
+    fn run(&self, command: &mut Command) -> io::Result<ExitStatus> {
+        command.stdout(io::stderr()).status()
+    }
+}
+
+/// What commands print goes to a file, and to standard error.
 pub(crate) struct Log {
     name: String,
     path: PathBuf,
     file: File,
     quiet: bool,
+    deadline: Option<Instant>,
 }
 
 impl Log {
-    pub(crate) fn create(dir: &Path, name: &str, quiet: bool) -> io::Result<Self> {
-        std::fs::create_dir_all(dir)?;
-        let path = dir.join(format!("{name}.log"));
-        Ok(Self { name: name.to_owned(), file: File::create(&path)?, path, quiet })
+    /// Opens `NAME.log`. If another run is using that, it opens `NAME~2.log`, and so on.
+    pub(crate) fn create(
+        dir: &Path,
+        name: &str,
+        quiet: bool,
+        limit: Option<Duration>,
+    ) -> io::Result<Self> {
+        fs::create_dir_all(dir)?;
+        let (mut path, mut number) = (dir.join(format!("{name}.log")), 1);
+        loop {
+            let file = File::options().create(true).write(true).truncate(false).open(&path)?;
+            if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+                file.set_len(0)?;
+                let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
+                return Ok(Self { name: name.to_owned(), path, file, quiet, deadline });
+            }
+            number += 1;
+            path = dir.join(format!("{name}~{number}.log"));
+        }
     }
 
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Says what is happening, even when quiet.
-    pub(crate) fn progress(&self, text: &str) {
+    /// The last `count` lines.
+    pub(crate) fn tail(&self, count: usize) -> io::Result<String> {
+        const MOST_BYTES: u64 = 8192;
+        let (mut file, mut bytes) = (File::open(&self.path)?, Vec::new());
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MOST_BYTES)))?;
+        file.take(MOST_BYTES).read_to_end(&mut bytes)?;
+        let text = String::from_utf8_lossy(&bytes);
+        let lines = Vec::from_iter(text.lines());
+        Ok(lines[lines.len().saturating_sub(count)..].join("\n"))
+    }
+}
+
+impl Progress for Log {
+    /// This is shown even when the log is quiet.
+    fn say(&self, text: &str) {
         anstream::eprintln!("{HEADING}[{}]{HEADING:#} {text}", self.name);
         let _ = writeln!(&self.file, "[{}] {text}", self.name);
     }
 
-    pub(crate) fn run(&self, command: &mut Command) -> io::Result<ExitStatus> {
+    fn run(&self, command: &mut Command) -> io::Result<ExitStatus> {
         let (mut reader, writer) = io::pipe()?;
-        let spawned =
-            command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn();
+        let spawned = process::spawn_group(command.stdout(writer.try_clone()?).stderr(writer));
         // `command` holds the write ends of the pipe, and the reader would never see the end.
         command.stdout(Stdio::null()).stderr(Stdio::null());
-        let mut child = spawned?;
+        let child = spawned?;
 
         let (mut file, quiet) = (self.file.try_clone()?, self.quiet);
         let (done, copied) = mpsc::channel();
@@ -56,8 +127,12 @@ impl Log {
             }
             done.send(())
         });
-        let status = child.wait()?;
+        let status = process::wait(child, self.deadline);
         let _ = copied.recv_timeout(DRAIN_TIME);
-        Ok(status)
+        status
+    }
+
+    fn stop(&self) -> Option<Stop> {
+        Stop::due(self.deadline)
     }
 }

@@ -4,19 +4,23 @@ mod bundle;
 mod cache;
 mod check;
 mod cli;
+mod driver;
 mod environment;
 mod error;
 mod export;
 mod inspect;
+mod install;
 mod log;
 mod matrix;
 mod output;
 mod packages;
+mod process;
 mod query;
 mod report;
 mod requirements;
 mod run;
 mod shell;
+mod toml_file;
 
 use std::process::ExitCode;
 
@@ -51,6 +55,9 @@ fn run(cli: Cli) -> Result<ExitCode, Error> {
         Some(Command::Explain(query)) => {
             show(&query, |plan| report::explanations(plan, &query.libraries)).map(drop)
         }
+        Some(Command::Install(options)) => install::install(&options),
+        Some(Command::Update(options)) => install::update(&options),
+        Some(Command::Remove(options)) => install::remove(&options),
         Some(Command::Check(query)) => check::run(&query),
         Some(Command::Flags(options)) => export::print_flags(&options),
         Some(Command::Env(options)) => export::print_env(&options),

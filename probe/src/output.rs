@@ -28,6 +28,11 @@ fn write(mut stream: impl Write, text: &str) -> io::Result<()> {
     }
 }
 
+/// A number of bytes, such as `1.5 GiB`.
+pub(crate) fn size(bytes: u64) -> String {
+    bytesize::ByteSize(bytes).display().iec().to_string()
+}
+
 /// Lines up cells, and styles the first of each row.
 pub(crate) fn columns<const N: usize>(rows: &[(Style, [String; N])]) -> String {
     let width =

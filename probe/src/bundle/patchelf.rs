@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use rigup::internal::run_tool;
+use rigup::internal::{project_prefixes, run_tool};
 
 use crate::error::Error;
 
@@ -22,7 +22,12 @@ pub(super) fn replace_needed(file: &Path, old: &str, new: &str) -> Result<(), Er
 
 fn run(file: &Path, args: &[&str]) -> Result<(), Error> {
     let name = file.file_name().unwrap_or_default().display();
-    let patchelf = which::which("patchelf").map_err(|_| {
+    let patchelf = which::which("patchelf").or_else(|error| {
+        let mut installed =
+            project_prefixes().into_iter().map(|prefix| prefix.join("bin/patchelf"));
+        installed.find(|path| path.is_file()).ok_or(error)
+    });
+    let patchelf = patchelf.map_err(|_| {
         Error::Unmet(format!(
             "patchelf is needed to make {name} look for its libraries in the bundle, and it is not on PATH\n  \
              help: pip install patchelf, conda install -c conda-forge patchelf, or apt install patchelf"

@@ -7,15 +7,15 @@ use std::process::Command;
 use std::time::Duration;
 
 use rigup::internal::{c_compiler, flags, nvcc_trial, run_tool};
-use rigup::{Arch, Found, Library, Plan};
+use rigup::{Found, Library, Plan};
 
+use crate::driver::{Gpu, gpus};
 use crate::error::Error;
 use crate::output::{BAD, GOOD, HEADING, WARNING, columns, print};
 use crate::query::Query;
 use crate::report;
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
-const QUESTION_TIME_LIMIT: Duration = Duration::from_secs(5);
 
 pub(crate) fn run(query: &Query) -> Result<(), Error> {
     let plan = query.request().resolve()?;
@@ -110,17 +110,10 @@ fn check_nvcc(
 
 /// `driver` is the newest CUDA that the driver serves, as `major * 1000 + minor * 10`, or 0.
 fn describe_gpus(toolkit: rigup::Version, driver: u32, warnings: &mut Vec<String>) -> String {
-    let mut nvidia_smi = Command::new("nvidia-smi");
-    let answer = run_tool(
-        nvidia_smi.args(["--query-gpu=compute_cap,name,driver_version", "--format=csv,noheader"]),
-        QUESTION_TIME_LIMIT,
-    );
-    let describe = |(index, line): (usize, &str)| {
-        let [arch, name, driver] = <[&str; 3]>::try_from(Vec::from_iter(line.split(", "))).ok()?;
-        Some(format!("GPU {index}: {name}, {:?}, driver {driver}\n", arch.parse::<Arch>().ok()?))
+    let describe = |(index, Gpu { name, arch, driver })| {
+        format!("GPU {index}: {name}, {arch:?}, driver {driver}\n")
     };
-    let gpus: String =
-        answer.unwrap_or_default().lines().enumerate().filter_map(describe).collect();
+    let gpus: String = gpus().into_iter().enumerate().map(describe).collect();
     let (major, minor) = (driver / 1000, driver % 1000 / 10);
     let fit = match (major, minor) {
         (0, _) => "No driver answers, so programs build here and run elsewhere.".to_owned(),

@@ -5,9 +5,18 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::install::{Environment, venv_bin};
+use rigup::internal::PROJECT_VARIABLE;
+
+use super::pip::venv_bin;
+use super::store::Prefix;
 
 pub(crate) type Variables = BTreeMap<OsString, OsString>;
+
+/// The folders that hold a row's packages.
+pub(crate) struct Environment {
+    pub(crate) venv: Option<Prefix>,
+    pub(crate) conda: Option<Prefix>,
+}
 
 /// How the flag begins that `rigup run` adds to Cargo's. Its flags for the run path come right after.
 pub(crate) const RUN_FLAG: &str = "-Cmetadata=rigup-";
@@ -59,7 +68,8 @@ pub(crate) fn isolated_variables(
     for name in ["RIGUP_SYSROOT", "PYTHONUSERBASE"] {
         variables.insert(name.into(), cache.join("empty").into());
     }
-    if let Some(prefix) = &environment.conda {
+    variables.insert(PROJECT_VARIABLE.into(), "off".into());
+    if let Some(Prefix { dir: prefix, .. }) = &environment.conda {
         variables.insert("CONDA_PREFIX".into(), prefix.into());
         prepend_path(
             &mut variables,
@@ -67,7 +77,7 @@ pub(crate) fn isolated_variables(
         )?;
         variables = activate(prefix, variables)?;
     }
-    if let Some(venv) = &environment.venv {
+    if let Some(Prefix { dir: venv, .. }) = &environment.venv {
         variables.insert("VIRTUAL_ENV".into(), venv.into());
         prepend_path(&mut variables, &venv_bin(venv))?;
     }

@@ -1,4 +1,4 @@
-//! Checks that a row has the libraries that its `expect` key lists.
+//! Checks that a row has the libraries that its `libraries` and `expect` keys list.
 
 use std::process::Command;
 
@@ -9,12 +9,18 @@ use crate::environment::Variables;
 
 /// Runs `rigup --json` with the row's variables, and returns the versions that it found.
 pub(super) fn check(row: &Row, variables: &Variables) -> Result<String, String> {
-    if row.expect.is_empty() {
+    let mut expect = row.expect.clone();
+    let unlisted = row
+        .libraries
+        .keys()
+        .filter(|&library| !row.expect.iter().any(|(listed, _)| listed == library));
+    expect.extend(unlisted.map(|&library| (library, Expected::Found)));
+    if expect.is_empty() {
         return Ok(String::new());
     }
     let probe =
         std::env::current_exe().map_err(|error| format!("cannot find this program: {error}"))?;
-    let names = row.expect.iter().map(|(library, _)| library.name());
+    let names = expect.iter().map(|(library, _)| library.name());
     let output = Command::new(probe)
         .arg("--json")
         .args(names)
@@ -25,7 +31,7 @@ pub(super) fn check(row: &Row, variables: &Variables) -> Result<String, String> 
     let report: serde_json::Value = serde_json::from_slice(&output.stdout)
         .map_err(|_| String::from_utf8_lossy(&output.stderr).trim().to_owned())?;
     let mut found = Vec::new();
-    for (library, expected) in &row.expect {
+    for (library, expected) in &expect {
         let entry = &report["libraries"][library.name()];
         let version = entry["version"].as_str().unwrap_or("of no known version");
         let matches = |bounds: &str| {

@@ -2,22 +2,33 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use rigup::Library;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::environment::Packages;
+use crate::environment::wish::{self, Wishes};
+use crate::error::Error;
+use crate::toml_file::{self, ParseError, TomlFile};
 
 pub(super) const STARTER: &str = include_str!("starter.toml");
 
 /// The newest format that this program reads. A file without `format` has format 1.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
+/// A mistake in `cross` could otherwise make more rows than memory holds.
+const MOST_ROWS: usize = 10_000;
+
+/// For each variable, the values to try.
+type Cross = BTreeMap<Spanned<String>, Vec<Spanned<toml::Value>>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Document {
     format: Option<u32>,
+    #[serde(default)]
+    cross: Cross,
+    timeout: Option<Spanned<String>>,
     #[serde(default)]
     row: Vec<RawRow>,
 }
@@ -27,15 +38,19 @@ struct Document {
 struct RawRow {
     name: Spanned<String>,
     #[serde(default)]
+    libraries: wish::Table,
+    #[serde(default)]
     pip: Vec<Spanned<String>>,
     #[serde(default)]
     conda: Vec<Spanned<String>>,
     #[serde(default)]
     env: BTreeMap<Spanned<String>, Spanned<toml::Value>>,
+    cross: Option<Cross>,
     #[serde(default)]
     features: Vec<String>,
     expect: Option<Spanned<Expect>>,
     run: Option<Spanned<Run>>,
+    timeout: Option<Spanned<String>>,
 }
 
 #[derive(Deserialize)]
@@ -63,84 +78,109 @@ pub(super) enum Expected {
 #[derive(Clone, Debug)]
 pub(super) struct Row {
     pub(super) name: String,
-    pub(super) packages: Packages,
+    /// The name in the file, before the row was crossed with any settings.
+    pub(super) stem: String,
+    pub(super) libraries: Wishes,
+    pub(super) pip: Vec<String>,
+    pub(super) conda: Vec<String>,
     pub(super) env: BTreeMap<String, String>,
     pub(super) features: Vec<String>,
     pub(super) expect: Vec<(Library, Expected)>,
     /// If the command goes through `rigup run`, the libraries to name. There may be none.
     pub(super) run: Option<Vec<Library>>,
+    pub(super) timeout: Option<Duration>,
+    /// A script for a file of format 1 may look for Cargo's results in the shared target folder.
+    pub(super) scripts_share_target: bool,
 }
 
-/// An offset in the file, in bytes, and what is wrong there.
-type ParseError = (usize, String);
-
-pub(super) fn read(path: &Path) -> Result<Vec<Row>, String> {
-    let name = path.display();
-    let bytes = match std::fs::metadata(path) {
-        Ok(metadata) if metadata.is_file() => std::fs::read(path),
-        Ok(_) => return Err(format!("{name} is not a file")),
-        Err(error) => Err(error),
-    };
-    let bytes = bytes.map_err(|error| {
-        format!("cannot read {name}: {error}; `rigup matrix --init` writes a starter file")
-    })?;
-    let text = String::from_utf8(bytes)
-        .map_err(|_| format!("{name} is not UTF-8 text; save it as UTF-8"))?;
-    let text = text.trim_start_matches('\u{feff}');
-    parse(text).map_err(|(at, message)| {
-        let line = text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1;
-        format!("{name}, line {line}: {message}")
-    })
+pub(super) fn read(path: &Path) -> Result<Vec<Row>, Error> {
+    let file = TomlFile::read(path)?;
+    if !file.exists() {
+        return Err(Error::Usage(format!(
+            "{} does not exist; `rigup matrix --init` writes a starter file",
+            path.display()
+        )));
+    }
+    file.parse(parse)
 }
 
 fn parse(text: &str) -> Result<Vec<Row>, ParseError> {
-    // The format is checked first. Otherwise a newer file would be reported as having unknown keys.
-    let format =
-        text.parse::<toml::Table>().ok().and_then(|table| table.get("format")?.as_integer());
-    if let Some(format) = format.filter(|&format| format > FORMAT.into()) {
-        return Err((
-            0,
-            format!("it has format {format}, and this rigup reads up to {FORMAT}; update rigup"),
-        ));
-    }
-    let document: Document = toml::from_str(text)
-        .map_err(|error| (error.span().map_or(0, |span| span.start), error.message().to_owned()))?;
-    if document.row.is_empty() || document.format == Some(0) {
-        return Err((
-            0,
-            "a matrix needs at least one [[row]], and `format = 1` or no format".to_owned(),
-        ));
+    let document: Document = toml_file::from_str(text, FORMAT)?;
+    if document.row.is_empty() {
+        return Err((0, "a matrix needs at least one [[row]]".to_owned()));
     }
     let mut rows: Vec<Row> = Vec::new();
-    for raw in document.row {
-        if rows.iter().any(|row| row.name.eq_ignore_ascii_case(raw.name.get_ref())) {
-            return Err((
-                raw.name.span().start,
-                format!("there is already a row called {:?}", raw.name.get_ref()),
-            ));
+    for mut raw in document.row {
+        let (at, cross) = (raw.name.span().start, raw.cross.take());
+        raw.timeout = raw.timeout.or_else(|| document.timeout.clone());
+        let plain = row(raw, document.format.unwrap_or(1))?;
+        for row in crossed(plain, cross.as_ref().unwrap_or(&document.cross))? {
+            if rows.iter().any(|other| other.name.eq_ignore_ascii_case(&row.name)) {
+                return Err((at, format!("there is already a row called {:?}", row.name)));
+            }
+            rows.push(row);
         }
-        rows.push(row(raw)?);
     }
     Ok(rows)
 }
 
-fn row(raw: RawRow) -> Result<Row, ParseError> {
+/// A row for each combination of values, with those values added to its name.
+fn crossed(row: Row, cross: &Cross) -> Result<Vec<Row>, ParseError> {
+    let mut rows = vec![row];
+    for (name, values) in cross {
+        if values.is_empty() || rows.len() * values.len() > MOST_ROWS {
+            let message = format!("the values of {name} must make between 1 and {MOST_ROWS} rows");
+            return Err((name.span().start, message));
+        }
+        let settings = values.iter().map(|value| variable((name.clone(), value.clone())));
+        let settings = settings.collect::<Result<Vec<_>, _>>()?;
+        let with = |row: &Row, (name, value): &(String, String)| {
+            let mut row = row.clone();
+            row.name = format!("{}+{}", row.name, value.replace(|c| !is_in_name(c), "_"));
+            row.env.insert(name.clone(), value.clone());
+            row
+        };
+        rows =
+            rows.iter().flat_map(|row| settings.iter().map(|setting| with(row, setting))).collect();
+    }
+    Ok(rows)
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "-_.+".contains(c)
+}
+
+pub(super) fn time_limit(text: &str) -> Result<Duration, String> {
+    let limit = humantime::parse_duration(text).ok().filter(|limit| !limit.is_zero());
+    limit.ok_or_else(|| {
+        format!("{text:?} is not a time limit; write one like \"90s\" or \"1h 30m\"")
+    })
+}
+
+fn row(raw: RawRow, format: u32) -> Result<Row, ParseError> {
     let (at, name) = (raw.name.span().start, raw.name.into_inner());
-    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.+".contains(c));
-    if !is_plain || !name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+    if !name.chars().all(is_in_name) || !name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
         return Err((at, format!("{name:?} cannot name a row; use letters, digits and `-_.+`")));
     }
     let expect = raw.expect.map(|expect| {
         let at = expect.span().start;
         expectations(expect.into_inner()).map_err(|message| (at, message))
     });
+    let timeout = |text: Spanned<String>| {
+        time_limit(text.get_ref()).map_err(|message| (text.span().start, message))
+    };
     Ok(Row {
+        stem: name.clone(),
         name,
-        packages: Packages { pip: packages(raw.pip)?, conda: packages(raw.conda)? },
+        libraries: wish::from_table(raw.libraries)?,
+        pip: packages(raw.pip)?,
+        conda: packages(raw.conda)?,
         env: raw.env.into_iter().map(variable).collect::<Result<_, _>>()?,
         features: raw.features,
         expect: expect.transpose()?.unwrap_or_default(),
         run: raw.run.map(run_libraries).transpose()?.flatten(),
+        timeout: raw.timeout.map(timeout).transpose()?,
+        scripts_share_target: format == 1,
     })
 }
 
@@ -242,10 +282,26 @@ mod tests {
     }
 
     #[test]
+    fn a_row_takes_the_files_settings_unless_it_has_its_own() {
+        let text = "timeout='1m'\ncross={A=['x', 'y;z'], B=[1, 2]}\n[[row]]\nname='a'\n[[row]]\nname='b'\ncross={}\ntimeout='2s'";
+        let rows = parse(text).unwrap();
+        let names = Vec::from_iter(rows.iter().map(|row| &*row.name));
+        assert_eq!(names, ["a+x+1", "a+x+2", "a+y_z+1", "a+y_z+2", "b"]);
+        assert_eq!((&*rows[2].env["A"], &*rows[2].env["B"]), ("y;z", "1"));
+        assert_eq!([0, 4].map(|index| rows[index].timeout.unwrap().as_secs()), [60, 2]);
+    }
+
+    #[test]
     fn errors_name_their_cause() {
         for (text, words) in [
             ("", "at least one"),
-            ("format = 2\n[[row]]\nname='a'\nnew=1", "update rigup"),
+            ("format = 3\n[[row]]\nname='a'\nnew=1", "update rigup"),
+            ("format = 0\n[[row]]\nname='a'", "there is no format 0"),
+            ("[[row]]\nname='a'\ntimeout='soon'", "not a time limit"),
+            ("[[row]]\nname='a'\ncross={A=[]}", "between 1 and"),
+            ("[[row]]\nname='a'\ncross={A=['x y', 'x;y']}", "already a row"),
+            ("[[row]]\nname='a'\nlibraries={cubals='*'}", "did you mean `cublas`"),
+            ("[[row]]\nname='a'\nlibraries={cuda=12.10}", "a version in quotes"),
             ("[[row]]\nname='../a'", "cannot name a row"),
             ("[[row]]\nname='a'\n[[row]]\nname='A'", "already a row"),
             ("[[row]]\nname='a'\npip=['--index-url=x']", "not a package"),

@@ -2,19 +2,23 @@
 
 mod expect;
 mod file;
+mod row;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::Instant;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use clap::Args;
 
-use crate::environment::{Environment, Variables, isolated_variables};
+use crate::environment::store::Store;
 use crate::error::Error;
-use crate::log::Log;
+use crate::log::{Log, Progress};
 use crate::output::{BAD, GOOD, HEADING, columns, print};
+use crate::process::{self, Stop};
 use file::Row;
+
+/// How many lines of a failed row's log are shown.
+const TAIL_LINES: usize = 20;
 
 #[derive(Args)]
 pub(crate) struct Options {
@@ -24,9 +28,12 @@ pub(crate) struct Options {
     /// Run only this row. Repeat it, or separate names with commas
     #[arg(long = "row", value_name = "NAME", value_delimiter = ',')]
     rows: Vec<String>,
-    /// Where each row's log goes
-    #[arg(long, value_name = "DIR", default_value = "target/rigup-matrix")]
-    logs: PathBuf,
+    /// Where each row's log goes [default: rigup-matrix in CARGO_TARGET_DIR, or else in `target`]
+    #[arg(long, value_name = "DIR")]
+    logs: Option<PathBuf>,
+    /// The time limit for each row, such as 30m, in place of the file's
+    #[arg(long, value_name = "TIME", value_parser = file::time_limit)]
+    timeout: Option<Duration>,
     /// Send the commands' output to the logs alone
     #[arg(long, short)]
     quiet: bool,
@@ -47,27 +54,6 @@ pub(crate) struct Options {
     command: Vec<OsString>,
 }
 
-/// The ways in which a row can fail.
-#[derive(Clone, Copy)]
-enum RowFailure {
-    NotInstalled,
-    /// The libraries that were found are not those that the row expects.
-    Unexpected,
-    Failed,
-    Killed,
-}
-
-impl RowFailure {
-    fn as_str(self) -> &'static str {
-        match self {
-            Self::NotInstalled => "not installed",
-            Self::Unexpected => "unexpected",
-            Self::Failed => "failed",
-            Self::Killed => "killed",
-        }
-    }
-}
-
 pub(crate) fn run(options: &Options) -> Result<(), Error> {
     if options.init {
         let written = std::fs::File::create_new(&options.file)
@@ -80,7 +66,7 @@ pub(crate) fn run(options: &Options) -> Result<(), Error> {
             options.file.display()
         ))?);
     }
-    let mut rows = select_rows(file::read(&options.file).map_err(Error::Usage)?, &options.rows)?;
+    let mut rows = select_rows(file::read(&options.file)?, &options.rows)?;
     for row in rows.iter_mut().filter(|_| options.run) {
         row.run.get_or_insert_default();
     }
@@ -96,108 +82,66 @@ pub(crate) fn run(options: &Options) -> Result<(), Error> {
 }
 
 fn select_rows(mut rows: Vec<Row>, names: &[String]) -> Result<Vec<Row>, Error> {
-    if let Some(unknown) = names.iter().find(|name| !rows.iter().any(|row| row.name == **name)) {
+    let is_called = |row: &Row, name: &String| row.name == *name || row.stem == *name;
+    if let Some(unknown) = names.iter().find(|name| !rows.iter().any(|row| is_called(row, name))) {
         let known: Vec<&str> = rows.iter().map(|row| row.name.as_str()).collect();
         return Err(Error::Usage(format!(
             "there is no row {unknown:?}; the rows are {}",
             known.join(", ")
         )));
     }
-    rows.retain(|row| names.is_empty() || names.contains(&row.name));
+    rows.retain(|row| names.is_empty() || names.iter().any(|name| is_called(row, name)));
     Ok(rows)
 }
 
 fn run_rows(options: &Options, rows: &[Row]) -> Result<(), Error> {
-    let cache = rigup::internal::cache_dir()
-        .ok_or_else(|| Error::Usage("there is no home folder; set RIGUP_CACHE_DIR".to_owned()))?;
+    let (store, dir) = (Store::matrix()?, options.logs.clone().unwrap_or_else(default_logs));
+    process::catch_signals()?;
     let mut table = vec![(HEADING, ["row", "result", "time", "log", "details"].map(str::to_owned))];
-    let mut failed = Vec::new();
-    for row in rows {
-        let log = Log::create(&options.logs, &row.name, options.quiet).map_err(|error| {
+    // The logs stay open, so that another run cannot take one before this run has shown it.
+    let mut finished = Vec::new();
+    for row in rows.iter().take_while(|_| Stop::due(None).is_none()) {
+        let log = Log::create(&dir, &row.name, options.quiet, options.timeout.or(row.timeout));
+        let log = log.map_err(|error| {
             Error::Usage(format!(
                 "cannot write a log in {}: {error}; choose another with --logs",
-                options.logs.display()
+                dir.display()
             ))
         })?;
         let start = Instant::now();
-        let (style, result, details) =
-            match run_row(row, &options.command, &cache.join("matrix"), &log) {
-                Ok(found) => (GOOD, "passed", found),
-                Err((failure, details)) => {
-                    failed.push(row.name.as_str());
-                    (BAD, failure.as_str(), details)
-                }
-            };
-        log.progress(&format!("{result}: {details}"));
-        let time = format!("{} s", start.elapsed().as_secs());
-        table.push((
-            style,
-            [row.name.clone(), result.to_owned(), time, log.path().display().to_string(), details],
-        ));
+        let outcome = row::run(row, &options.command, &store, &log);
+        let (style, result, details) = match &outcome {
+            Ok(found) => (GOOD, "passed", found),
+            Err((failure, details)) => (BAD, failure.as_str(), details),
+        };
+        log.say(&format!("{result}: {details}"));
+        let (time, path) = (format!("{} s", start.elapsed().as_secs()), log.path().display());
+        let details = details.lines().next().unwrap_or_default().to_owned();
+        table.push((style, [row.name.clone(), result.to_owned(), time, path.to_string(), details]));
+        finished.push((row.name.as_str(), outcome.is_ok(), log));
+    }
+    let failed = Vec::from_iter(finished.iter().filter(|(_, has_passed, _)| !has_passed));
+    for (name, _, log) in &failed {
+        let tail = log.tail(TAIL_LINES).unwrap_or_else(|error| error.to_string());
+        anstream::eprintln!(
+            "\n{BAD}The log of {name} ends{BAD:#}:\n  | {}\n",
+            tail.replace('\n', "\n  | ")
+        );
     }
     print(&columns(&table))?;
-    match failed.len() {
-        0 => Ok(()),
-        count => Err(Error::Unmet(format!(
-            "{count} of {} rows did not pass: {}",
+    process::obey_signal()?;
+    match Vec::from_iter(failed.iter().map(|(name, ..)| *name)) {
+        names if names.is_empty() => Ok(()),
+        names => Err(Error::Unmet(format!(
+            "{} of {} rows did not pass: {}",
+            names.len(),
             rows.len(),
-            failed.join(", ")
+            names.join(", ")
         ))),
     }
 }
 
-/// Returns the versions that were expected and found.
-fn run_row(
-    row: &Row,
-    words: &[OsString],
-    cache: &Path,
-    log: &Log,
-) -> Result<String, (RowFailure, String)> {
-    let variables = set_up(row, cache, log).map_err(|reason| (RowFailure::NotInstalled, reason))?;
-    let found =
-        expect::check(row, &variables).map_err(|reason| (RowFailure::Unexpected, reason))?;
-
-    let mut words = with_features(words, &row.features);
-    if let Some(libraries) = &row.run {
-        let rigup = std::env::current_exe()
-            .map_err(|error| (RowFailure::Failed, format!("cannot find rigup itself: {error}")))?;
-        let names = libraries.iter().map(|library| library.name());
-        let arguments = ["run"].into_iter().chain(names).chain(["--"]).map(OsString::from);
-        words = [rigup.into()].into_iter().chain(arguments).chain(words).collect();
-    }
-    let shown: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
-    log.progress(&format!("running {}", shown.join(" ")));
-    let mut command = Command::new(&words[0]);
-    match log.run(command.args(&words[1..]).env_clear().envs(&variables)) {
-        Ok(status) if status.success() => Ok(found),
-        Ok(status) if status.code().is_none() => Err((RowFailure::Killed, status.to_string())),
-        Ok(status) => Err((RowFailure::Failed, status.to_string())),
-        Err(error) => Err((RowFailure::Failed, format!("cannot run {}: {error}", shown[0]))),
-    }
-}
-
-/// Installs the row's packages, and returns the variables that its command runs with.
-fn set_up(row: &Row, cache: &Path, log: &Log) -> Result<Variables, String> {
-    let environment = Environment::install(&row.packages, cache, log)?;
-    let mut variables = isolated_variables(&environment, cache)?;
-    variables.insert("RIGUP_MATRIX_ROW".into(), row.name.clone().into());
-    variables.insert("RIGUP_MATRIX_FEATURES".into(), row.features.join(",").into());
-    variables.extend(row.env.iter().map(|(name, value)| (name.into(), value.into())));
-    Ok(variables)
-}
-
-/// Puts `--features` after a cargo command's own arguments, before any `--`.
-fn with_features(words: &[OsString], features: &[String]) -> Vec<OsString> {
-    let mut words = words.to_vec();
-    if !features.is_empty() && Path::new(&words[0]).file_stem().is_some_and(|name| name == "cargo")
-    {
-        let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
-        // `cargo run` gives the program everything from its first free word on.
-        let at = words[..end]
-            .iter()
-            .position(|word| word == "run" || word == "r")
-            .map_or(end, |run| run + 1);
-        words.insert(at, format!("--features={}", features.join(",")).into());
-    }
-    words
+fn default_logs() -> PathBuf {
+    let target = std::env::var_os("CARGO_TARGET_DIR").filter(|dir| !dir.is_empty());
+    PathBuf::from(target.unwrap_or_else(|| "target".into())).join(row::FOLDER)
 }

@@ -1,0 +1,189 @@
+//! Turns wishes into packages to ask for. It takes wheels where they suffice.
+
+use std::collections::BTreeMap;
+
+use rigup::Library;
+use rigup::internal::{Shortfall, Supply, USUAL_CUDA_MAJOR, WheelKind, supply, version_range};
+
+use super::toolkit::{self, Toolkit};
+use super::wish::{Wish, Wishes};
+use super::{Registry, Spec};
+use crate::driver::{Driver, Release};
+
+/// The packages whose version is the toolkit's release.
+pub(crate) const TOOLKIT_WHEEL: &str = "cuda-toolkit";
+pub(crate) const TOOLKIT_CONDA: &str = "cuda-version";
+
+pub(crate) struct Choice {
+    pub(crate) libraries: BTreeMap<Library, Source>,
+    /// The libraries that neither registry has for this machine, each with a sentence that says so.
+    pub(crate) unavailable: BTreeMap<Library, String>,
+    /// The release of CUDA, if only one is in question.
+    pub(crate) release: Option<Release>,
+    /// Sentences that explain the choice.
+    pub(crate) notes: Vec<String>,
+}
+
+pub(crate) struct Source {
+    pub(crate) registry: Registry,
+    pub(crate) specs: Vec<Spec>,
+}
+
+impl Choice {
+    pub(crate) fn specs(&self, registry: Registry) -> Vec<Spec> {
+        let sources = self.libraries.values().filter(|source| source.registry == registry);
+        let mut specs = Vec::from_iter(sources.flat_map(|source| source.specs.clone()));
+        specs.sort();
+        specs.dedup();
+        specs
+    }
+}
+
+/// Whether the packages of `library` depend on the release of CUDA.
+pub(crate) fn is_cuda(library: Library) -> bool {
+    supply(library, USUAL_CUDA_MAJOR, false).is_cuda
+}
+
+/// Whether `library` is released only as a part of the CUDA toolkit.
+pub(crate) fn is_in_toolkit(library: Library) -> bool {
+    supply(library, USUAL_CUDA_MAJOR, false).wheel_kind == WheelKind::Toolkit
+}
+
+/// `locked` is the release of CUDA to keep, if the wishes allow it.
+pub(crate) fn choose(
+    wishes: &Wishes,
+    locked: Option<Release>,
+    driver: impl FnOnce() -> Driver,
+) -> Result<Choice, String> {
+    let wishes = with_needs(wishes);
+    let names_release = |library| supply(library, USUAL_CUDA_MAJOR, false).has_toolkit_version;
+    let bounds = wishes.iter().filter(|(library, _)| names_release(**library));
+    let bounds = Vec::from_iter(bounds.filter_map(|(_, wish)| wish.bounds()));
+    let has_cuda = wishes.keys().any(|&library| is_cuda(library));
+    let toolkit = toolkit::choose(&bounds, locked, &has_cuda.then(driver).unwrap_or_default())?;
+
+    let supply_of = |(&library, wish): (&Library, &Wish)| {
+        let mut supply = supply(library, toolkit.major, wish.is_static);
+        if supply.wheel_kind == WheelKind::OwnVersions && wish.bounds().is_some() {
+            supply.wheels = supply.wheels.and(Err(Shortfall::OwnVersions));
+        }
+        (library, supply)
+    };
+    let supplies = BTreeMap::from_iter(wishes.iter().map(supply_of));
+    let notes = Vec::from_iter(toolkit.reason.clone().filter(|_| has_cuda));
+    let mut choice = Choice {
+        libraries: BTreeMap::new(),
+        unavailable: BTreeMap::new(),
+        release: toolkit.only,
+        notes,
+    };
+    // A toolkit has one root, so one part that is not in wheels takes the others along.
+    let toolkit_shortfall = supplies.iter().find_map(|(library, supply)| match &supply.wheels {
+        Err(shortfall) if supply.wheel_kind == WheelKind::Toolkit && supply.conda.is_ok() => {
+            Some(format!("the CUDA toolkit comes from conda-forge for the sake of {library}: PyPI {shortfall}"))
+        }
+        _ => None,
+    });
+    for (&library, supply) in &supplies {
+        let follows_toolkit = supply.is_cuda && toolkit_shortfall.is_some();
+        let registry = match (&supply.wheels, &supply.conda) {
+            (_, Ok(_)) if follows_toolkit => Registry::Conda,
+            (Ok(_), _) => Registry::Pip,
+            (Err(shortfall), Ok(_)) => {
+                choice.notes.push(format!("{library} comes from conda-forge: PyPI {shortfall}"));
+                Registry::Conda
+            }
+            (Err(pypi), Err(conda)) => {
+                let reason =
+                    format!("{library} cannot be installed: PyPI {pypi}, and conda-forge {conda}");
+                choice.unavailable.insert(library, reason);
+                continue;
+            }
+        };
+        let specs = specs(registry, supply, &wishes[&library], &toolkit)?;
+        choice.libraries.insert(library, Source { registry, specs });
+    }
+    choice.notes.extend(toolkit_shortfall);
+    Ok(choice)
+}
+
+/// Adds what the libraries need. Whoever gets the toolkit also gets its compiler.
+fn with_needs(wishes: &Wishes) -> Wishes {
+    let (mut all, mut pending) = (wishes.clone(), Vec::from_iter(wishes.keys().copied()));
+    while let Some(library) = pending.pop() {
+        let compiler = (library == Library::CUDA).then_some(Library::NVCC);
+        let is_static = all[&library].is_static;
+        for need in supply(library, USUAL_CUDA_MAJOR, false).needs.into_iter().chain(compiler) {
+            if !all.get(&need).is_some_and(|wish| wish.is_static || !is_static) {
+                all.entry(need).or_default().is_static |= is_static;
+                pending.push(need);
+            }
+        }
+    }
+    all
+}
+
+fn specs(
+    registry: Registry,
+    supply: &Supply,
+    wish: &Wish,
+    toolkit: &Toolkit,
+) -> Result<Vec<Spec>, String> {
+    let own_range = wish.bounds().map(version_range).transpose().map_err(|e| e.to_string())?;
+    let range = match (supply.wheel_kind, registry) {
+        (WheelKind::Toolkit, Registry::Pip) => toolkit.range.clone(),
+        (WheelKind::Toolkit, Registry::Conda) => String::new(),
+        _ => own_range.unwrap_or_default(),
+    };
+    let is_pip = registry == Registry::Pip;
+    let is_alone = is_pip && supply.wheel_kind == WheelKind::Python;
+    let names = if is_pip { &supply.wheels } else { &supply.conda };
+    let own = names.iter().flatten().map(|name| Spec { is_alone, ..Spec::new(name, &range) });
+    let release = (!is_pip && supply.is_cuda).then(|| Spec::new(TOOLKIT_CONDA, &toolkit.range));
+    Ok(own.chain(release).collect())
+}
+
+#[cfg(test)]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod tests {
+    use super::*;
+    use crate::environment::wish;
+
+    /// The specs for pip and for conda, and then the notes.
+    fn chosen(table: &str) -> [String; 3] {
+        let wishes = wish::from_table(toml::from_str(table).unwrap()).unwrap();
+        let choice = choose(&wishes, None, Driver::default).unwrap();
+        let specs =
+            |registry| Vec::from_iter(choice.specs(registry).iter().map(Spec::to_string)).join(" ");
+        let notes = choice.notes.iter().chain(choice.unavailable.values());
+        [specs(Registry::Pip), specs(Registry::Conda), notes.cloned().collect()]
+    }
+
+    #[test]
+    fn wheels_are_taken_where_they_suffice() {
+        for (table, pip, conda, note) in [
+            ("mkl = '2026'", "mkl-devel>=2026,<2027", "", ""),
+            ("mkl = { static = true }", "mkl-devel mkl-static", "", ""),
+            ("blas = '*'", "scipy-openblas32", "", ""),
+            ("onednn = '3.13'", "", "onednn>=3.13,<3.14", "numbers its releases differently"),
+            ("cudnn = '*'", "cuda-toolkit[cublas]>=13.0,<13.1", "", "no driver answers"),
+            ("cusparselt = '*'", "nvvm,cccl]>=13.0,<13.1 nvidia-cusparselt-cu13", "", "no driver"),
+            ("nvcc = '12.9'\ncusparselt = '*'", "-cu12", "cuda-version>=12.9,<12.10", "of nvcc"),
+            ("cuda = 12\nnccl = '2.29'", "", "nccl>=2.29,<2.30", "only from CUDA 13"),
+            ("cusolver = { static = true }", "", "libcublas-static", "no static archives"),
+            (
+                "cuda = '11.8'",
+                "cuda-toolkit[cudart,nvcc,cccl]>=11.8",
+                "",
+                "nvcc cannot be installed",
+            ),
+        ] {
+            for (got, wanted) in chosen(table).iter().zip([pip, conda, note]) {
+                assert!(
+                    got.contains(wanted) && got.is_empty() == wanted.is_empty(),
+                    "{table}: {got}"
+                );
+            }
+        }
+    }
+}

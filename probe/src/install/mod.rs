@@ -1,0 +1,258 @@
+//! `rigup install`, `rigup update` and `rigup remove`: a project's own libraries.
+//!
+//! The project's files are written only after every package is installed, so a failure changes nothing.
+
+mod lock;
+mod manifest;
+mod project;
+mod resolve;
+mod tools;
+
+use std::process::Command;
+
+use anstyle::Style;
+use clap::Args;
+use rigup::Library;
+use rigup::internal::{LOCK_FILE, MANIFEST_FILE, PROJECT_VARIABLE, ProjectInstalls};
+
+use crate::driver::Driver;
+use crate::environment::store::{self, Prefix, Store};
+use crate::environment::wish::{self, Wish};
+use crate::environment::{Package, Registry, toolkit_warnings};
+use crate::error::Error;
+use crate::log::{Progress, Terminal};
+use crate::output::{HEADING, WARNING, columns, print, size};
+use lock::{Lock, Locked};
+use manifest::Manifest;
+use project::Project;
+pub(crate) use project::is_used;
+use resolve::Update;
+
+#[derive(Args)]
+pub(crate) struct Options {
+    /// Libraries to add, such as `mkl` or `cuda@12.9`. With none, what is locked is installed
+    #[arg(value_name = "LIB[@VERSION]", value_parser = named)]
+    libraries: Vec<(Library, Option<String>)>,
+    /// Also install the static archives of these libraries
+    #[arg(long = "static", requires = "libraries")]
+    is_static: bool,
+    /// Fail if rigup.lock would have to change
+    #[arg(long, conflicts_with = "libraries")]
+    locked: bool,
+    /// Print the packages, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct UpdateOptions {
+    /// The libraries to update. With none, all are
+    #[arg(value_name = "LIB", value_parser = wish::library)]
+    libraries: Vec<Library>,
+    /// Print the packages, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct RemoveOptions {
+    /// The libraries to take out of rigup.toml
+    #[arg(value_name = "LIB", required = true, value_parser = wish::library)]
+    libraries: Vec<Library>,
+}
+
+fn named(text: &str) -> Result<(Library, Option<String>), String> {
+    let (name, version) = text.split_once('@').map_or((text, None), |(name, v)| (name, Some(v)));
+    if name.contains(['=', '<', '>']) {
+        return Err("put `@` before a version, as in `cuda@12.9`".to_owned());
+    }
+    let library = wish::library(name)?;
+    Wish { version: version.unwrap_or(wish::ANY).to_owned(), is_static: false }.check(library)?;
+    Ok((library, version.map(|version| version.trim().to_owned())))
+}
+
+pub(crate) fn install(options: &Options) -> Result<(), Error> {
+    let mut change = Change::begin(options.dry_run)?;
+    for (library, version) in &options.libraries {
+        let wish = change.manifest.wishes.entry(*library).or_default();
+        wish.version = version.clone().unwrap_or_else(|| wish.version.clone());
+        wish.is_static |= options.is_static;
+    }
+    if options.locked && change.current().is_none() {
+        return Err(Error::Unmet(format!(
+            "{LOCK_FILE} is not up to date with {MANIFEST_FILE} for {}\n  help: run `rigup install` on that platform, and commit {LOCK_FILE}",
+            change.platform
+        )));
+    }
+    change.finish(&Vec::from_iter(options.libraries.iter().map(|named| named.0)), &Update::NONE)
+}
+
+pub(crate) fn update(options: &UpdateOptions) -> Result<(), Error> {
+    let change = Change::begin(options.dry_run)?;
+    let mut libraries = options.libraries.clone();
+    for library in &libraries {
+        let is_needed = change.current().is_some_and(|old| old.source.contains_key(library.name()));
+        if !is_needed {
+            change.check_listed(*library)?;
+        }
+    }
+    if libraries.iter().any(|&library| crate::environment::choice::is_in_toolkit(library)) {
+        libraries.push(Library::CUDA);
+    }
+    change.finish(&[], &if libraries.is_empty() { Update::All } else { Update::Only(libraries) })
+}
+
+pub(crate) fn remove(options: &RemoveOptions) -> Result<(), Error> {
+    let mut change = Change::begin(false)?;
+    options.libraries.iter().try_for_each(|&library| change.check_listed(library))?;
+    change.manifest.wishes.retain(|library, _| !options.libraries.contains(library));
+    change.finish(&[], &Update::NONE)
+}
+
+/// A project whose files have been read, and which no other command can change meanwhile.
+struct Change {
+    project: Project,
+    platform: &'static str,
+    manifest: Manifest,
+    lock: Lock,
+    /// A dry run has none.
+    guard: Option<std::fs::File>,
+}
+
+impl Change {
+    fn begin(is_dry_run: bool) -> Result<Self, Error> {
+        let (project, platform) = (Project::around_working_dir()?, rigup::internal::platform()?);
+        let guard = (!is_dry_run).then(|| project.lock(&Terminal)).transpose()?;
+        let (manifest, lock) = (Manifest::read(&project.root)?, Lock::read(&project.root)?);
+        Ok(Self { project, platform, manifest, lock, guard })
+    }
+
+    /// What is locked for this platform, if it was locked for the present wishes.
+    fn current(&self) -> Option<&Locked> {
+        let asked = Locked::asked_for(&self.manifest.wishes);
+        self.lock.platforms.get(self.platform).filter(|locked| locked.asked == asked)
+    }
+
+    fn check_listed(&self, library: Library) -> Result<(), Error> {
+        let listed = Vec::from_iter(self.manifest.wishes.keys().map(|library| library.name()));
+        let listed = if listed.is_empty() { "nothing".to_owned() } else { listed.join(", ") };
+        match self.manifest.wishes.contains_key(&library) {
+            true => Ok(()),
+            false => Err(Error::Usage(format!(
+                "{library} is not in {MANIFEST_FILE}, which lists {listed}"
+            ))),
+        }
+    }
+
+    /// `required` are the libraries that it is an error not to have packages for.
+    fn finish(self, required: &[Library], update: &Update) -> Result<(), Error> {
+        let wishes = &self.manifest.wishes;
+        if !self.manifest.exists() && wishes.is_empty() {
+            return Err(Error::Usage(format!(
+                "{} has no {MANIFEST_FILE}; name a library, as in `rigup install mkl`",
+                self.project.root.display()
+            )));
+        }
+        let cargo_config = self.project.cargo_config_edit()?;
+        let is_enough = |locked: &&Locked| {
+            update.is_none()
+                && required.iter().all(|named| locked.source.contains_key(named.name()))
+        };
+        let locked = match self.current().filter(is_enough) {
+            Some(locked) => locked.clone(),
+            None => {
+                resolve::resolve(wishes, required, update, (&self.lock, self.platform), &Terminal)?
+            }
+        };
+        warn(&locked);
+        if self.guard.is_none() {
+            return Ok(print(&package_table(&locked))?);
+        }
+
+        let store = Store::projects()?;
+        let (installs, prefixes) = install_packages(&locked, &store)?;
+        self.manifest.save()?;
+        self.lock.save(self.platform, &locked)?;
+        if let Some((file, text)) = cargo_config {
+            file.write(&text)?;
+            Terminal
+                .say(&format!("commit {MANIFEST_FILE}, {LOCK_FILE} and the new line in .cargo"));
+        }
+        self.project.record(&installs, &store)?;
+        let bytes = prefixes.iter().map(|prefix| store::size(&prefix.dir)).sum();
+        Terminal.say(&format!("the project has {} in {}", size(bytes), store.dir().display()));
+        show_libraries(&self.project, &locked)
+    }
+}
+
+fn warn(locked: &Locked) {
+    let of_toolkit = locked.toolkit().map(|toolkit| toolkit_warnings(toolkit, &Driver::detect()));
+    let left_out = locked.asked.keys().filter(|name| !locked.source.contains_key(*name));
+    let left_out = left_out
+        .map(|name| format!("{name} is left out, since it has no package for this machine"));
+    for warning in of_toolkit.into_iter().flatten().chain(left_out) {
+        anstream::eprintln!("{WARNING}warning{WARNING:#}: {warning}");
+    }
+}
+
+fn install_packages(
+    locked: &Locked,
+    store: &Store,
+) -> Result<(ProjectInstalls, Vec<Prefix>), Error> {
+    let libraries_from = |registry| {
+        let names = locked.source.iter().filter(move |(_, source)| **source == registry);
+        names.map(|(name, _)| name.clone()).collect()
+    };
+    let tools = Vec::from_iter(locked.tools.iter().filter(|tool| tools::is_lacking(tool)).cloned());
+    let (mut installs, mut prefixes) = (ProjectInstalls::default(), Vec::new());
+    for (registry, packages, libraries) in [
+        (Registry::Conda, &locked.conda, libraries_from(Registry::Conda)),
+        (Registry::Pip, &locked.pip, libraries_from(Registry::Pip)),
+        (Registry::Pip, &tools, Vec::new()),
+    ] {
+        if let Some(prefix) =
+            store.install_exact(registry, packages, &Terminal).map_err(Error::Unmet)?
+        {
+            installs.prefixes.push((prefix.dir.clone(), libraries));
+            prefixes.push(prefix);
+        }
+    }
+    Ok((installs, prefixes))
+}
+
+fn package_table(locked: &Locked) -> String {
+    let row = |registry: Registry, package: &Package| {
+        let download = package.size.map_or("-".to_owned(), size);
+        [
+            package.name.to_string(),
+            package.version.to_string(),
+            registry.name().to_owned(),
+            download,
+        ]
+    };
+    let wheels =
+        locked.pip.iter().chain(locked.tools.iter().filter(|tool| tools::is_lacking(tool)));
+    let rows = (wheels.map(|package| row(Registry::Pip, package)))
+        .chain(locked.conda.iter().map(|package| row(Registry::Conda, package)));
+    let heading = (HEADING, ["package", "version", "from", "download"].map(str::to_owned));
+    columns(&Vec::from_iter([heading].into_iter().chain(rows.map(|row| (Style::new(), row)))))
+}
+
+/// Runs `rigup LIB...` as a build of the project would see it, which also checks the install.
+fn show_libraries(project: &Project, locked: &Locked) -> Result<(), Error> {
+    let names = locked.source.keys().filter(|name| name.parse::<Library>().is_ok());
+    if names.clone().next().is_none() {
+        return Ok(());
+    }
+    let shown = std::env::current_exe().and_then(|rigup| {
+        Command::new(rigup).args(names).env(PROJECT_VARIABLE, &project.root).status()
+    });
+    match shown {
+        Ok(status) if status.success() => Ok(()),
+        Ok(_) => Err(Error::Unmet(
+            "the packages are installed, but a build cannot use them all, for the reason above"
+                .to_owned(),
+        )),
+        Err(error) => Err(Error::Unmet(format!("cannot run rigup to check the install: {error}"))),
+    }
+}

@@ -1,0 +1,97 @@
+//! A project's folder, and the files that tie its builds to what is installed.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use rigup::internal::{MANIFEST_FILE, PROJECT_VARIABLE, ProjectInstalls, RECORD_FILE, run_tool};
+use toml_edit::{InlineTable, Item};
+
+use crate::environment::store::Store;
+use crate::error::Error;
+use crate::log::Progress;
+use crate::toml_file::{TomlFile, replace};
+
+/// The folder of the store that has a file for each project, with that project's path.
+const PROJECTS_DIR: &str = "projects";
+
+pub(super) struct Project {
+    pub(super) root: PathBuf,
+}
+
+impl Project {
+    /// The nearest folder of the Cargo workspace that has a `rigup.toml`, or else the workspace's root.
+    pub(super) fn around_working_dir() -> Result<Self, Error> {
+        let here = std::env::current_dir()
+            .map_err(|error| Error::Usage(format!("cannot find the working folder: {error}")))?;
+        let mut locate = Command::new("cargo");
+        locate.args(["locate-project", "--workspace", "--message-format", "plain"]);
+        let manifest = run_tool(&mut locate, Duration::from_secs(60)).map(PathBuf::from);
+        let workspace = manifest.as_deref().ok().and_then(Path::parent);
+        let listed = (here.ancestors())
+            .take_while(|dir| workspace.is_none_or(|workspace| dir.starts_with(workspace)))
+            .find(|dir| dir.join(MANIFEST_FILE).exists());
+        match listed.or(workspace) {
+            Some(root) => Ok(Self { root: root.to_owned() }),
+            None => Err(Error::Usage(format!(
+                "there is no project here: {}\n  help: run this in a Cargo project, or in a folder with a {MANIFEST_FILE}, which may be empty",
+                manifest.err().unwrap_or_default()
+            ))),
+        }
+    }
+
+    /// Keeps other commands from changing the project while the result exists.
+    pub(super) fn lock(&self, progress: &dyn Progress) -> Result<File, Error> {
+        let record = self.root.join(RECORD_FILE);
+        replace(&record.with_file_name(".gitignore"), "*\n")?;
+        let path = record.with_file_name("lock");
+        let lock = || {
+            let file = File::create(&path)?;
+            progress.lock(&file, "another rigup in this project").map(|()| file)
+        };
+        lock().map_err(|error| Error::Unmet(format!("cannot lock {}: {error}", path.display())))
+    }
+
+    /// Cargo's configuration file and its new text, unless it already gives builds the project's folder.
+    pub(super) fn cargo_config_edit(&self) -> Result<Option<(TomlFile, String)>, Error> {
+        // Where both names exist, Cargo reads the one without the extension.
+        let old_name = Some(self.root.join(".cargo/config")).filter(|path| path.exists());
+        let path = old_name.unwrap_or_else(|| self.root.join(".cargo/config.toml"));
+        let file = TomlFile::read(&path)?;
+        let mut document = file.document()?;
+        let variables = super::manifest::table(&mut document, "env")
+            .ok_or_else(|| Error::Usage(format!("`env` must be a table in {}", path.display())))?;
+        if variables.contains_key(PROJECT_VARIABLE) {
+            return Ok(None);
+        }
+        let mut value = InlineTable::new();
+        value.insert("value", ".".into());
+        value.insert("relative", true.into());
+        variables.insert(PROJECT_VARIABLE, Item::Value(value.into()));
+        Ok(Some((file, document.to_string())))
+    }
+
+    /// Makes builds use `installs`, and keeps those from being pruned.
+    pub(super) fn record(&self, installs: &ProjectInstalls, store: &Store) -> Result<(), Error> {
+        let root = self.root.to_str().ok_or_else(|| {
+            Error::Usage(format!("{} is not a UTF-8 path; rename it", self.root.display()))
+        })?;
+        let name = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(root.as_bytes()));
+        replace(&store.dir().join(PROJECTS_DIR).join(name), root)?;
+        replace(&self.root.join(RECORD_FILE), &installs.record(&self.root))
+    }
+}
+
+/// Whether a project still uses the environment `prefix` of `store`.
+pub(crate) fn is_used(store: &Store, prefix: &Path) -> bool {
+    let entries = fs::read_dir(store.dir().join(PROJECTS_DIR)).into_iter().flatten().flatten();
+    let mut roots = entries.filter_map(|entry| fs::read_to_string(entry.path()).ok());
+    roots.any(|root| match fs::read_to_string(Path::new(&root).join(RECORD_FILE)) {
+        // The cache can be reached by several paths, so only the names are compared.
+        Ok(record) => (ProjectInstalls::parse(&record).prefixes.iter())
+            .any(|(used, _)| used.file_name() == prefix.file_name()),
+        // Another user's project may be unreadable, and may need anything.
+        Err(error) => error.kind() == std::io::ErrorKind::PermissionDenied,
+    })
+}

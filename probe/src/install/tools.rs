@@ -1,0 +1,26 @@
+//! The tools that rigup itself needs, which a project gets if its machine lacks them.
+
+use crate::environment::{Package, Spec};
+
+struct Tool {
+    wheel: &'static str,
+    is_here: fn() -> bool,
+}
+
+/// libclang generates bindings, and patchelf edits the files of a bundle.
+const TOOLS: &[Tool] = &[
+    Tool { wheel: "libclang", is_here: rigup::internal::has_system_libclang },
+    #[cfg(target_os = "linux")]
+    Tool {
+        wheel: "patchelf",
+        is_here: || which::which_in("patchelf", Some("/usr/local/bin:/usr/bin"), "/").is_ok(),
+    },
+];
+
+pub(super) fn specs() -> impl Iterator<Item = Spec> {
+    TOOLS.iter().map(|tool| Spec::new(tool.wheel, ""))
+}
+
+pub(super) fn is_lacking(package: &Package) -> bool {
+    !TOOLS.iter().any(|tool| package.name.0 == tool.wheel && (tool.is_here)())
+}

@@ -1,0 +1,110 @@
+//! Reads and writes the TOML files that users keep in their projects.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use toml_edit::DocumentMut;
+
+use crate::error::Error;
+
+const BOM: &str = "\u{feff}";
+
+/// An offset in a file, in bytes, and what is wrong there.
+pub(crate) type ParseError = (usize, String);
+
+pub(crate) struct TomlFile {
+    path: PathBuf,
+    /// `None` if there is no such file yet.
+    text: Option<String>,
+}
+
+impl TomlFile {
+    pub(crate) fn read(path: &Path) -> Result<Self, Error> {
+        let name = path.display();
+        let text = match fs::metadata(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Ok(metadata) if !metadata.is_file() => Err(io::Error::other("it is not a file")),
+            _ => fs::read_to_string(path).map(Some),
+        };
+        let text = text.map_err(|error| match error.kind() {
+            io::ErrorKind::InvalidData => format!("{name} is not UTF-8 text; save it as UTF-8"),
+            _ => format!("cannot read {name}: {error}"),
+        });
+        Ok(Self { path: path.to_owned(), text: text.map_err(Error::Usage)? })
+    }
+
+    pub(crate) fn exists(&self) -> bool {
+        self.text.is_some()
+    }
+
+    fn text(&self) -> &str {
+        self.text.as_deref().unwrap_or_default().trim_start_matches(BOM)
+    }
+
+    /// Gives the text to `parse`, and puts the file's name and the line into its error.
+    pub(crate) fn parse<T>(
+        &self,
+        parse: impl FnOnce(&str) -> Result<T, ParseError>,
+    ) -> Result<T, Error> {
+        parse(self.text()).map_err(|(at, message)| {
+            let line = self.text().bytes().take(at).filter(|&byte| byte == b'\n').count() + 1;
+            Error::Usage(format!("{}, line {line}: {message}", self.path.display()))
+        })
+    }
+
+    /// The file in a form that keeps its comments and layout when it is edited.
+    pub(crate) fn document(&self) -> Result<DocumentMut, Error> {
+        self.parse(|text| {
+            text.parse().map_err(|error: toml_edit::TomlError| {
+                (error.span().map_or(0, |span| span.start), error.message().to_owned())
+            })
+        })
+    }
+
+    /// Replaces the text, and keeps the file's byte order mark and its kind of line end.
+    pub(crate) fn write(&self, text: &str) -> Result<(), Error> {
+        let old = self.text.as_deref().unwrap_or_default();
+        let text = match old.contains("\r\n") {
+            true => text.replace("\r\n", "\n").replace('\n', "\r\n"),
+            false => text.to_owned(),
+        };
+        replace(&self.path, &format!("{}{text}", if old.starts_with(BOM) { BOM } else { "" }))
+    }
+}
+
+/// Reads a file whose `format` key is at most `newest`. That is checked first, because a newer file
+/// would otherwise be reported as having unknown keys.
+pub(crate) fn from_str<T: DeserializeOwned>(text: &str, newest: u32) -> Result<T, ParseError> {
+    let table = text.parse::<toml::Table>().ok();
+    match table.and_then(|table| table.get("format")?.as_integer()) {
+        Some(format) if format > newest.into() => Err((
+            0,
+            format!("it has format {format}, and this rigup reads up to {newest}; update rigup"),
+        )),
+        Some(format @ ..1) => {
+            Err((0, format!("there is no format {format}; write `format = {newest}`")))
+        }
+        _ => toml::from_str(text).map_err(|error| {
+            (error.span().map_or(0, |span| span.start), error.message().to_owned())
+        }),
+    }
+}
+
+/// Gives `path` this text at one stroke. A file that has the text already keeps its date, so that
+/// Cargo rebuilds nothing.
+pub(crate) fn replace(path: &Path, text: &str) -> Result<(), Error> {
+    if fs::read_to_string(path).is_ok_and(|old| old == text) {
+        return Ok(());
+    }
+    let write = || {
+        // A link to a file that is kept elsewhere stays a link.
+        let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        fs::create_dir_all(path.parent().unwrap_or(&path))?;
+        let mut file = atomic_write_file::AtomicWriteFile::open(path)?;
+        file.write_all(text.as_bytes())?;
+        file.commit()
+    };
+    write().map_err(|error| Error::Unmet(format!("cannot write {}: {error}", path.display())))
+}
