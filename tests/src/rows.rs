@@ -121,6 +121,10 @@ pub const GROUPS: &[Group] = &[
     Group { filters: &["run_crates::slow_llama"], rows: &[&["crates-pip-cuda"]] },
     Group { filters: &["run_crates::slow_mkl_"], rows: &[&["crates-pip-mkl"]] },
     Group { filters: &["run_crates::slow_openblas_"], rows: &[&["crates-conda-openblas"]] },
+    // `rigup install`, and the packages that rigup advises.
+    Group { filters: &["install_real::"], rows: &[&["install"]] },
+    Group { filters: &["advice::slow_wheels", "advice::slow_conda"], rows: &[&["advice"]] },
+    Group { filters: &["advice::slow_debian"], rows: &[&["debian-advice"]] },
     // Each of these has a row of its own.
     Group { filters: &["kernels::slow_candle"], rows: &[&["candle"]] },
     Group { filters: &["slow_many_random_edits"], rows: &[&["random-edits"]] },

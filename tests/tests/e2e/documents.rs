@@ -56,11 +56,10 @@ fn generic_examples_are_the_tested_ones() {
 }
 
 fn generic_stored_formats_still_open() {
-    run(probe()
-        .args(["matrix", "--list", "--file"])
-        .arg(workspace().join("tests/fixtures/formats/matrix-1.toml")))
-    .ok()
-    .says(&["table\nlist\n"]);
+    for (format, rows) in [(1, "table\nlist\n"), (2, "crossed+shared\ncrossed+static\nplain\n")] {
+        let file = workspace().join(format!("tests/fixtures/formats/matrix-{format}.toml"));
+        run(probe().args(["matrix", "--list", "--file"]).arg(file)).ok().says(&[rows]);
+    }
 
     let root = scratch("stored");
     write(root.join("include/mkl.h"), "header");

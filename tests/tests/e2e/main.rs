@@ -1,5 +1,6 @@
 //! End-to-end tests: separate crates and the probe, on the libraries that are active.
 
+mod advice;
 mod bundle;
 mod compat;
 mod cross;
@@ -8,6 +9,8 @@ mod documents;
 mod extensions;
 mod hostile;
 mod inspect;
+mod install;
+mod install_real;
 mod kernels;
 mod kernels_cache;
 mod kernels_crate;
@@ -111,6 +114,9 @@ fn main() {
         cross::add_to,
         hostile::add_to,
         matrix::add_to,
+        install::add_to,
+        install_real::add_to,
+        advice::add_to,
         documents::add_to,
         compat::add_to,
     ] {

@@ -1,22 +1,24 @@
 //! `rigup matrix`, with a stand-in for the installer. `ci/test` is its test on real packages.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
-use rigup_tests::{probe, run, scratch, script, write};
+use rigup_tests::{Project, probe, run, scratch, script, write};
 
 use crate::probe::made_up_hip;
 use crate::{Tests, add};
 
 pub(crate) fn add_to(tests: &mut Tests) {
     add!(tests, true => generic_every_kind_of_failure_fails_the_run, generic_rows_are_cut_off, generic_a_failed_activation_fails_the_row, generic_installs_once_and_only_whole, generic_reads_files_as_people_save_them);
+    add!(tests, true => generic_a_row_names_libraries_and_is_crossed, generic_each_row_has_a_target_folder, generic_a_time_limit_ends_a_row, generic_a_signal_ends_the_row_and_prints_the_table, generic_two_runs_have_two_logs);
 }
 
 fn with_file(text: &str) -> PathBuf {
     let dir = scratch("matrix");
     write(dir.join("rigup-matrix.toml"), text);
     // `uv venv … DIR`, then `uv pip install … PACKAGE`
-    let uv = "for last; do :; done; echo \"$1\" >> calls
+    let uv = "for last; do :; done; echo \"$*\" >> calls
         case $1$last in venv*) mkdir -p \"$last/bin\";; pipabsent) exit 1;; pipcut) [ -e once ] || { touch once; kill -9 $PPID; };; esac";
     script(&dir.join("tools/uv"), uv);
     dir
@@ -30,6 +32,7 @@ fn matrix(dir: &Path, args: &[&str]) -> Command {
         .args(args)
         .current_dir(dir)
         .env("PATH", path)
+        .env_remove("CARGO_TARGET_DIR")
         .env("RIGUP_CACHE_DIR", dir.join("cache"));
     probe
 }
@@ -103,4 +106,91 @@ fn generic_reads_files_as_people_save_them() {
     run(&mut matrix(&dir, &["--init"])).exits(2);
     run(&mut matrix(&dir, &["--init", "--file", "new.toml"])).ok();
     run(&mut matrix(&dir, &["--list", "--file", "new.toml"])).ok().says(&["nothing"]);
+}
+
+fn generic_a_row_names_libraries_and_is_crossed() {
+    let dir = with_file(
+        "format = 2\n[[row]]\nname = 'a'\nlibraries = { mkl = '2026' }\ncross = { RIGUP_LINK = ['shared', 'static'] }\n",
+    );
+    let ran = run(&mut matrix(&dir, &["--row", "a", "--", "printenv", "RIGUP_LINK"])).ok();
+    ran.says(&["a+shared", "a+static", "\nstatic\n"]);
+    let calls = std::fs::read_to_string(dir.join("calls")).unwrap();
+    let count = |package: &str| calls.matches(&format!("{package}>=2026,<2027")).count();
+    assert_eq!((count("mkl-devel"), count("mkl-static")), (2, 1), "{calls}");
+}
+
+fn generic_each_row_has_a_target_folder() {
+    let script_sees = |format: u32| {
+        let dir = with_file(&format!("format = {format}\n[[row]]\nname = 'a'\n"));
+        let mut command = matrix(&dir, &["--", "sh", "-c", "echo in $CARGO_TARGET_DIR."]);
+        let ran = run(command.env("CARGO_TARGET_DIR", dir.join("other"))).ok();
+        assert!(dir.join("other/rigup-matrix/a.log").exists());
+        ran
+    };
+    script_sees(1).says(&["/other.\n"]);
+    script_sees(2).says(&["/other/rigup-matrix/targets/a.\n"]);
+
+    let project = Project::new("matrix-crate", "");
+    project.write("src/main.rs", "fn main() { println!(env!(\"WORD\")); }");
+    let rows = "format = 2\n[[row]]\nname = 'a'\ncross = { WORD = ['x', 'y'] }\n";
+    project.write("rigup-matrix.toml", rows);
+    let mut command = matrix(&project.dir, &["--", "cargo", "run"]);
+    run(&mut command).ok().says(&["Compiling"]);
+    run(&mut command).ok().says(&["\nx\n", "\ny\n"]).omits(&["Compiling"]);
+}
+
+/// A command whose own child writes its number to the file `started`, and then sleeps.
+const SLEEPER: [&str; 4] = [
+    "--",
+    "sh",
+    "-c",
+    "echo last words; sh -c 'echo $$ > pid; mv pid started; exec sleep 600'; true",
+];
+
+fn has_ended(dir: &Path) -> bool {
+    let pid = std::fs::read_to_string(dir.join("started")).unwrap();
+    let status = std::fs::read_to_string(format!("/proc/{}/status", pid.trim()));
+    status.map_or(true, |status| status.contains("zombie"))
+}
+
+fn start_sleeper(dir: &Path) -> Child {
+    let mut command = matrix(dir, &SLEEPER);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    while !dir.join("started").exists() {
+        assert_eq!(child.try_wait().unwrap(), None);
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    child
+}
+
+/// Sends `signal` to rigup alone, and returns its table.
+fn end(child: Child, signal: &str) -> String {
+    run(Command::new("kill").args([signal, &child.id().to_string()])).ok();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), None);
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn generic_a_time_limit_ends_a_row() {
+    let dir = with_file("format = 2\n[[row]]\nname = 'a'\ntimeout = '2s'\n");
+    run(matrix(&dir, &["--quiet"]).args(SLEEPER)).exits(1).says(&["timed out", "| last words"]);
+    assert!(has_ended(&dir));
+}
+
+fn generic_a_signal_ends_the_row_and_prints_the_table() {
+    for signal in ["-TERM", "-INT"] {
+        let dir = with_file("[[row]]\nname = 'first'\n[[row]]\nname = 'second'\n");
+        let table = end(start_sleeper(&dir), signal);
+        assert!(table.contains("first  interrupted") && !table.contains("second"), "{table}");
+        assert!(has_ended(&dir));
+    }
+}
+
+fn generic_two_runs_have_two_logs() {
+    let dir = with_file("[[row]]\nname = 'a'\n");
+    let first = start_sleeper(&dir);
+    run(&mut matrix(&dir, &["--", "echo", "second run"])).ok().says(&["a~2.log"]);
+    end(first, "-TERM");
+    let log = std::fs::read_to_string(dir.join("target/rigup-matrix/a.log")).unwrap();
+    assert!(log.contains("\nlast words\n") && !log.contains("second run"), "{log}");
 }

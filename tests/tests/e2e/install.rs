@@ -1,0 +1,268 @@
+//! `rigup install` with the real uv, on made-up wheels in a folder. `install_real` has real packages.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use rigup_tests::{Project, has_program, probe, run, scratch, script, workspace, write};
+
+use crate::discovery::requiring;
+use crate::{Tests, add};
+
+pub(crate) fn add_to(tests: &mut Tests) {
+    add!(tests, has_program("uv") && has_program("python3") =>
+        generic_a_build_uses_the_install_and_a_clone_is_told_to_install,
+        generic_versions_move_only_when_asked,
+        generic_edits_keep_what_the_user_wrote,
+        generic_bad_input_changes_nothing,
+        generic_a_changed_wheel_is_refused,
+        generic_installs_are_shared_whole_and_pruned
+    );
+    add!(tests, true => generic_stored_files_still_open, generic_a_missing_client_is_named);
+}
+
+/// A folder of wheels in place of PyPI, and a cache.
+struct Machine {
+    dir: PathBuf,
+}
+
+impl Machine {
+    fn new() -> Self {
+        let machine = Self { dir: scratch("install") };
+        machine.publish("libclang", "18.1.1", "clang/note", "");
+        machine.publish("patchelf", "0.17.2", "patchelf/note", "");
+        machine.publish_cutlass(3, "");
+        machine
+    }
+
+    fn publish_cutlass(&self, major: u32, comment: &str) {
+        let parts = format!("#define CUTLASS_MAJOR {major}\n#define CUTLASS_MINOR 0\n{comment}");
+        let header = |name: &str| format!("cutlass_library/source/include/cutlass/{name}");
+        write(self.dir.join("tree/nvidia_cutlass").join(header("cutlass.h")), "");
+        self.publish("nvidia_cutlass", &format!("{major}.0"), &header("version.h"), &parts);
+    }
+
+    fn publish(&self, name: &str, version: &str, file: &str, text: &str) {
+        let tree = self.dir.join("tree").join(name);
+        let info = tree.join(format!("{name}-{version}.dist-info"));
+        write(tree.join(file), text);
+        let metadata = format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n");
+        write(info.join("METADATA"), metadata);
+        write(info.join("WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n");
+        write(info.join("RECORD"), "");
+        let wheel = self.dir.join(format!("wheels/{name}-{version}-py3-none-any.whl"));
+        write(&wheel, "");
+        let mut zip = Command::new("sh");
+        zip.args(["-c", "python3 -m zipfile -c \"$0\" *"]).arg(wheel).current_dir(&tree);
+        run(&mut zip).ok();
+        fs::remove_dir_all(tree).unwrap();
+    }
+
+    /// A crate that requires CUTLASS, and prints its version.
+    fn project(&self, name: &str) -> Project {
+        let project = Project { cache: self.dir.join("cache"), ..requiring(name, &["CUTLASS"]) };
+        let version = "plan.get(Library::CUTLASS).unwrap().version().unwrap()";
+        let warn = format!(".run();\nprintln!(\"cargo::warning=cutlass {{}}\", {version});");
+        project.edit("build.rs", ".run();", &warn);
+        project
+    }
+
+    fn rigup(&self, project: &Project, words: &str) -> Command {
+        let mut rigup = probe();
+        rigup.args(words.split(' ')).current_dir(&project.dir).env_remove("RIGUP_PROJECT");
+        rigup.env("RIGUP_CACHE_DIR", &project.cache).env("UV_CACHE_DIR", self.dir.join("uv"));
+        let wheels = self.dir.join("wheels");
+        let settings = format!("no-index = true\nfind-links = ['{}']\n", wheels.display());
+        write(self.dir.join("uv.toml"), settings);
+        rigup.env("UV_CONFIG_FILE", self.dir.join("uv.toml"));
+        rigup
+    }
+}
+
+fn build(project: &Project) -> Command {
+    let mut cargo = project.cargo("build");
+    cargo.env_remove("RIGUP_PROJECT");
+    cargo
+}
+
+const COMMITTED: [&str; 3] = ["rigup.toml", "rigup.lock", ".cargo/config.toml"];
+
+pub(crate) fn copy_committed_files(from: &Project, to: &Project) {
+    for file in COMMITTED {
+        let text = from.read(file);
+        assert!(!text.contains(workspace().to_str().unwrap()) && !text.contains("://"), "{text}");
+        to.write(file, &text);
+    }
+}
+
+fn generic_a_build_uses_the_install_and_a_clone_is_told_to_install() {
+    let machine = Machine::new();
+    let project = machine.project("direct");
+    run(&mut build(&project)).exits(101).says(&["help: rigup install cutlass"]);
+    run(&mut machine.rigup(&project, "install cutlass")).ok().says(&["rigup.lock"]);
+    run(&mut build(&project)).ok().says(&["cutlass 3.0"]);
+    run(&mut machine.rigup(&project, "install")).ok();
+    run(&mut build(&project)).ok().omits(&["Compiling"]);
+    run(machine.rigup(&project, "cutlass").current_dir(project.dir.join("src"))).ok();
+
+    machine.publish_cutlass(4, "");
+    let clone = machine.project("clone");
+    copy_committed_files(&project, &clone);
+    run(&mut build(&clone)).exits(101).says(&["are not installed", "run `rigup install` in"]);
+    run(&mut machine.rigup(&clone, "install --locked")).ok();
+    run(&mut build(&clone)).ok().says(&["cutlass 3.0"]);
+
+    // A teammate's change arrives.
+    run(&mut machine.rigup(&project, "update")).ok();
+    copy_committed_files(&project, &clone);
+    run(&mut build(&clone)).exits(101).says(&["has changed since the last install"]);
+    run(&mut machine.rigup(&clone, "install")).ok();
+    run(&mut build(&clone)).ok().says(&["cutlass 4.0"]);
+}
+
+fn generic_versions_move_only_when_asked() {
+    let machine = Machine::new();
+    let project = machine.project("versions");
+    let gives = |words: &str, version: &str| {
+        run(&mut machine.rigup(&project, words)).ok();
+        let json = run(&mut machine.rigup(&project, "cutlass --json")).ok().json();
+        assert_eq!(json["libraries"]["cutlass"]["version"], version, "{words}");
+    };
+    gives("install cutlass", "3.0");
+    machine.publish_cutlass(4, "");
+    gives("install cutlass", "3.0");
+    gives("update --dry-run", "3.0");
+    gives("update cutlass", "4.0");
+    gives("install cutlass@3", "3.0");
+    gives("update", "3.0");
+
+    project.edit("rigup.toml", "\"3\"", "\"4\"");
+    run(&mut machine.rigup(&project, "install --locked")).exits(1).says(&["not up to date"]);
+    gives("install", "4.0");
+    run(&mut machine.rigup(&project, "remove cutlass")).ok();
+    run(&mut machine.rigup(&project, "cutlass")).exits(1).says(&["rigup install cutlass"]);
+    assert!(!project.read("rigup.lock").contains("cutlass"));
+}
+
+fn generic_edits_keep_what_the_user_wrote() {
+    let machine = Machine::new();
+    let project = machine.project("edits");
+    let manifest = "\u{feff}# Ours.\r\n[libraries]\r\ncutlass = \"4\" # why\r\n";
+    let config = "# Ours.\r\n[alias]\r\nb = 'build'   # short\r\n# The end.\r\n";
+    project.write("rigup.toml", manifest);
+    project.write(".cargo/config.toml", config);
+    run(&mut machine.rigup(&project, "install cutlass@3")).ok();
+    assert_eq!(project.read("rigup.toml"), manifest.replace('4', "3"));
+    let added = "\r\n[env]\r\nRIGUP_PROJECT = { value = \".\", relative = true }\r\n";
+    assert_eq!(project.read(".cargo/config.toml"), config.to_owned() + added);
+
+    // Git may change the line ends, and a comment needs no new install.
+    project.write("rigup.lock", &project.read("rigup.lock").replace('\n', "\r\n"));
+    project.edit("rigup.toml", "why", "because");
+    run(&mut machine.rigup(&project, "cutlass")).ok();
+    run(&mut machine.rigup(&project, "install --locked")).ok();
+}
+
+fn generic_bad_input_changes_nothing() {
+    let machine = Machine::new();
+    let project = machine.project("bad-input");
+    run(&mut machine.rigup(&project, "install")).exits(2).says(&["name a library"]);
+    run(&mut machine.rigup(&project, "install cutlass")).ok();
+    let files = || COMMITTED.map(|file| project.read(file));
+    let before = files();
+    for (words, code, phrase) in [
+        ("install cutlas", 2, "did you mean `cutlass`"),
+        ("install cutlass==3", 2, "put `@` before a version"),
+        ("install cutlass@new", 2, "not a version"),
+        ("install cutlass@9", 1, "nvidia-cutlass>=9,<10"),
+        ("install cublas@12", 2, "give the version to `cuda`"),
+        ("install cuda-driver", 2, "installed with the system"),
+        ("install hipblas", 1, "cannot be installed"),
+        ("remove mkl", 2, "which lists cutlass"),
+    ] {
+        run(&mut machine.rigup(&project, words)).exits(code).says(&[phrase]);
+        assert_eq!(files(), before, "{words}");
+    }
+    for (file, text, phrases) in [
+        ("rigup.toml", "format = 1\n\n[library]\n", ["line 3", "`library`"]),
+        ("rigup.toml", "[libraries]\nmkl = { statik = true }\n", ["line 2", "`statik`"]),
+        ("rigup.toml", "format = 2\nnew = 1\n", ["format 2", "update rigup"]),
+        ("rigup.lock", "format = 1\n<<<<<<< HEAD\n", ["line 2", "version control"]),
+        (".cargo/config.toml", "[env\n", ["config.toml", "line 1"]),
+    ] {
+        let old = project.read(file);
+        project.write(file, text);
+        run(&mut machine.rigup(&project, "install")).exits(2).says(&phrases);
+        assert_eq!(project.read(file), text);
+        project.write(file, &old);
+    }
+}
+
+fn generic_a_changed_wheel_is_refused() {
+    let machine = Machine::new();
+    let project = machine.project("changed-wheel");
+    run(&mut machine.rigup(&project, "install cutlass")).ok();
+    machine.publish_cutlass(3, "// changed");
+    for cache in ["cache", "uv"] {
+        fs::remove_dir_all(machine.dir.join(cache)).unwrap();
+    }
+    run(&mut machine.rigup(&project, "install")).exits(1).says(&["Hash mismatch"]);
+    run(&mut machine.rigup(&project, "cutlass")).exits(1).says(&["are not installed"]);
+}
+
+fn generic_installs_are_shared_whole_and_pruned() {
+    let machine = Machine::new();
+    let projects = ["first", "second"].map(|name| machine.project(name));
+    let count = || {
+        let json = run(&mut machine.rigup(&projects[1], "cache --json")).ok().json();
+        json["installs"]["count"].as_u64().unwrap()
+    };
+    let path = std::env::var("PATH").unwrap();
+    let killer = format!("PATH='{path}' uv \"$@\"; [ \"$2\" != install ] || kill -9 $PPID");
+    script(&machine.dir.join("tools/uv"), &killer);
+    let mut killed = machine.rigup(&projects[0], "install cutlass");
+    let ran = run(killed.env("PATH", format!("{}/tools:{path}", machine.dir.display())));
+    assert_eq!((ran.code, projects[0].dir.join("rigup.toml").exists()), (None, false));
+
+    let start = |project| {
+        let mut install = machine.rigup(project, "install cutlass");
+        install.stdout(Stdio::null()).stderr(Stdio::piped());
+        install
+    };
+    let commands = [&projects[0], &projects[0], &projects[1]].map(start);
+    let children = commands.map(|mut command| command.spawn().unwrap());
+    let outputs = children.map(|child| child.wait_with_output().unwrap());
+    let text = String::from_iter(outputs.iter().map(|out| String::from_utf8_lossy(&out.stderr)));
+    assert!(outputs.iter().all(|output| output.status.success()), "{text}");
+    assert_eq!(text.matches("installing from PyPI: nvidia-cutlass").count(), 1, "{text}");
+
+    let used = count();
+    fs::remove_dir_all(&projects[0].dir).unwrap();
+    run(&mut machine.rigup(&projects[1], "cache prune --all")).ok();
+    assert!(used > 0 && count() == used);
+    run(&mut machine.rigup(&projects[1], "remove cutlass")).ok();
+    run(&mut machine.rigup(&projects[1], "cache prune")).ok().says(&["Freed"]);
+    assert_eq!(count(), 0);
+}
+
+fn generic_stored_files_still_open() {
+    let (project, formats) =
+        (scratch("stored-project"), workspace().join("tests/fixtures/formats"));
+    fs::copy(formats.join("rigup-1.toml"), project.join("rigup.toml")).unwrap();
+    fs::copy(formats.join("rigup-1.lock"), project.join("rigup.lock")).unwrap();
+    let ran = run(probe().args(["install", "--locked", "--dry-run"]).current_dir(project));
+    let rows = Vec::from_iter(ran.ok().stdout.split_whitespace().map(str::to_owned)).join(" ");
+    assert!(
+        rows.contains("mkl-static 2026.2.0 PyPI") && rows.contains("blis 2.0 conda-forge 3.9 MiB")
+    );
+}
+
+fn generic_a_missing_client_is_named() {
+    let project = scratch("no-client");
+    write(project.join("rigup.toml"), "");
+    for (library, client) in [("cutlass", "install uv"), ("blis", "install micromamba")] {
+        let mut rigup = probe();
+        rigup.args(["install", library]).current_dir(&project).env_clear().env("PATH", &project);
+        run(&mut rigup).exits(1).says(&[client]);
+    }
+}

@@ -1,0 +1,132 @@
+//! `rigup install` on real packages, as a new user has it: with an empty cache and nothing active.
+
+use std::process::Command;
+
+use rigup_tests::{Project, has_program, probe, run, scratch, work_dir};
+
+use crate::discovery::{requiring, shared_library};
+use crate::install::copy_committed_files;
+use crate::sys_crates::features;
+use crate::{Tests, add};
+
+pub(crate) fn add_to(tests: &mut Tests) {
+    add!(tests, has_program("uv") && has_program("micromamba") =>
+        slow_cpu_libraries, slow_cublas_with_a_kernel, slow_cuda_12_with_a_kernel,
+        slow_cusparselt_with_bindings, slow_an_old_driver_decides, slow_pip_serves_without_uv,
+        slow_candle_builds
+    );
+}
+
+fn in_project(mut command: Command, project: &Project) -> Command {
+    command.current_dir(&project.dir).env_remove("RIGUP_PROJECT");
+    command.env("RIGUP_CACHE_DIR", &project.cache).env("CARGO_TARGET_DIR", &project.target);
+    command
+}
+
+fn rigup(project: &Project, words: &str) -> Command {
+    let mut rigup = in_project(probe(), project);
+    rigup.args(words.split(' '));
+    rigup
+}
+
+fn cargo_run(project: &Project) -> Command {
+    in_project(project.cargo("run"), project)
+}
+
+/// Installs `libraries` and runs the program. A clone with a cache of its own must then get the same.
+fn install_and_run(make: impl Fn(&str) -> Project, libraries: &str, phrases: &[&str]) {
+    let [project, clone] = ["new-user", "teammate"].map(make);
+    run(&mut cargo_run(&project)).exits(101).says(&["help: rigup install"]);
+    run(&mut rigup(&project, &format!("install {libraries}"))).ok();
+    run(&mut cargo_run(&project)).ok().says(phrases);
+    run(&mut cargo_run(&project)).ok().omits(&["Compiling"]);
+
+    copy_committed_files(&project, &clone);
+    run(&mut rigup(&clone, "install --locked")).ok().omits(&["asking"]);
+    run(&mut cargo_run(&clone)).ok().says(phrases);
+    let [first, second] = [project, clone].map(|project| {
+        let found = run(&mut rigup(&project, "--json")).ok().stdout;
+        std::fs::remove_dir_all(&project.cache).unwrap();
+        found.replace(project.cache.to_str().unwrap(), "")
+    });
+    assert_eq!(first, second);
+}
+
+fn slow_cpu_libraries() {
+    for (library, phrase) in [("mkl", "blas"), ("openblas", "blas"), ("onednn", "onednn")] {
+        let make = |name: &str| requiring(name, &[&library.to_uppercase()]);
+        install_and_run(make, library, &[&format!("{phrase} is right")]);
+    }
+}
+
+fn slow_cublas_with_a_kernel() {
+    let make = |name: &str| {
+        let project = Project::fixture("kernels", name);
+        let request = "{\nrigup::Request::new().require(rigup::Library::CUBLAS).run();";
+        project.edit("build.rs", "{", request);
+        let declaration = "fn cublasGetProperty(which: i32, value: &mut i32) -> i32;";
+        project.edit("src/main.rs", "\"C\" {", &format!("\"C\" {{\nsafe {declaration}"));
+        let call = "let mut major = 0;\ncublasGetProperty(0, &mut major);\ndbg!(major);";
+        project.edit("src/main.rs", "fn main() {", &format!("fn main() {{\n{call}"));
+        project
+    };
+    install_and_run(make, "cublas", &["major = 13", "values "]);
+}
+
+fn slow_cuda_12_with_a_kernel() {
+    install_and_run(|name| Project::fixture("kernels", name), "cuda@12.9", &["values "]);
+}
+
+/// The -sys crate is two levels down, and needs a libclang. The bundle needs a patchelf.
+fn slow_cusparselt_with_bindings() {
+    let project = Project::fixture("layered", "new-user");
+    run(&mut rigup(&project, "install cusparselt")).ok();
+    let features = features("link", &["cusparselt"]);
+    run(cargo_run(&project).arg(features)).ok().says(&["cusparselt is right"]);
+    let mut bundle = rigup(&project, "bundle --out dist");
+    run(bundle.arg(project.target.join("debug/layered")).env("PATH", "/usr/bin:/bin")).ok();
+    std::fs::remove_dir_all(&project.cache).unwrap();
+    let mut program = Command::new(project.dir.join("dist/layered"));
+    run(program.env_clear()).ok().says(&["cusparselt is right"]);
+}
+
+fn slow_an_old_driver_decides() {
+    let driver = scratch("old-driver");
+    let source = "int cuDriverGetVersion(int *version) { *version = 12040; return 0; }";
+    shared_library(&driver.join("libcuda.so.1"), source);
+    let project = Project::fixture("kernels", "new-user");
+    let with_driver = |words| run(rigup(&project, words).env("LD_LIBRARY_PATH", &driver));
+    with_driver("install cublas").ok().says(&["serves CUDA up to 12.4"]).omits(&["warning"]);
+    let found = with_driver("nvcc cublas --json").ok().json();
+    for library in ["cuda", "nvcc", "cublas"] {
+        let version = found["libraries"][library]["version"].as_str().unwrap();
+        assert!(version.starts_with("12.4"), "{library} {version}");
+    }
+    run(&mut cargo_run(&project)).ok().says(&["values "]);
+
+    project.write("rigup.toml", "[libraries]\ncuda = '13.0'\n");
+    run(&mut rigup(&project, "install")).ok();
+    with_driver("install").ok().says(&["will not run here", "rigup install cuda@12.4"]);
+}
+
+fn slow_pip_serves_without_uv() {
+    let project = requiring("new-user", &["OPENBLAS"]);
+    let path = std::env::var_os("PATH").unwrap();
+    let others = std::env::split_paths(&path).filter(|dir| !dir.join("uv").exists());
+    let mut install = rigup(&project, "install openblas");
+    run(install.env("PATH", std::env::join_paths(others).unwrap())).ok().says(&["Collecting"]);
+    run(&mut cargo_run(&project)).ok().says(&["blas is right"]);
+}
+
+fn slow_candle_builds() {
+    let project = Project::fixture("third-party/candle", "uses-candle");
+    // The cache is kept, since the kernels take ten minutes.
+    let project = Project { cache: work_dir().join("third-party-cache"), ..project };
+    project.write("rigup.toml", "[libraries]\ncublas = '*'\ncurand = '*'\nnvrtc = '*'\n");
+    run(&mut rigup(&project, "install")).ok();
+    let mut build = rigup(&project, "run -- cargo build --features cuda");
+    let cores = std::thread::available_parallelism().unwrap().to_string();
+    run(build.env("CUDAFORGE_THREADS", cores)).ok();
+    let loads = run(probe().arg("inspect").arg(project.target.join("debug/uses-candle")));
+    loads.says(&["load/libcublas.so.13", "load/libcurand.so.10"]);
+}
