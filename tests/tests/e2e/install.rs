@@ -171,7 +171,7 @@ fn generic_bad_input_changes_nothing() {
     let files = || COMMITTED.map(|file| project.read(file));
     let before = files();
     for (words, code, phrase) in [
-        ("install cutlas", 2, "did you mean `cutlass`"),
+        ("install cuttlass", 2, "did you mean `cutlass`"),
         ("install cutlass==3", 2, "put `@` before a version"),
         ("install cutlass@new", 2, "not a version"),
         ("install cutlass@9", 1, "nvidia-cutlass>=9,<10"),

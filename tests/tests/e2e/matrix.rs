@@ -110,7 +110,7 @@ fn generic_reads_files_as_people_save_them() {
 
 fn generic_a_row_names_libraries_and_is_crossed() {
     let dir = with_file(
-        "format = 2\n[[row]]\nname = 'a'\nlibraries = { mkl = '2026' }\ncross = { RIGUP_LINK = ['shared', 'static'] }\n",
+        "format = 2\n[[row]]\nname = 'a'\nlibraries = { mkl = '2026' }\nexpect = { mkl = false }\ncross = { RIGUP_LINK = ['shared', 'static'] }\n",
     );
     let ran = run(&mut matrix(&dir, &["--row", "a", "--", "printenv", "RIGUP_LINK"])).ok();
     ran.says(&["a+shared", "a+static", "\nstatic\n"]);
