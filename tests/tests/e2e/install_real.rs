@@ -126,7 +126,7 @@ fn slow_candle_builds() {
     run(&mut rigup(&project, "install")).ok();
     let mut build = rigup(&project, "run -- cargo build --features cuda");
     let cores = std::thread::available_parallelism().unwrap().to_string();
-    run(build.env("CUDAFORGE_THREADS", cores)).ok();
+    run(build.env("CUDAFORGE_THREADS", cores).env_remove("CUDAARCHS")).ok();
     let loads = run(probe().arg("inspect").arg(project.target.join("debug/uses-candle")));
     loads.says(&["load/libcublas.so.13", "load/libcurand.so.10"]);
 }
