@@ -30,7 +30,8 @@ fn run(file: &Path, args: &[&str]) -> Result<(), Error> {
     let patchelf = patchelf.map_err(|_| {
         Error::Unmet(format!(
             "patchelf is needed to make {name} look for its libraries in the bundle, and it is not on PATH\n  \
-             help: pip install patchelf, conda install -c conda-forge patchelf, or apt install patchelf"
+             help: `rigup install LIB` brings it along with a project's libraries\n  \
+             help: or pip install patchelf, conda install -c conda-forge patchelf, or apt install patchelf"
         ))
     })?;
     let outcome = run_tool(Command::new(patchelf).args(args).arg(file), TIME_LIMIT);

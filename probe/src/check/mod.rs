@@ -56,7 +56,7 @@ pub(crate) fn run(query: &Query) -> Result<(), Error> {
     }
     if !rigup::internal::has_libclang() {
         warnings.push(
-            "no libclang was found, which only the -sys crates need; pip install libclang"
+            "no libclang was found, which only the -sys crates need; `rigup install` in a project brings one, as does `pip install libclang`"
                 .to_owned(),
         );
     }
