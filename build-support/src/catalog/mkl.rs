@@ -83,12 +83,12 @@ pub(crate) const MKL: Record = Record {
     subfolders: &["mkl"],
     wheel_name: Some("mkl"),
     pkg_config: Some("mkl-dynamic-lp64-seq"),
-    packages: Packages::new(PACKAGE, PACKAGE, "libmkl-dev"),
+    packages: Packages::new(PACKAGE, PACKAGE, "libmkl-dev").apt_only_on("x86_64"),
     ..Record::new("mkl")
 };
 
-const PACKAGE: Package =
-    Package::new("mkl-devel", Platform::INTEL).archives(Archives::In("mkl-static"));
+const PACKAGE: Package = Package::new("mkl-devel", Platform::INTEL)
+    .archives(Archives::In("mkl-static", Platform::INTEL));
 
 /// `mkl_rt` obeys its variable. Without that, it uses GCC's runtime only if that is already loaded.
 fn threading_of_mkl_rt(host: &Host, loaded: &[&str]) -> Vec<&'static str> {

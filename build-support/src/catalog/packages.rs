@@ -59,6 +59,8 @@ pub(crate) struct Packages {
     pub(crate) conda: Package,
     /// Debian's package. An empty name means that there is none.
     pub(crate) apt: &'static str,
+    /// The one architecture that has Debian's package, unless all have it.
+    pub(crate) apt_arch: Option<&'static str>,
     /// Libraries that its packages depend on without saying which release.
     #[cfg_attr(not(feature = "probe"), expect(dead_code))]
     pub(crate) bring: &'static [Library],
@@ -80,7 +82,8 @@ pub(crate) struct Package {
 pub(crate) enum Archives {
     /// They are in the usual packages, or a static build needs none.
     Included,
-    In(&'static str),
+    /// They are in these packages, which exist only for these platforms.
+    In(&'static str, &'static [Platform]),
     Absent,
 }
 
@@ -142,16 +145,19 @@ impl Package {
     }
 
     fn select(&self, wanted: &Wanted) -> Result<Vec<String>, Shortfall> {
-        if !Platform::of(wanted.target).is_some_and(|own| self.platforms.contains(&own)) {
+        let is_among =
+            |all: &[_]| Platform::of(wanted.target).is_some_and(|own| all.contains(&own));
+        if !is_among(self.platforms) {
             return Err(Shortfall::NoPackage);
         }
         if wanted.cuda_major < self.oldest_cuda {
             return Err(Shortfall::CudaTooOld(self.oldest_cuda));
         }
         let archives = match self.archives {
-            Archives::In(names) if wanted.is_static => names,
-            Archives::Absent if wanted.is_static => return Err(Shortfall::NoArchives),
-            _ => "",
+            _ if !wanted.is_static => "",
+            Archives::Included => "",
+            Archives::In(names, platforms) if is_among(platforms) => names,
+            Archives::In(..) | Archives::Absent => return Err(Shortfall::NoArchives),
         };
         let names = self.names.split_whitespace().chain(archives.split_whitespace());
         Ok(names.map(|name| name.replace("{major}", &wanted.cuda_major.to_string())).collect())
@@ -162,11 +168,21 @@ impl Packages {
     pub(crate) const NONE: Self = Self::new(Package::NONE, Package::NONE, "");
 
     pub(crate) const fn new(pip: Package, conda: Package, apt: &'static str) -> Self {
-        Self { pip, wheel_kind: WheelKind::Plain, conda, apt, bring: &[] }
+        Self { pip, wheel_kind: WheelKind::Plain, conda, apt, apt_arch: None, bring: &[] }
     }
 
     pub(crate) const fn wheel_kind(self, wheel_kind: WheelKind) -> Self {
         Self { wheel_kind, ..self }
+    }
+
+    pub(crate) const fn apt_only_on(self, arch: &'static str) -> Self {
+        Self { apt_arch: Some(arch), ..self }
+    }
+
+    /// Debian's package for `target`.
+    pub(crate) fn apt(&self, target: &Target) -> Option<&'static str> {
+        let fits = target.os() == Os::Elf && self.apt_arch.is_none_or(|arch| arch == target.arch());
+        Some(self.apt).filter(|name| fits && !name.is_empty())
     }
 }
 

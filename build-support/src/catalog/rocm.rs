@@ -36,6 +36,5 @@ pub(crate) const HIPBLAS: Record = Record {
     contents: Contents::IN_PLACE,
     hints: &[("RIGUP_HIP_ROOT", &[""]), ("ROCM_PATH", &[""]), ("HIP_PATH", &[""])],
     standard_roots: ROCM_ROOTS,
-    packages: Packages { apt: "libhipblas-dev", ..Packages::NONE },
     ..Record::new("hipblas")
 };

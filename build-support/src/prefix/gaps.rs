@@ -36,7 +36,7 @@ pub(super) fn notes(context: &Context, tree: &Tree, searched: &Plan) -> Vec<Stri
         notes.extend(no_cuda_archives(&Vec::from_iter(parts.map(Library::name))));
     }
     for found in without_archive {
-        if let Archives::In(package) = found.library.record().packages.pip.archives {
+        if let Archives::In(package, _) = found.library.record().packages.pip.archives {
             notes.push(format!(
                 "{} has no static archives here, and a crate that wants them may fail or download its own; run `rigup install --static {0}`, or install {package} with pip or conda",
                 found.library

@@ -5,7 +5,6 @@ use crate::catalog::packages::{USUAL_CUDA_MAJOR, Wanted};
 use crate::catalog::{Library, Role, WheelKind};
 use crate::config::{Chooser, Config, LinkMode};
 use crate::discover::{Installer, Origin};
-use crate::host::target::Os;
 use crate::plan::Help;
 use crate::plan::rejection::Rejection;
 use crate::version::Version;
@@ -125,14 +124,10 @@ fn install_command(
             let names = record.conda_packages(wanted).ok()?.join(" ");
             Some(format!("conda install -c conda-forge {names}{cuda}"))
         }
-        Installer::Apt(arch) if !packages.apt.is_empty() && target.os() == Os::Elf => {
-            Some(format!(
-                "apt install {}{}",
-                packages.apt,
-                arch.map(|arch| format!(":{arch}")).unwrap_or_default()
-            ))
+        Installer::Apt(arch) => {
+            let arch = arch.map(|arch| format!(":{arch}")).unwrap_or_default();
+            Some(format!("apt install {}{arch}", packages.apt(target)?))
         }
-        _ => None,
     };
     // A distribution's CUDA packages would not match a toolkit that is already installed.
     let preferred = Some(resolver.discovery.installer)

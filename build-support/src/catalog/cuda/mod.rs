@@ -49,12 +49,12 @@ const fn in_toolkit(pip: &'static str, conda: &'static str) -> Packages {
         .wheel_kind(WheelKind::Toolkit)
 }
 
-/// Only conda-forge has the static archives of the toolkit's larger libraries.
+/// Only conda-forge has the static archives of the toolkit's larger libraries, and only for Linux.
 const fn with_archives(pip: &'static str, conda: &'static str, archives: &'static str) -> Packages {
     let usual = in_toolkit(pip, conda);
     Packages {
         pip: usual.pip.archives(Archives::Absent),
-        conda: usual.conda.archives(Archives::In(archives)),
+        conda: usual.conda.archives(Archives::In(archives, Platform::LINUX)),
         ..usual
     }
 }
@@ -302,6 +302,7 @@ pub(crate) const CUTLASS: Record = Record {
         Package::new("cutlass", Platform::NVIDIA),
         "libcutlass-dev",
     )
+    .apt_only_on("x86_64")
     .wheel_kind(WheelKind::Python),
     ..Record::new("cutlass")
 };
