@@ -40,7 +40,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        set: [cuda, mkl, cpu, arm64, windows]
+        set: [cuda, mkl, cpu, advice, arm64, windows]
     env:
       SET: ${{ matrix.set }}
     steps:

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
+use libtest_mimic::Completion;
 use rigup::Library;
 use rigup_tests::{clean, has_program, probe, run, scratch, write};
 
@@ -23,7 +24,9 @@ pub(crate) fn add_to(tests: &mut Tests) {
     add!(tests, has_program("uv") => slow_wheels_resolve);
     for (target, platform) in TARGETS {
         let name = format!("advice::slow_conda_resolves_on_{platform}");
-        tests.add(&name, has_program("micromamba"), move || conda_resolves(target, platform));
+        tests.add_skippable(&name, has_program("micromamba"), move || {
+            conda_resolves(target, platform)
+        });
     }
     add!(tests, std::env::var_os(DEBIAN_LISTS).is_some() => slow_debian_has_its_packages);
 }
@@ -34,8 +37,7 @@ fn advice(target: &str, command: &str) -> BTreeSet<Vec<String>> {
     write(debian.join("etc/debian_version"), "12");
     let mut all = BTreeSet::new();
     for installer in [("NOTHING", &empty), ("CONDA_PREFIX", &empty), ("RIGUP_SYSROOT", &debian)] {
-        for (link, cuda) in [("shared", "13"), ("static", "13"), ("shared", "12"), ("static", "12")]
-        {
+        for (link, cuda) in [("shared", "13"), ("shared", "12"), ("static", "")] {
             let mut probe = probe();
             probe.args(["--json", "--target", target]).args(Library::all().map(Library::name));
             probe.env("RIGUP_SYSROOT", &empty).env(installer.0, installer.1);
@@ -72,7 +74,7 @@ fn slow_wheels_resolve() {
     assert!(failed.is_empty(), "{}", failed.join("\n"));
 }
 
-fn conda_resolves(target: &str, platform: &str) {
+fn conda_resolves(target: &str, platform: &str) -> Completion {
     let prefix = scratch("advice-conda").join("environment");
     let resolves = |packages: &Vec<String>| {
         let mut create = Command::new("micromamba");
@@ -80,9 +82,14 @@ fn conda_resolves(target: &str, platform: &str) {
         create.args(["--platform", platform, "--prefix"]).arg(&prefix).args(packages);
         run(create.env("CONDA_OVERRIDE_CUDA", "")).code == Some(0)
     };
+    // A mirror may hold little for the platforms that its users are not on.
+    if platform != TARGETS[0].1 && !resolves(&vec!["openblas".to_owned()]) {
+        return Completion::ignored_with("this mirror of conda-forge lacks the platform");
+    }
     let advised = advice(target, "conda install -c conda-forge ");
     let failed = Vec::from_iter(advised.iter().filter(|packages| !resolves(packages)));
     assert!(failed.is_empty(), "{} of {} do not resolve: {failed:?}", failed.len(), advised.len());
+    Completion::Completed
 }
 
 fn slow_debian_has_its_packages() {

@@ -27,7 +27,7 @@ mod sys_crates;
 
 use std::collections::BTreeSet;
 
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::{Arguments, Completion, Trial};
 use rigup::Library;
 use rigup::internal::has_libclang;
 use rigup_tests::rows::{GROUPS, rows_of};
@@ -42,17 +42,27 @@ struct Tests {
 impl Tests {
     /// `can_run` says whether the libraries and tools that the test needs are here.
     fn add(&mut self, name: &str, can_run: bool, test: impl FnOnce() + Send + 'static) {
+        self.add_skippable(name, can_run, || {
+            test();
+            Completion::Completed
+        });
+    }
+
+    /// For a test that learns only when it runs whether it can be done here.
+    fn add_skippable(
+        &mut self,
+        name: &str,
+        can_run: bool,
+        test: impl FnOnce() -> Completion + Send + 'static,
+    ) {
         let can_run = can_run && cfg!(target_os = "linux");
         let is_wanted = match &self.row {
             Some(row) => rows_of(name).contains(&row.as_str()),
             None => can_run && !name.contains("slow_"),
         };
-        let trial = Trial::test(name, move || {
-            if !can_run {
-                return Err("a library or tool that this test needs is not here".into());
-            }
-            test();
-            Ok(())
+        let trial = Trial::ignorable_test(name, move || match can_run {
+            true => Ok(test()),
+            false => Err("a library or tool that this test needs is not here".into()),
         });
         self.trials.push(trial.with_ignored_flag(!is_wanted));
     }
