@@ -75,7 +75,8 @@ impl Log {
         fs::create_dir_all(dir)?;
         let (mut path, mut number) = (dir.join(format!("{name}.log")), 1);
         loop {
-            let file = File::options().create(true).write(true).truncate(false).open(&path)?;
+            let file =
+                File::options().create(true).read(true).write(true).truncate(false).open(&path)?;
             if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
                 file.set_len(0)?;
                 let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
@@ -93,7 +94,7 @@ impl Log {
     /// The last `count` lines.
     pub(crate) fn tail(&self, count: usize) -> io::Result<String> {
         const MOST_BYTES: u64 = 8192;
-        let (mut file, mut bytes) = (File::open(&self.path)?, Vec::new());
+        let (mut file, mut bytes) = (&self.file, Vec::new());
         file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MOST_BYTES)))?;
         file.take(MOST_BYTES).read_to_end(&mut bytes)?;
         let text = String::from_utf8_lossy(&bytes);
@@ -111,7 +112,7 @@ impl Progress for Log {
 
     fn run(&self, command: &mut Command) -> io::Result<ExitStatus> {
         let (mut reader, writer) = io::pipe()?;
-        let spawned = process::spawn_group(command.stdout(writer.try_clone()?).stderr(writer));
+        let spawned = command.stdout(writer.try_clone()?).stderr(writer).spawn();
         // `command` holds the write ends of the pipe, and the reader would never see the end.
         command.stdout(Stdio::null()).stderr(Stdio::null());
         let child = spawned?;

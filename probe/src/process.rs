@@ -1,7 +1,9 @@
 //! Waits for a command, and ends it with all that it started on a signal or after a time limit.
+//!
+//! The command stays in this process's group, so that it keeps the terminal and gets its signals.
 
 use std::io;
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, ExitStatus};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
@@ -46,13 +48,6 @@ pub(crate) fn obey_signal() -> io::Result<()> {
     }
 }
 
-/// Starts `command` so that [`wait`] can reach the processes that it starts.
-pub(crate) fn spawn_group(command: &mut Command) -> io::Result<Child> {
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(command, 0);
-    command.spawn()
-}
-
 pub(crate) fn wait(mut child: Child, deadline: Option<Instant>) -> io::Result<ExitStatus> {
     loop {
         if let Some(status) = child.try_wait()? {
@@ -60,7 +55,7 @@ pub(crate) fn wait(mut child: Child, deadline: Option<Instant>) -> io::Result<Ex
         }
         if let Some(stop) = Stop::due(deadline) {
             #[cfg(unix)]
-            end_group(&mut child, stop);
+            end_tree(&mut child, stop);
             #[cfg(not(unix))]
             let _ = (stop, child.kill());
             child.wait()?;
@@ -72,20 +67,37 @@ pub(crate) fn wait(mut child: Child, deadline: Option<Instant>) -> io::Result<Ex
 
 /// Asks the processes to end, and kills those that are left after a few seconds.
 #[cfg(unix)]
-fn end_group(child: &mut Child, stop: Stop) {
-    use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+fn end_tree(child: &mut Child, stop: Stop) {
+    use rustix::process::{Pid, Signal, kill_process, test_kill_process};
     const GRACE: Duration = Duration::from_secs(5);
 
-    let (group, start) = (Pid::from_child(child), Instant::now());
+    let (mut left, start) = (with_descendants(vec![Pid::from_child(child)]), Instant::now());
     let signal = if matches!(stop, Stop::Signal(SIGINT)) { Signal::INT } else { Signal::TERM };
-    let mut is_alive = kill_process_group(group, signal).is_ok();
-    while is_alive && start.elapsed() < GRACE {
+    left.retain(|&pid| kill_process(pid, signal).is_ok());
+    while !left.is_empty() && start.elapsed() < GRACE {
         std::thread::sleep(POLL_INTERVAL);
-        // Until the child has been waited for, it counts as a member of the group.
+        // Until the child has been waited for, it still counts as a process.
         let _ = child.try_wait();
-        is_alive = test_kill_process_group(group).is_ok();
+        left.retain(|&pid| test_kill_process(pid).is_ok());
     }
-    if is_alive {
-        let _ = kill_process_group(group, Signal::KILL);
+    for pid in with_descendants(left) {
+        let _ = kill_process(pid, Signal::KILL);
     }
+}
+
+/// Only Linux lists its processes in `/proc`, so no others are added on another system.
+#[cfg(unix)]
+fn with_descendants(mut tree: Vec<rustix::process::Pid>) -> Vec<rustix::process::Pid> {
+    let pid = |text: &str| rustix::process::Pid::from_raw(text.trim().parse().ok()?);
+    let with_parent = |entry: std::fs::DirEntry| {
+        let own = pid(entry.file_name().to_str()?)?;
+        let status = std::fs::read_to_string(entry.path().join("status")).ok()?;
+        Some((own, pid(status.lines().find_map(|line| line.strip_prefix("PPid:"))?)?))
+    };
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let mut others = Vec::from_iter(entries.filter_map(with_parent));
+    while let Some(index) = others.iter().position(|(_, parent)| tree.contains(parent)) {
+        tree.push(others.swap_remove(index).0);
+    }
+    tree
 }

@@ -28,7 +28,7 @@ pub(crate) struct Options {
     /// Run only this row. Repeat it, or separate names with commas
     #[arg(long = "row", value_name = "NAME", value_delimiter = ',')]
     rows: Vec<String>,
-    /// Where each row's log goes [default: rigup-matrix in CARGO_TARGET_DIR, or else in `target`]
+    /// Where each row's log goes [default: rigup-matrix in Cargo's target folder]
     #[arg(long, value_name = "DIR")]
     logs: Option<PathBuf>,
     /// The time limit for each row, such as 30m, in place of the file's
@@ -95,7 +95,7 @@ fn select_rows(mut rows: Vec<Row>, names: &[String]) -> Result<Vec<Row>, Error> 
 }
 
 fn run_rows(options: &Options, rows: &[Row]) -> Result<(), Error> {
-    let (store, dir) = (Store::matrix()?, options.logs.clone().unwrap_or_else(default_logs));
+    let (store, dir) = (Store::matrix()?, options.logs.clone().unwrap_or_else(row::folder));
     process::catch_signals()?;
     let mut table = vec![(HEADING, ["row", "result", "time", "log", "details"].map(str::to_owned))];
     // The logs stay open, so that another run cannot take one before this run has shown it.
@@ -139,9 +139,4 @@ fn run_rows(options: &Options, rows: &[Row]) -> Result<(), Error> {
             names.join(", ")
         ))),
     }
-}
-
-fn default_logs() -> PathBuf {
-    let target = std::env::var_os("CARGO_TARGET_DIR").filter(|dir| !dir.is_empty());
-    PathBuf::from(target.unwrap_or_else(|| "target".into())).join(row::FOLDER)
 }

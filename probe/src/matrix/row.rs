@@ -13,7 +13,11 @@ use crate::log::{Log, Progress};
 use crate::process::Stop;
 
 /// The folder of the matrix's files, in Cargo's target folder.
-pub(super) const FOLDER: &str = "rigup-matrix";
+pub(super) fn folder() -> PathBuf {
+    // If Cargo's configuration cannot be read, Cargo will say so.
+    let configured = cargo_config2::Config::load().ok().and_then(|config| config.build.target_dir);
+    configured.unwrap_or_else(|| "target".into()).join("rigup-matrix")
+}
 
 /// The ways in which a row can fail.
 #[derive(Clone, Copy)]
@@ -130,10 +134,7 @@ fn variables(
 }
 
 fn target_dir(row: &Row) -> Result<PathBuf, String> {
-    // If Cargo's configuration cannot be read, Cargo will say so.
-    let configured = cargo_config2::Config::load().ok().and_then(|config| config.build.target_dir);
-    let target = configured.unwrap_or_else(|| "target".into());
-    std::path::absolute(target.join(FOLDER).join("targets").join(&row.name))
+    std::path::absolute(folder().join("targets").join(&row.name))
         .map_err(|error| format!("cannot find the target folder: {error}"))
 }
 
