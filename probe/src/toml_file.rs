@@ -1,6 +1,6 @@
 //! Reads and writes the TOML files that users keep in their projects.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -100,11 +100,15 @@ pub(crate) fn replace(path: &Path, text: &str) -> Result<(), Error> {
     }
     let write = || {
         // A link to a file that is kept elsewhere stays a link.
-        let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        fs::create_dir_all(path.parent().unwrap_or(&path))?;
-        let mut file = atomic_write_file::AtomicWriteFile::open(path)?;
+        let path = if path.is_symlink() { fs::canonicalize(path)? } else { path.to_owned() };
+        let dir = path.parent().unwrap_or(&path);
+        fs::create_dir_all(dir)?;
+        let mut file = tempfile::Builder::new().make_in(dir, |path| File::create_new(path))?;
+        if let Ok(old) = fs::metadata(&path) {
+            file.as_file().set_permissions(old.permissions())?;
+        }
         file.write_all(text.as_bytes())?;
-        file.commit()
+        file.persist(&path).map(drop).map_err(io::Error::from)
     };
     write().map_err(|error| Error::Unmet(format!("cannot write {}: {error}", path.display())))
 }

@@ -42,8 +42,8 @@ use roots::SearchRoot;
 pub(crate) struct Discovery {
     pub(crate) searches: BTreeMap<Library, Search>,
     pub(crate) installer: Installer,
-    /// Whether the build is for this machine, which is the only one that `rigup install` serves.
-    pub(crate) is_native: bool,
+    /// Whether this build would use what `rigup install` installs.
+    pub(crate) takes_installs: bool,
 }
 
 /// The outcome of looking for one library.
@@ -86,8 +86,9 @@ pub(crate) fn discover(context: &SearchContext, config: &Config) -> Discovery {
         // conda gives files the dates on which they were packaged, so Cargo sees no change in them.
         context.host.watch(&conda.join("conda-meta/history"));
     }
-    let is_native = context.target.is_native(context.host);
-    Discovery { searches, installer: context.installer(), is_native }
+    let takes_installs =
+        context.target.is_native(context.host) && !project::is_turned_off(context.host);
+    Discovery { searches, installer: context.installer(), takes_installs }
 }
 
 /// Searches the usual roots and then `extra_roots`. A usable copy must export all of `symbols`.

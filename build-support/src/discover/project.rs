@@ -6,10 +6,11 @@
 use std::path::{Path, PathBuf};
 
 use crate::catalog::Library;
+use crate::config::setting::SWITCH;
 use crate::digest::digest;
 use crate::error::Error;
 use crate::host::{FileError, Host};
-use crate::text::show;
+use crate::text::{show, value_for};
 
 /// Names the project's folder. Cargo's configuration sets it for every crate of the graph.
 pub const PROJECT_VARIABLE: &str = "RIGUP_PROJECT";
@@ -34,7 +35,7 @@ pub struct ProjectInstalls {
 impl ProjectInstalls {
     /// The installs of the project that is being built. There are none outside a project.
     pub(crate) fn current(host: &Host) -> Result<Self, Error> {
-        let Some(root) = root(host) else { return Ok(Self::default()) };
+        let Some(root) = root(host)? else { return Ok(Self::default()) };
         let stop = |cause: &str| {
             Error::missing(format!(
                 "{cause}\n  help: run `rigup install` in {}\n  help: or set {PROJECT_VARIABLE}=off to use the libraries that this machine has",
@@ -88,18 +89,29 @@ impl ProjectInstalls {
 
 /// A build script goes by the variable alone, since a crate from a registry is not in the project's
 /// folder and must get the same answer. Any other program also looks above its working folder.
-fn root(host: &Host) -> Option<PathBuf> {
+fn root(host: &Host) -> Result<Option<PathBuf>, Error> {
     let has_manifest =
         |dir: &Path| !matches!(host.entry(&dir.join(MANIFEST_FILE)), Err(FileError::NotFound));
-    match host.text_var(PROJECT_VARIABLE) {
-        Some(word) if ["off", "0", "none"].contains(&&*word.to_ascii_lowercase()) => None,
-        Some(_) => host.path_var(PROJECT_VARIABLE).filter(|dir| has_manifest(dir)),
+    Ok(match host.path_var(PROJECT_VARIABLE) {
+        Some(_) if is_turned_off(host) => None,
+        Some(dir) if !host.is_dir(&dir) => {
+            return Err(Error::input(format!(
+                "{PROJECT_VARIABLE} names {}, which is not a folder; give it the project's folder, or `off`",
+                show(&dir)
+            )));
+        }
+        Some(dir) => has_manifest(&dir).then_some(dir),
         None if host.cargo_var("TARGET").is_some() => None,
         None => {
             let working_dir = host.absolute(Path::new(""));
             working_dir.ancestors().find(|dir| has_manifest(dir)).map(Path::to_owned)
         }
-    }
+    })
+}
+
+pub(super) fn is_turned_off(host: &Host) -> bool {
+    let word = host.text_var(PROJECT_VARIABLE).unwrap_or_default().to_ascii_lowercase();
+    word == "none" || value_for(SWITCH, &word) == Some(false)
 }
 
 /// Comments, blank lines and line ends do not count, so that editing them needs no new install.

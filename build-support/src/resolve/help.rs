@@ -55,7 +55,7 @@ fn rigup_install(
     let record = library.record();
     let pinned_by = |library| resolver.pin(library).map(|pin| &pin.variable);
     let is_overridden = pinned_by(library).is_some_and(|origin| *origin != Origin::Project);
-    if is_overridden || !resolver.discovery.is_native || !record.is_installable(wanted) {
+    if is_overridden || !resolver.discovery.takes_installs || !record.is_installable(wanted) {
         return None;
     }
     let is_in_toolkit = record.packages.wheel_kind == WheelKind::Toolkit;
@@ -73,7 +73,11 @@ fn rigup_install(
         words.push(library.to_string());
     }
     words.extend(toolkit.map(|release| format!("cuda@{release}")));
-    Some(words.join(" "))
+    let words = words.join(" ");
+    // The bare name would bring the copy that the project has already, or perhaps a wrong version.
+    let is_futile =
+        pinned_by(library).is_some() || !resolver.requirement(library).versions.is_empty();
+    Some(words).filter(|words| words != library.name() || !is_futile)
 }
 
 /// Double quotes are the only kind that every shell takes, cmd.exe included.
@@ -138,11 +142,15 @@ fn install_command(
         .find_map(command)
 }
 
-/// The newest major version that the bounds on `cuda` allow. If they allow only some of its minor
+/// The newest major version that the bounds on `cuda` and `nvcc` allow. If they allow only some of its minor
 /// versions, the newest of those is given too.
 fn newest_allowed_toolkit(config: &Config) -> Option<Version> {
-    let cuda = config.requirements.get(&Library::CUDA).filter(|cuda| !cuda.versions.is_empty())?;
-    let allows = |major, minor| cuda.unmet_bounds(Some(Version::new(major, minor, 0))).is_none();
+    let numbered = [Library::CUDA, Library::NVCC].map(|own| config.requirements.get(&own));
+    let bounded = numbered.iter().flatten().filter(|own| !own.versions.is_empty());
+    bounded.clone().next()?;
+    let allows = |major, minor| {
+        bounded.clone().all(|own| own.unmet_bounds(Some(Version::new(major, minor, 0))).is_none())
+    };
     (11..=USUAL_CUDA_MAJOR).rev().find_map(|major| {
         match (0..10).rfind(|&minor| allows(major, minor))? {
             _ if allows(major, u32::MAX) => Version::from_parts([major]),

@@ -20,6 +20,8 @@ pub(crate) struct Choice {
     pub(crate) unavailable: BTreeMap<Library, String>,
     /// The release of CUDA, if only one is in question.
     pub(crate) release: Option<Release>,
+    /// The newest release of CUDA that the client may take.
+    pub(crate) newest_release: Release,
     /// Sentences that explain the choice.
     pub(crate) notes: Vec<String>,
 }
@@ -75,12 +77,13 @@ pub(crate) fn choose(
         libraries: BTreeMap::new(),
         unavailable: BTreeMap::new(),
         release: toolkit.only,
+        newest_release: toolkit.newest,
         notes,
     };
     // A toolkit has one root, so one part that is not in wheels takes the others along.
     let toolkit_shortfall = supplies.iter().find_map(|(library, supply)| match &supply.wheels {
         Err(shortfall) if supply.wheel_kind == WheelKind::Toolkit && supply.conda.is_ok() => {
-            Some(format!("the CUDA toolkit comes from conda-forge for the sake of {library}: PyPI {shortfall}"))
+            Some(format!("the CUDA toolkit comes from conda-forge, because {library} is needed and PyPI {shortfall}"))
         }
         _ => None,
     });
@@ -168,7 +171,12 @@ mod tests {
             ("onednn = '3.13'", "", "onednn>=3.13,<3.14", "numbers its releases differently"),
             ("cudnn = '*'", "cuda-toolkit[cublas]>=13.0,<13.1", "", "no driver answers"),
             ("cusparselt = '*'", "nvvm,cccl]>=13.0,<13.1 nvidia-cusparselt-cu13", "", "no driver"),
-            ("nvcc = '12.9'\ncusparselt = '*'", "-cu12", "cuda-version>=12.9,<12.10", "of nvcc"),
+            (
+                "nvcc = '12.9'\ncusparselt = '*'",
+                "-cu12",
+                "cuda-version>=12.9,<12.10",
+                "nvcc is needed",
+            ),
             ("cuda = 12\nnccl = '2.29'", "", "nccl>=2.29,<2.30", "only from CUDA 13"),
             ("cusolver = { static = true }", "", "libcublas-static", "no static archives"),
             (

@@ -28,8 +28,14 @@ fn create(prefix: &Path) -> Result<Command, String> {
         "conda-forge",
         "--prefix",
     ]);
-    // A toolkit can build programs that this machine's driver cannot run, so the driver has no say.
-    command.arg(prefix).env("CONDA_OVERRIDE_CUDA", "");
+    command.arg(prefix);
+    Ok(command)
+}
+
+/// A project's lock is for every machine of its team, so this machine's driver has no say in it.
+fn create_for_project(prefix: &Path) -> Result<Command, String> {
+    let mut command = create(prefix)?;
+    command.env("CONDA_OVERRIDE_CUDA", "");
     Ok(command)
 }
 
@@ -40,6 +46,16 @@ pub(super) fn install(
     progress: &dyn Progress,
 ) -> Result<(), String> {
     run(create(prefix)?.args(specs), lock, progress)
+}
+
+/// Makes an environment with these results of [`exact_spec`].
+pub(super) fn install_exact(
+    prefix: &Path,
+    specs: &[String],
+    lock: &File,
+    progress: &dyn Progress,
+) -> Result<(), String> {
+    run(create_for_project(prefix)?.args(specs), lock, progress)
 }
 
 /// A specification that allows only this package's file.
@@ -72,7 +88,7 @@ struct Record {
 }
 
 pub(super) fn resolve(specs: &[Spec], scratch: &Path) -> Result<Vec<Package>, String> {
-    let mut dry_run = create(&scratch.join("environment"))?;
+    let mut dry_run = create_for_project(&scratch.join("environment"))?;
     dry_run.args(["--dry-run", "--json"]).args(specs.iter().map(Spec::to_string));
     if !program_name(&dry_run).starts_with("micromamba") {
         // conda tells the hashes only of the packages that it has yet to download.

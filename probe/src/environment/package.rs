@@ -28,11 +28,6 @@ impl Spec {
             None => self,
         }
     }
-
-    /// Whether [`Spec::held_at`] has fixed its version.
-    pub(crate) fn is_held(&self) -> bool {
-        self.range.starts_with("==")
-    }
 }
 
 impl fmt::Display for Spec {

@@ -71,7 +71,9 @@ impl Store {
     ) -> Result<Option<Prefix>, String> {
         let (specs, installer): (Vec<String>, Installer) = match registry {
             Registry::Pip => (packages.iter().map(pip::exact_spec).collect(), pip::install_exact),
-            Registry::Conda => (packages.iter().map(conda::exact_spec).collect(), conda::install),
+            Registry::Conda => {
+                (packages.iter().map(conda::exact_spec).collect(), conda::install_exact)
+            }
         };
         self.get(registry, &specs, &summary(packages), installer, progress)
     }

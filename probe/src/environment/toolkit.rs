@@ -16,6 +16,7 @@ pub(super) struct Toolkit {
     pub(super) major: u32,
     /// This is in the notation that pip and conda share.
     pub(super) range: String,
+    pub(super) newest: Release,
     /// The release, if the range has only one.
     pub(super) only: Option<Release>,
     /// A sentence that says why. It is absent if the user or the lock has named the release.
@@ -51,7 +52,13 @@ pub(super) fn choose(
         }
     };
     let range = format!(">={first},<{}", Release::new(last.major, last.minor + 1));
-    Ok(Toolkit { major: last.major, range, only: (first == last).then_some(last), reason })
+    Ok(Toolkit {
+        major: last.major,
+        range,
+        newest: last,
+        only: (first == last).then_some(last),
+        reason,
+    })
 }
 
 /// The newest release to choose unless a later one is asked for, and the reason. A driver cannot
@@ -82,8 +89,10 @@ pub(crate) fn warnings(toolkit: Release, driver: &Driver) -> Vec<String> {
             true => "its programs will not run here",
             false => "the driver cannot compile its PTX",
         };
+        let other = format!(", or run `rigup install \"cuda@<={serves}\"`");
         format!(
-            "the project has CUDA {toolkit} and this driver serves up to {serves}, so {effect}; update the driver, or run `rigup install cuda@{serves}`"
+            "the project has CUDA {toolkit} and this driver serves up to {serves}, so {effect}; update the driver{}",
+            if serves < OLDEST { "" } else { &other }
         )
     });
     let dropped = driver.gpus.iter().find_map(|gpu| {

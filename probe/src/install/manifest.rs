@@ -74,10 +74,23 @@ fn key_of(libraries: &dyn TableLike, library: Library) -> String {
 }
 
 fn set(item: &mut Item, wish: &Wish) {
-    let mut value = Value::from(&wish.version);
-    if wish.is_static {
-        value = InlineTable::from_iter([("version", value), ("static", true.into())]).into();
+    let version = Value::from(&wish.version);
+    match item.as_table_like_mut() {
+        Some(table) => {
+            set_value(table.entry("version").or_insert(Item::None), version);
+            if wish.is_static {
+                set_value(table.entry("static").or_insert(Item::None), true.into());
+            }
+        }
+        None if wish.is_static => {
+            let table = InlineTable::from_iter([("version", version), ("static", true.into())]);
+            set_value(item, table.into());
+        }
+        None => set_value(item, version),
     }
+}
+
+fn set_value(item: &mut Item, mut value: Value) {
     // A comment at the end of the line is part of the value.
     if let Some(old) = item.as_value() {
         *value.decor_mut() = old.decor().clone();

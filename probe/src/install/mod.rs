@@ -1,6 +1,7 @@
 //! `rigup install`, `rigup update` and `rigup remove`: a project's own libraries.
 //!
-//! The project's files are written only after every package is installed, so a failure changes nothing.
+//! The project's files are written only after every package is installed and found to be usable, so
+//! a failure changes nothing.
 
 mod lock;
 mod manifest;
@@ -8,12 +9,12 @@ mod project;
 mod resolve;
 mod tools;
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anstyle::Style;
 use clap::Args;
 use rigup::Library;
-use rigup::internal::{LOCK_FILE, MANIFEST_FILE, PROJECT_VARIABLE, ProjectInstalls};
+use rigup::internal::{LOCK_FILE, MANIFEST_FILE, PROJECT_VARIABLE, ProjectInstalls, RECORD_FILE};
 
 use crate::driver::Driver;
 use crate::environment::store::{self, Prefix, Store};
@@ -22,6 +23,7 @@ use crate::environment::{Package, Registry, toolkit_warnings};
 use crate::error::Error;
 use crate::log::{Progress, Terminal};
 use crate::output::{HEADING, WARNING, columns, print, size};
+use crate::toml_file::replace;
 use lock::{Lock, Locked};
 use manifest::Manifest;
 use project::Project;
@@ -68,7 +70,7 @@ fn named(text: &str) -> Result<(Library, Option<String>), String> {
     }
     let library = wish::library(name)?;
     Wish { version: version.unwrap_or(wish::ANY).to_owned(), is_static: false }.check(library)?;
-    Ok((library, version.map(|version| version.trim().to_owned())))
+    Ok((library, version.map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)))
 }
 
 pub(crate) fn install(options: &Options) -> Result<(), Error> {
@@ -78,11 +80,8 @@ pub(crate) fn install(options: &Options) -> Result<(), Error> {
         wish.version = version.clone().unwrap_or_else(|| wish.version.clone());
         wish.is_static |= options.is_static;
     }
-    if options.locked && change.current().is_none() {
-        return Err(Error::Unmet(format!(
-            "{LOCK_FILE} is not up to date with {MANIFEST_FILE} for {}\n  help: run `rigup install` on that platform, and commit {LOCK_FILE}",
-            change.platform
-        )));
+    if options.locked && change.manifest.exists() {
+        change.check_committed_files()?;
     }
     change.finish(&Vec::from_iter(options.libraries.iter().map(|named| named.0)), &Update::NONE)
 }
@@ -115,8 +114,8 @@ struct Change {
     platform: &'static str,
     manifest: Manifest,
     lock: Lock,
-    /// A dry run has none.
-    guard: Option<std::fs::File>,
+    is_dry_run: bool,
+    _guard: Option<std::fs::File>,
 }
 
 impl Change {
@@ -124,13 +123,28 @@ impl Change {
         let (project, platform) = (Project::around_working_dir()?, rigup::internal::platform()?);
         let guard = (!is_dry_run).then(|| project.lock(&Terminal)).transpose()?;
         let (manifest, lock) = (Manifest::read(&project.root)?, Lock::read(&project.root)?);
-        Ok(Self { project, platform, manifest, lock, guard })
+        Ok(Self { project, platform, manifest, lock, is_dry_run, _guard: guard })
     }
 
     /// What is locked for this platform, if it was locked for the present wishes.
     fn current(&self) -> Option<&Locked> {
         let asked = Locked::asked_for(&self.manifest.wishes);
-        self.lock.platforms.get(self.platform).filter(|locked| locked.asked == asked)
+        let locked = self.lock.platforms.get(self.platform)?;
+        let is_whole = locked.source.values().all(|&own| !locked.packages(own).is_empty());
+        (locked.asked == asked && is_whole).then_some(locked)
+    }
+
+    fn check_committed_files(&self) -> Result<(), Error> {
+        let fault = if self.current().is_none() {
+            format!("{LOCK_FILE} is not up to date with {MANIFEST_FILE} for {}", self.platform)
+        } else if !self.is_dry_run && self.project.cargo_config_edit()?.is_some() {
+            format!("the project's .cargo/config.toml does not set {PROJECT_VARIABLE}")
+        } else {
+            return Ok(());
+        };
+        Err(Error::Unmet(format!(
+            "{fault}\n  help: run `rigup install` on that platform, and commit what it changes"
+        )))
     }
 
     fn check_listed(&self, library: Library) -> Result<(), Error> {
@@ -161,36 +175,48 @@ impl Change {
         let locked = match self.current().filter(is_enough) {
             Some(locked) => locked.clone(),
             None => {
-                resolve::resolve(wishes, required, update, (&self.lock, self.platform), &Terminal)?
+                resolve::resolve(wishes, required, update, &self.lock, self.platform, &Terminal)?
             }
         };
-        warn(&locked);
-        if self.guard.is_none() {
+        warn(&locked, &self.lock, self.platform);
+        if self.is_dry_run {
             return Ok(print(&package_table(&locked))?);
         }
 
         let store = Store::projects()?;
         let (installs, prefixes) = install_packages(&locked, &store)?;
+        let table = check_libraries(&installs, &locked)?;
         self.manifest.save()?;
         self.lock.save(self.platform, &locked)?;
         if let Some((file, text)) = cargo_config {
             file.write(&text)?;
-            Terminal
-                .say(&format!("commit {MANIFEST_FILE}, {LOCK_FILE} and the new line in .cargo"));
+            let root = self.project.root.display();
+            Terminal.say(&format!(
+                "commit {MANIFEST_FILE}, {LOCK_FILE} and .cargo/config.toml in {root}"
+            ));
         }
         self.project.record(&installs, &store)?;
-        let bytes = prefixes.iter().map(|prefix| store::size(&prefix.dir)).sum();
-        Terminal.say(&format!("the project has {} in {}", size(bytes), store.dir().display()));
-        show_libraries(&self.project, &locked)
+        if !prefixes.is_empty() {
+            let bytes = size(prefixes.iter().map(|prefix| store::size(&prefix.dir)).sum());
+            Terminal.say(&format!("the libraries take {bytes} in {}", store.dir().display()));
+        }
+        Ok(print(&table)?)
     }
 }
 
-fn warn(locked: &Locked) {
+fn warn(locked: &Locked, lock: &Lock, platform: &str) {
+    let others = lock.platforms.iter().filter(|(name, _)| *name != platform);
+    let of_others = others.filter_map(|(name, other)| {
+        let (own, theirs) = locked.toolkit().zip(other.toolkit()).filter(|(a, b)| a != b)?;
+        Some(format!(
+            "{LOCK_FILE} has CUDA {own} for {platform} and {theirs} for {name}; to keep them alike, name one release, as in `rigup install cuda@{own}`"
+        ))
+    });
     let of_toolkit = locked.toolkit().map(|toolkit| toolkit_warnings(toolkit, &Driver::detect()));
     let left_out = locked.asked.keys().filter(|name| !locked.source.contains_key(*name));
     let left_out = left_out
         .map(|name| format!("{name} is left out, since it has no package for this machine"));
-    for warning in of_toolkit.into_iter().flatten().chain(left_out) {
+    for warning in of_toolkit.into_iter().flatten().chain(of_others).chain(left_out) {
         anstream::eprintln!("{WARNING}warning{WARNING:#}: {warning}");
     }
 }
@@ -238,21 +264,28 @@ fn package_table(locked: &Locked) -> String {
     columns(&Vec::from_iter([heading].into_iter().chain(rows.map(|row| (Style::new(), row)))))
 }
 
-/// Runs `rigup LIB...` as a build of the project would see it, which also checks the install.
-fn show_libraries(project: &Project, locked: &Locked) -> Result<(), Error> {
+/// Runs `rigup LIB...` in a trial project that has `installs`, and returns its table.
+fn check_libraries(installs: &ProjectInstalls, locked: &Locked) -> Result<String, Error> {
     let names = locked.source.keys().filter(|name| name.parse::<Library>().is_ok());
     if names.clone().next().is_none() {
-        return Ok(());
+        return Ok(String::new());
     }
-    let shown = std::env::current_exe().and_then(|rigup| {
-        Command::new(rigup).args(names).env(PROJECT_VARIABLE, &project.root).status()
-    });
-    match shown {
-        Ok(status) if status.success() => Ok(()),
-        Ok(_) => Err(Error::Unmet(
-            "the packages are installed, but a build cannot use them all, for the reason above"
-                .to_owned(),
-        )),
-        Err(error) => Err(Error::Unmet(format!("cannot run rigup to check the install: {error}"))),
+    let failed = |error| Error::Unmet(format!("cannot check the install: {error}"));
+    let trial = tempfile::tempdir().map_err(failed)?;
+    replace(&trial.path().join(MANIFEST_FILE), "")?;
+    replace(&trial.path().join(RECORD_FILE), &installs.record(trial.path()))?;
+    let mut rigup = Command::new(std::env::current_exe().map_err(failed)?);
+    // The check is of the packages, whatever this shell asks of a build.
+    for name in rigup::internal::variables() {
+        rigup.env_remove(name);
     }
+    rigup.args(names).env(PROJECT_VARIABLE, trial.path()).stderr(Stdio::inherit());
+    let output = rigup.output().map_err(failed)?;
+    let table = String::from_utf8_lossy(&output.stdout).into_owned();
+    if output.status.success() {
+        return Ok(table);
+    }
+    Err(Error::Unmet(format!(
+        "a build could not use these packages together, so the project was not changed\n{table}"
+    )))
 }

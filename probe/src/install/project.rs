@@ -21,24 +21,34 @@ pub(super) struct Project {
 }
 
 impl Project {
-    /// The nearest folder of the Cargo workspace that has a `rigup.toml`, or else the workspace's root.
+    /// The root of the Cargo workspace. Outside any package, a folder with a `rigup.toml` is a project too.
     pub(super) fn around_working_dir() -> Result<Self, Error> {
         let here = std::env::current_dir()
             .map_err(|error| Error::Usage(format!("cannot find the working folder: {error}")))?;
+        let has = |dir: &Path, name: &str| dir.join(name).exists();
+        let nearest =
+            here.ancestors().find(|dir| has(dir, MANIFEST_FILE) || has(dir, "Cargo.toml"));
+        let nearest = nearest.ok_or_else(|| {
+            Error::Usage(format!(
+                "there is no project here\n  help: run this in a Cargo project, or in a folder with a {MANIFEST_FILE}, which may be empty"
+            ))
+        })?;
+        if !has(nearest, "Cargo.toml") {
+            return Ok(Self { root: nearest.to_owned() });
+        }
         let mut locate = Command::new("cargo");
         locate.args(["locate-project", "--workspace", "--message-format", "plain"]);
-        let manifest = run_tool(&mut locate, Duration::from_secs(60)).map(PathBuf::from);
-        let workspace = manifest.as_deref().ok().and_then(Path::parent);
-        let listed = (here.ancestors())
-            .take_while(|dir| workspace.is_none_or(|workspace| dir.starts_with(workspace)))
-            .find(|dir| dir.join(MANIFEST_FILE).exists());
-        match listed.or(workspace) {
-            Some(root) => Ok(Self { root: root.to_owned() }),
-            None => Err(Error::Usage(format!(
-                "there is no project here: {}\n  help: run this in a Cargo project, or in a folder with a {MANIFEST_FILE}, which may be empty",
-                manifest.err().unwrap_or_default()
-            ))),
+        let manifest = run_tool(&mut locate, Duration::from_secs(60))
+            .map_err(|error| Error::Usage(format!("cannot find the workspace's root: {error}")))?;
+        let root = Path::new(&manifest).parent().unwrap_or(nearest).to_owned();
+        if root != nearest && has(nearest, MANIFEST_FILE) {
+            return Err(Error::Usage(format!(
+                "{} is in a member of a workspace, and all members share one set of libraries; move it to {}",
+                nearest.join(MANIFEST_FILE).display(),
+                root.display()
+            )));
         }
+        Ok(Self { root })
     }
 
     /// Keeps other commands from changing the project while the result exists.
@@ -62,8 +72,14 @@ impl Project {
         let mut document = file.document()?;
         let variables = super::manifest::table(&mut document, "env")
             .ok_or_else(|| Error::Usage(format!("`env` must be a table in {}", path.display())))?;
-        if variables.contains_key(PROJECT_VARIABLE) {
-            return Ok(None);
+        if let Some(setting) = variables.get(PROJECT_VARIABLE) {
+            return match setting.get("relative").and_then(Item::as_bool) {
+                Some(true) => Ok(None),
+                _ => Err(Error::Usage(format!(
+                    "{} sets {PROJECT_VARIABLE}, so builds would not use this project's libraries; remove that line",
+                    path.display()
+                ))),
+            };
         }
         let mut value = InlineTable::new();
         value.insert("value", ".".into());

@@ -37,20 +37,27 @@ pub(super) fn resolve(
     wishes: &Wishes,
     required: &[Library],
     update: &Update,
-    (lock, platform): (&Lock, &str),
+    lock: &Lock,
+    platform: &str,
     progress: &dyn Progress,
 ) -> Result<Locked, Error> {
     let old = lock.platforms.get(platform).cloned().unwrap_or_default();
     // A new platform gets the same CUDA as the others.
     let release = [&old].into_iter().chain(lock.platforms.values()).find_map(Locked::toolkit);
-    let release = release.filter(|_| !update.covers(Library::CUDA));
-    let mut choice = choice::choose(wishes, release, Driver::detect).map_err(Error::Usage)?;
+    let choose = |kept| choice::choose(wishes, kept, Driver::detect).map_err(Error::Usage);
+    let mut choice = choose(release.filter(|_| !update.covers(Library::CUDA)))?;
+    // An update on a machine with an old driver, or with none, must not take the team back.
+    if release.is_some_and(|locked| choice.newest_release < locked) {
+        choice = choose(release)?;
+    }
     if let Some(reason) = required.iter().find_map(|library| choice.unavailable.get(library)) {
         return Err(Error::Unmet(reason.clone()));
     }
     choice.notes.iter().chain(choice.unavailable.values()).for_each(|note| progress.say(note));
 
-    let keeps_toolkit = release.is_some() && choice.release == release;
+    let [free_pip, free_conda] = [Registry::Pip, Registry::Conda].map(|own| choice.specs(own));
+    let keeps_toolkit =
+        release.is_some() && choice.release == release && !update.covers(Library::CUDA);
     for (&library, source) in &mut choice.libraries {
         let bounds = [wishes.get(&library), old.asked.get(library.name())];
         let [now, before] = bounds.map(|wish| wish.and_then(Wish::bounds));
@@ -59,28 +66,34 @@ pub(super) fn resolve(
             source.specs = source.specs.drain(..).map(hold).collect();
         }
     }
-    let resolve = |registry: Registry, specs: Vec<Spec>| {
+    let ask = |registry: Registry, specs: &[Spec]| {
         if !specs.is_empty() {
             let names = Vec::from_iter(specs.iter().map(Spec::to_string)).join(" ");
             progress.say(&format!("asking {} for {names}", registry.name()));
         }
-        let advice = match specs.iter().any(Spec::is_held) {
-            true => "\n  help: if a locked version is in the way, run `rigup update` first",
-            false => "",
-        };
-        registry.resolve(&specs).map_err(|reason| Error::Unmet(format!("{reason}{advice}")))
+        registry.resolve(specs).map_err(Error::Unmet)
+    };
+    let resolve = |registry: Registry, free: &[Spec]| {
+        let held = choice.specs(registry);
+        ask(registry, &held).or_else(|error| {
+            if held == free {
+                return Err(error);
+            }
+            progress.say("that failed with the locked versions, so they may change too");
+            ask(registry, free)
+        })
     };
     let keeps_tools = !old.tools.is_empty() && !matches!(update, Update::All);
     let sources = choice.libraries.iter();
     Ok(Locked {
         asked: Locked::asked_for(wishes),
         source: sources.map(|(library, source)| (library.to_string(), source.registry)).collect(),
-        pip: resolve(Registry::Pip, choice.specs(Registry::Pip))?,
-        conda: resolve(Registry::Conda, choice.specs(Registry::Conda))?,
+        pip: resolve(Registry::Pip, &free_pip)?,
+        conda: resolve(Registry::Conda, &free_conda)?,
         tools: match keeps_tools {
             _ if choice.libraries.is_empty() => Vec::new(),
             true => old.tools.clone(),
-            false => resolve(Registry::Pip, tools::specs().collect())?,
+            false => ask(Registry::Pip, &Vec::from_iter(tools::specs()))?,
         },
     })
 }

@@ -156,9 +156,14 @@ fn generic_edits_keep_what_the_user_wrote() {
     let added = "\r\n[env]\r\nRIGUP_PROJECT = { value = \".\", relative = true }\r\n";
     assert_eq!(project.read(".cargo/config.toml"), config.to_owned() + added);
 
+    let table = "# Above.\n[libraries.cutlass]\n# Inside.\nversion = \"4\" # After.\n";
+    project.write("rigup.toml", table);
+    run(&mut machine.rigup(&project, "install cutlass@3")).ok();
+    assert_eq!(project.read("rigup.toml"), table.replace('4', "3"));
+
     // Git may change the line ends, and a comment needs no new install.
     project.write("rigup.lock", &project.read("rigup.lock").replace('\n', "\r\n"));
-    project.edit("rigup.toml", "why", "because");
+    project.edit("rigup.toml", "Above", "Before");
     run(&mut machine.rigup(&project, "cutlass")).ok();
     run(&mut machine.rigup(&project, "install --locked")).ok();
 }
@@ -168,12 +173,15 @@ fn generic_bad_input_changes_nothing() {
     let project = machine.project("bad-input");
     run(&mut machine.rigup(&project, "install")).exits(2).says(&["name a library"]);
     run(&mut machine.rigup(&project, "install cutlass")).ok();
+    machine.publish("nvidia_cutlass", "5.0", "no/headers", "");
+    run(machine.rigup(&project, "cutlass").env("RIGUP_PROJECT", "absent")).exits(2);
     let files = || COMMITTED.map(|file| project.read(file));
     let before = files();
     for (words, code, phrase) in [
         ("install cuttlass", 2, "did you mean `cutlass`"),
         ("install cutlass==3", 2, "put `@` before a version"),
         ("install cutlass@new", 2, "not a version"),
+        ("install cutlass@5", 1, "the project was not changed"),
         ("install cutlass@9", 1, "nvidia-cutlass>=9,<10"),
         ("install cublas@12", 2, "give the version to `cuda`"),
         ("install cuda-driver", 2, "installed with the system"),
@@ -189,6 +197,8 @@ fn generic_bad_input_changes_nothing() {
         ("rigup.toml", "format = 2\nnew = 1\n", ["format 2", "update rigup"]),
         ("rigup.lock", "format = 1\n<<<<<<< HEAD\n", ["line 2", "version control"]),
         (".cargo/config.toml", "[env\n", ["config.toml", "line 1"]),
+        (".cargo/config.toml", "env.RIGUP_PROJECT = 'off'", ["sets RIGUP_PROJECT", "remove"]),
+        ("Cargo.toml", "[package", ["workspace's root", "Cargo.toml"]),
     ] {
         let old = project.read(file);
         project.write(file, text);

@@ -106,7 +106,7 @@ fn slow_an_old_driver_decides() {
 
     project.write("rigup.toml", "[libraries]\ncuda = '13.0'\n");
     run(&mut rigup(&project, "install")).ok();
-    with_driver("install").ok().says(&["will not run here", "rigup install cuda@12.4"]);
+    with_driver("install").ok().says(&["will not run here", "cuda@<=12.4"]);
 }
 
 fn slow_pip_serves_without_uv() {
