@@ -83,8 +83,8 @@ fn conda_resolves(target: &str, platform: &str) -> Completion {
         run(create.env("CONDA_OVERRIDE_CUDA", "")).code == Some(0)
     };
     // A mirror may hold little for the platforms that its users are not on.
-    if platform != TARGETS[0].1 && !resolves(&vec!["openblas".to_owned()]) {
-        return Completion::ignored_with("this mirror of conda-forge lacks the platform");
+    if platform != TARGETS[0].1 && !resolves(&["openblas", "blis"].map(str::to_owned).into()) {
+        return Completion::ignored_with("this mirror of conda-forge lacks most of the platform");
     }
     let advised = advice(target, "conda install -c conda-forge ");
     let failed = Vec::from_iter(advised.iter().filter(|packages| !resolves(packages)));

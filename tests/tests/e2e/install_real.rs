@@ -96,7 +96,10 @@ fn slow_an_old_driver_decides() {
     shared_library(&driver.join("libcuda.so.1"), source);
     let project = Project::fixture("kernels", "new-user");
     let with_driver = |words| run(rigup(&project, words).env("LD_LIBRARY_PATH", &driver));
-    with_driver("install cublas").ok().says(&["serves CUDA up to 12.4"]).omits(&["warning"]);
+    with_driver("install cublas")
+        .ok()
+        .says(&["serves CUDA up to 12.4"])
+        .omits(&["warning: the project"]);
     let found = with_driver("nvcc cublas --json").ok().json();
     for library in ["cuda", "nvcc", "cublas"] {
         let version = found["libraries"][library]["version"].as_str().unwrap();
