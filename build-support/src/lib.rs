@@ -15,7 +15,7 @@
 //!
 //! | feature | adds |
 //! |---|---|
-//! | `bindgen` | `Plan::bindgen`, which also finds libclang |
+//! | `bindgen` | `SysCrate` and `Plan::bindgen`, which also find libclang |
 //! | `cmake` | `Plan::cmake`, and oneDNN from source |
 //! | `serde` | `Serialize` for [`Plan`] |
 
@@ -54,6 +54,9 @@ pub use cc;
 /// The version of cmake that [`Plan::cmake`] uses.
 #[cfg(feature = "cmake")]
 pub use cmake;
+
+#[cfg(feature = "bindgen")]
+pub use {bindings::Headers, request::SysCrate};
 
 pub use catalog::{Interface, Library, Record, Threading};
 pub use config::{LinkMode, Request, Rpath};

@@ -125,7 +125,7 @@ fn prune_environments(max_age: Option<Duration>) -> Result<(), Error> {
 }
 
 fn table(usage: &Usage) -> String {
-    let CacheUsage { dir, enabled, bytes, limit, kernels, hits, misses } = &usage.kernels;
+    let CacheUsage { dir, enabled, bytes, limit, kernels, bindings, hits, misses } = &usage.kernels;
     let describe = |Environments { count, bytes }: &_| format!("{count}, of {}", show_size(*bytes));
     let rows = [
         ("folder", dir.display().to_string()),
@@ -133,6 +133,7 @@ fn table(usage: &Usage) -> String {
         ("kernels", kernels.to_string()),
         ("hits", hits.to_string()),
         ("misses", misses.to_string()),
+        ("bindings", bindings.to_string()),
         ("installs for projects", describe(&usage.installs)),
         ("installs for the matrix", describe(&usage.matrix)),
     ];

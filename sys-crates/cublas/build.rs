@@ -1,23 +1,15 @@
 //! Binds cuBLAS and cuBLASLt.
 
-use rigup::bindgen::Builder;
-use rigup::internal::{Spec, build_sys_crate};
-use rigup::{Error, Library, Plan};
+use rigup::{Headers, Library, SysCrate};
 
 fn main() {
-    build_sys_crate(&Spec {
-        library: Library::CUBLAS,
-        with: &[Library::CUBLASLT],
-        primary: option_env!("CARGO_PRIMARY_PACKAGE").is_some(),
-        configure,
-        statuses: "cublasStatus_t",
+    let is_primary = option_env!("CARGO_PRIMARY_PACKAGE").is_some();
+    SysCrate::new(Library::CUBLAS).with(Library::CUBLASLT).lenient(is_primary).run(|_| {
+        Ok(Headers::new()
+            .include("cublas_v2.h")
+            .include("cublasLt.h")
+            .files(r"cublas(_api|_v2|Lt)\.h")
+            .statuses("cublasStatus_t")
+            .types_from("rigup_cuda_sys"))
     });
-}
-
-fn configure(_: &Plan, builder: Builder) -> Result<Builder, Error> {
-    Ok(builder
-        .header_contents("rigup.h", "#include <cublas_v2.h>\n#include <cublasLt.h>\n")
-        .allowlist_file(r".*[/\\]cublas(_api|_v2|Lt)\.h")
-        .blocklist_file(r".*[/\\](cuComplex|(driver|library|vector)_types)\.h")
-        .raw_line("pub use rigup_cuda_sys::*;"))
 }

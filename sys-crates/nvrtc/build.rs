@@ -1,19 +1,10 @@
 //! Binds NVRTC.
 
-use rigup::bindgen::Builder;
-use rigup::internal::{Spec, build_sys_crate};
-use rigup::{Error, Library, Plan};
+use rigup::{Headers, Library, SysCrate};
 
 fn main() {
-    build_sys_crate(&Spec {
-        library: Library::NVRTC,
-        with: &[],
-        primary: option_env!("CARGO_PRIMARY_PACKAGE").is_some(),
-        configure,
-        statuses: "nvrtcResult",
-    });
-}
-
-fn configure(_: &Plan, builder: Builder) -> Result<Builder, Error> {
-    Ok(builder.header_contents("rigup.h", "#include <nvrtc.h>\n").allowlist_item("nvrtc.*"))
+    let is_primary = option_env!("CARGO_PRIMARY_PACKAGE").is_some();
+    SysCrate::new(Library::NVRTC)
+        .lenient(is_primary)
+        .run(|_| Ok(Headers::new().include("nvrtc.h").items("nvrtc.*").statuses("nvrtcResult")));
 }

@@ -1,14 +1,11 @@
 //! Binds OpenBLAS.
 
-use rigup::Library;
-use rigup::internal::{Spec, bind_cblas, build_sys_crate};
+use rigup::internal::cblas_headers;
+use rigup::{Library, SysCrate};
 
 fn main() {
-    build_sys_crate(&Spec {
-        library: Library::OPENBLAS,
-        with: &[],
-        primary: option_env!("CARGO_PRIMARY_PACKAGE").is_some(),
-        configure: |plan, builder| bind_cblas(plan, Library::OPENBLAS, builder),
-        statuses: "",
-    });
+    let is_primary = option_env!("CARGO_PRIMARY_PACKAGE").is_some();
+    SysCrate::new(Library::OPENBLAS)
+        .lenient(is_primary)
+        .run(|plan| cblas_headers(plan, Library::OPENBLAS));
 }

@@ -1,19 +1,10 @@
 //! Binds the OpenMP runtime.
 
-use rigup::bindgen::Builder;
-use rigup::internal::{Spec, build_sys_crate};
-use rigup::{Error, Library, Plan};
+use rigup::{Headers, Library, SysCrate};
 
 fn main() {
-    build_sys_crate(&Spec {
-        library: Library::OPENMP,
-        with: &[],
-        primary: option_env!("CARGO_PRIMARY_PACKAGE").is_some(),
-        configure,
-        statuses: "omp_control_tool_result_t",
+    let is_primary = option_env!("CARGO_PRIMARY_PACKAGE").is_some();
+    SysCrate::new(Library::OPENMP).lenient(is_primary).run(|_| {
+        Ok(Headers::new().include("omp.h").items("omp_.*").statuses("omp_control_tool_result_t"))
     });
-}
-
-fn configure(_: &Plan, builder: Builder) -> Result<Builder, Error> {
-    Ok(builder.header_contents("rigup.h", "#include <omp.h>\n").allowlist_item("omp_.*"))
 }

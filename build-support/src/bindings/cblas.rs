@@ -1,37 +1,42 @@
-//! Binds CBLAS under its standard names, whichever library provides it.
+//! Binds CBLAS and LAPACKE under their standard names, whichever library provides them.
 
+use super::Headers;
 use crate::cargo::directives;
-use crate::catalog::{ExtraFile, Interface};
-use crate::text::list;
-use bindgen::Builder;
-
-use crate::catalog::Library;
+use crate::catalog::{ExtraFile, Interface, Library};
 use crate::error::Error;
-use crate::plan::Plan;
+use crate::plan::{Found, Plan};
+use crate::text::list;
 
-/// Adds the CBLAS of `library`, and `BlasInt`, the type of its integers.
+/// The CBLAS of `library`, and `BlasInt`, the type of its integers.
 ///
 /// # Errors
 ///
-/// The path of its header cannot be given to bindgen.
-pub fn bind_cblas(plan: &Plan, library: Library, builder: Builder) -> Result<Builder, Error> {
-    let blas =
+/// The library was installed without that header.
+pub fn cblas_headers(plan: &Plan, library: Library) -> Result<Headers, Error> {
+    let (found, headers) = standard_header(plan, library, ExtraFile::CblasHeader, "BlasInt")?;
+    let prefix = found.details.symbol_prefix.as_deref().unwrap_or_default();
+    Ok(headers.items(format!("({prefix})?(cblas|openblas)_.*|CBLAS_.*")))
+}
+
+fn standard_header<'a>(
+    plan: &'a Plan,
+    library: Library,
+    kind: ExtraFile,
+    integer_name: &str,
+) -> Result<(&'a Found, Headers), Error> {
+    let found =
         plan.get(library).ok_or_else(|| Error::missing(format!("{library} is not in the plan")))?;
-    // Several libraries have a `cblas.h`, so the provider's header is named by its full path.
-    let header = blas.extra_file(ExtraFile::CblasHeader).ok_or_else(|| {
-        let names = blas.implementation().record().extra_files.iter().flat_map(|file| file.1);
-        Error::missing(format!(
-            "{library} was installed without {}",
-            list(&Vec::from_iter(names), "or")
-        ))
+    // Several libraries have headers of these names, so the provider's is named by its full path.
+    let header = found.extra_file(kind).ok_or_else(|| {
+        let provider = found.implementation();
+        let files = provider.record().extra_files.iter().filter(|file| file.0 == kind);
+        let names = list(&Vec::from_iter(files.flat_map(|file| file.1)), "or");
+        Error::missing(format!("{provider} was installed without {names}"))
     })?;
-    let integer = if blas.interface() == Some(Interface::Ilp64) { "i64" } else { "i32" };
-    let prefix = blas.details.symbol_prefix.as_deref().unwrap_or_default();
-    let suffix = blas.details.symbol_suffix.as_deref().unwrap_or_default();
+    let integer = if found.interface() == Some(Interface::Ilp64) { "i64" } else { "i32" };
+    let prefix = found.details.symbol_prefix.as_deref().unwrap_or_default();
+    let suffix = found.details.symbol_suffix.as_deref().unwrap_or_default();
     directives::emit("rustc-env", &format!("RIGUP_SGEMM={prefix}cblas_sgemm{suffix}"))?;
-    Ok(builder
-        .header(directives::path_text(header)?)
-        .allowlist_function(format!("({prefix})?(cblas|openblas)_.*"))
-        .allowlist_type("CBLAS_.*")
-        .raw_line(format!("pub type BlasInt = {integer};")))
+    let headers = Headers::new().include(directives::path_text(header)?);
+    Ok((found, headers.rust(format!("pub type {integer_name} = {integer};"))))
 }

@@ -1,14 +1,21 @@
-//! Configures bindgen from a plan.
+//! Generates bindings: a bindgen that is configured from a plan, and whole -sys crates.
 
+mod cached;
 pub(crate) mod cblas;
+mod generate;
+mod headers;
+mod job;
 pub(crate) mod libclang;
-pub(crate) mod sys;
-mod table;
+pub(crate) mod table;
+mod unit;
 
 use crate::cargo::{directives, watch};
+use crate::catalog::Library;
 use crate::error::Error;
 use crate::host::Host;
 use crate::plan::Plan;
+pub use headers::Headers;
+use table::Bindings;
 
 impl Plan {
     /// A builder that knows the plan's include folders and macros, and has a working libclang.
@@ -29,8 +36,21 @@ impl Plan {
         watch::watch(&host)?;
         loaded?;
 
-        let mut args: Vec<String> =
-            self.defines().iter().map(|define| format!("-D{define}")).collect();
+        Ok(bindgen::builder()
+            .clang_args(self.macro_args())
+            .clang_args(self.include_args()?)
+            .wrap_unsafe_ops(true)
+            .parse_callbacks(Box::new(Triggers)))
+    }
+
+    fn macro_args(&self) -> Vec<String> {
+        // GCC's `omp.h` gives this attribute an argument, which clang refuses.
+        let defines = self.defines().into_iter().chain(["__malloc__(...)=__malloc__"]);
+        defines.map(|define| format!("-D{define}")).collect()
+    }
+
+    fn include_args(&self) -> Result<Vec<String>, Error> {
+        let mut args = Vec::new();
         for dir in self.include_path() {
             args.extend(["-I".to_owned(), directives::path_text(&dir)?.to_owned()]);
         }
@@ -39,13 +59,30 @@ impl Plan {
         for dir in self.system_headers.compiler.iter().chain(&self.system_headers.target) {
             args.extend(["-idirafter".to_owned(), directives::path_text(dir)?.to_owned()]);
         }
-        // GCC's `omp.h` gives this attribute an argument, which clang refuses.
-        args.push("-D__malloc__(...)=__malloc__".to_owned());
-        Ok(bindgen::builder()
-            .clang_args(args)
-            .wrap_unsafe_ops(true)
-            .parse_callbacks(Box::new(Triggers)))
+        Ok(args)
     }
+}
+
+/// The bindings of a -sys crate for `library`, which is in the plan.
+pub(crate) fn generate(
+    host: &Host,
+    plan: &Plan,
+    library: Library,
+    headers: impl FnOnce(&Plan) -> Result<Headers, Error>,
+) -> Result<Bindings, Error> {
+    // Any libclang will do, so `PATH` matters only while there is none.
+    host.without_trigger_if("PATH", || libclang::load(host), Result::is_ok)?;
+    let headers = headers(plan)?;
+    let job = job::job(host, plan, library, &headers)?;
+    let mut bindings = cached::bindings(host, &job).map_err(|error| {
+        Error::caused_by(format!("cannot bind the headers of {library}"), error)
+    })?;
+    job::offer_types(host, &job.settings.selection)?;
+    let shared =
+        headers.types_from.iter().map(|name| format!("pub use {}::*;\n", name.replace('-', "_")));
+    let added = format!("use ::std::ffi as ctypes;\n{}{}", String::from_iter(shared), headers.rust);
+    bindings.types.insert_str(0, &added);
+    Ok(bindings)
 }
 
 /// Prints rerun triggers as bindgen's `CargoCallbacks` does, but skips a header that was given as

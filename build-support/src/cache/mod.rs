@@ -38,16 +38,19 @@ const CHECKSUM_LEN: usize = size_of::<Digest>();
 pub(crate) enum Kind {
     /// A compiled CUDA source, with nvcc's warnings.
     Kernel,
+    /// The generated source of a -sys crate.
+    Bindings,
     /// A small fact that saves work, such as a compiler's digest or how long a source took.
     Note,
 }
 
 impl Kind {
-    const ALL: [Self; 2] = [Self::Kernel, Self::Note];
+    const ALL: [Self; 3] = [Self::Kernel, Self::Bindings, Self::Note];
 
     fn folder(self) -> &'static str {
         match self {
             Self::Kernel => "kernels",
+            Self::Bindings => "bindings",
             Self::Note => "notes",
         }
     }

@@ -130,6 +130,8 @@ pub struct CacheUsage {
     pub limit: u64,
     /// The number of compiled sources in it.
     pub kernels: usize,
+    /// The number of -sys crates' bindings in it.
+    pub bindings: usize,
     /// How often a build took a source from the cache.
     pub hits: u64,
     /// How often a build had to compile one.
@@ -164,14 +166,16 @@ pub fn cache_usage() -> Result<CacheUsage, Error> {
     let entries = |dir: &PathBuf| files_in(dir).into_iter().filter(StoredFile::is_entry);
     let kernel_dirs = [legacy_dirs, vec![cache.dir.join(Kind::Kernel.folder())]].concat();
     let kernels: Vec<StoredFile> = kernel_dirs.iter().flat_map(entries).collect();
-    let notes: u64 = entries(&cache.dir.join(Kind::Note.folder())).map(|file| file.len).sum();
+    let [bindings, notes] = [Kind::Bindings, Kind::Note]
+        .map(|kind| Vec::from_iter(entries(&cache.dir.join(kind.folder()))));
     let Counts { hits, misses } = cache.counts(Kind::Kernel);
     Ok(CacheUsage {
         dir,
         enabled: Cache::open(&Host::real())?.is_some(),
-        bytes: notes + kernels.iter().map(|file| file.len).sum::<u64>(),
+        bytes: kernels.iter().chain(&bindings).chain(&notes).map(|file| file.len).sum(),
         limit: cache.limit,
         kernels: kernels.len(),
+        bindings: bindings.len(),
         hits,
         misses,
     })

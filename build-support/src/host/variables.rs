@@ -12,6 +12,21 @@ impl Host {
         self.system.var(name).filter(|value| !value.is_empty())
     }
 
+    /// Does `work`. If its result `is_settled`, its reading of the variable `name` is no rerun trigger.
+    pub(crate) fn without_trigger_if<T>(
+        &self,
+        name: &str,
+        work: impl FnOnce() -> T,
+        is_settled: impl FnOnce(&T) -> bool,
+    ) -> T {
+        let was_read = self.lookups().vars.contains(name);
+        let result = work();
+        if !was_read && is_settled(&result) {
+            self.lookups.borrow_mut().vars.remove(name);
+        }
+        result
+    }
+
     /// A user's variable as text, without the spaces or quotes around it.
     pub(crate) fn text_var(&self, name: &str) -> Option<String> {
         let value = self.var(name)?;

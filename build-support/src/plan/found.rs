@@ -170,6 +170,10 @@ impl Found {
         self.origin.0 == *origin
     }
 
+    pub(super) fn is_bundled(&self) -> bool {
+        matches!(self.origin.0, Origin::InstalledWith(_))
+    }
+
     pub(crate) fn set_origin(&mut self, label: String) {
         self.origin = (Origin::from_label(&label), label);
     }

@@ -101,6 +101,8 @@ impl fmt::Display for Help {
 /// How the search for one library went.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SearchLog {
+    /// A variable or the project allowed only one place.
+    pub(crate) is_pinned: bool,
     pub(crate) roots: Vec<SearchedRoot>,
     pub(crate) copies: Vec<LoggedCopy>,
 }
@@ -177,6 +179,15 @@ impl Plan {
 
     pub(crate) fn why_missing(&self, library: Library) -> Option<&Missing> {
         self.missing.iter().find(|missing| missing.library == library)
+    }
+
+    /// Whether nothing is missing, and each library is pinned or came with one that is.
+    pub(crate) fn is_pinned(&self) -> bool {
+        let is_pinned = |found: &Found| {
+            let log = self.search_logs.get(&found.implementation());
+            log.is_some_and(|log| log.is_pinned) || found.is_bundled()
+        };
+        self.missing.is_empty() && self.found().all(is_pinned)
     }
 
     /// The logs that bear on `library`. For `blas`, those of its possible providers come first.

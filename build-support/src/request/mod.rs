@@ -4,6 +4,8 @@ pub(crate) mod graph;
 mod kernels;
 mod rpath;
 pub(crate) mod script;
+#[cfg(feature = "bindgen")]
+mod sys_crate;
 
 use crate::cargo::{self, directives, metadata, watch};
 use crate::config::{Config, RUN_VARIABLE, Request};
@@ -15,6 +17,8 @@ use crate::resolve::resolve;
 use crate::tools::onednn;
 pub use rpath::rpath;
 use script::Script;
+#[cfg(feature = "bindgen")]
+pub use sys_crate::SysCrate;
 
 impl Request {
     /// Finds and chooses the libraries, then tells Cargo how to link them, which cfgs to set and
@@ -69,6 +73,12 @@ impl Request {
 
     /// Makes the plan. Required libraries may be missing from it.
     pub(crate) fn plan(&self, host: &Host) -> Result<Plan, Error> {
+        // Editors and terminals have different `PATH`s, so it is a trigger only where it has a say.
+        let is_settled = |plan: &Result<Plan, _>| plan.as_ref().is_ok_and(Plan::is_pinned);
+        host.without_trigger_if("PATH", || self.search(host), is_settled)
+    }
+
+    fn search(&self, host: &Host) -> Result<Plan, Error> {
         let config = Config::read(host, self)?;
         let saved_plan = host.path_var("RIGUP_PLAN");
         let mut context = SearchContext::new(host, config.target.clone());

@@ -40,10 +40,9 @@ impl Script {
         if !is_for_this_build(host, request) {
             return;
         }
-        // `blas` is only another name for its provider, which is in the plan too.
-        for found in plan.found().filter(|found| found.implementation() == found.library) {
-            if !self.fixed.iter().any(|fixed| fixed.library == found.library) {
-                self.fixed.push(fix(found, Chooser::EarlierCall));
+        for copy in fixed_copies(plan, Chooser::EarlierCall) {
+            if !self.fixed.iter().any(|fixed| fixed.library == copy.library) {
+                self.fixed.push(copy);
             }
         }
         // If a library is missing within some bounds, the script is free to try others.
@@ -56,6 +55,12 @@ impl Script {
 
 fn is_for_this_build(host: &Host, request: &Request) -> bool {
     request.target.as_deref().is_none_or(|triple| triple == Target::current(host).triple())
+}
+
+/// `blas` is only another name for its provider, which is in the plan too.
+pub(super) fn fixed_copies(plan: &Plan, by: Chooser) -> impl Iterator<Item = FixedCopy> {
+    let own = plan.found().filter(|found| found.implementation() == found.library);
+    own.map(move |found| fix(found, by))
 }
 
 pub(super) fn fix(found: &Found, by: Chooser) -> FixedCopy {

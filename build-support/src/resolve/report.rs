@@ -158,6 +158,7 @@ fn search_log(resolver: &Resolver, decisions: &Decisions, library: Library) -> S
         },
     };
     SearchLog {
+        is_pinned: search.pin.is_some(),
         roots: search.roots.clone(),
         copies: search.candidates.iter().enumerate().map(log).collect(),
     }

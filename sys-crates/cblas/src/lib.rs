@@ -8,7 +8,7 @@
 //! return a `Result`. The bindings come from the headers on the building machine, so docs.rs shows
 //! none: run `cargo doc`.
 
-rigup_plan::bindings!();
+rigup_plan::bindings!(abi::check);
 
 #[cfg(opens_library)]
 mod abi;

@@ -5,7 +5,8 @@
 //! return a `Result`. The bindings come from the headers on the building machine, so docs.rs shows
 //! none: run `cargo doc`.
 
-rigup_plan::bindings!();
-
-#[cfg(opens_library)]
-mod abi;
+rigup_plan::bindings!(|library| {
+    // SAFETY: the function has had this signature in every release.
+    let version = unsafe { library.version_property("cublasLtGetProperty") }?;
+    library.accept(version, VERSION, |loaded, bound| loaded[0] == bound[0])
+});

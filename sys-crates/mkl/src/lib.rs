@@ -1,11 +1,14 @@
 //! MKL's CBLAS, LAPACKE, VML and service functions. `MKL_INT` has the width that the plan chose.
 //!
+//! The features `fft`, `sparse`, `pardiso` and `vsl` add the Fourier transforms, sparse BLAS, the
+//! PARDISO solver and random numbers.
+//!
 //! Names are those of C. Status codes are newtypes, and other enums are integers. With the `link`
 //! feature the functions are at the crate root; with `load` they are in the `load` module, and
 //! return a `Result`. The bindings come from the headers on the building machine, so docs.rs shows
 //! none: run `cargo doc`.
 
-rigup_plan::bindings!();
+rigup_plan::bindings!(abi::check);
 
 #[cfg(opens_library)]
 mod abi;

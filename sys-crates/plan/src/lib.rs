@@ -49,12 +49,29 @@ pub fn libraries() -> &'static [Entry] {
     include!(concat!(env!("OUT_DIR"), "/summary.rs"))
 }
 
-/// The body that all `rigup-NAME-sys` crates share. No part of the public interface.
-#[doc(hidden)]
+/// The body of a -sys crate whose build script is a `rigup::SysCrate`.
+///
+/// It includes the bindings, and defines `VERSION` and the `load` module. Its one optional argument is a
+/// `fn(&load::Opened) -> Result<(), load::Error>`, which can refuse a library when `load` has opened it.
+/// Without one, any library of the right SONAME is accepted.
+///
+/// ```ignore
+/// rigup_plan::bindings!(|library| {
+///     // SAFETY: the function has this signature in every release.
+///     let version = unsafe { library.version_property("curandGetProperty") }?;
+///     library.accept(version, VERSION, |loaded, bound| loaded[0] == bound[0])
+/// });
+/// ```
 #[macro_export]
 #[expect(clippy::crate_in_macro_def, reason = "the bindings are in the crate that calls it")]
 macro_rules! bindings {
     () => {
+        $crate::bindings!(|_| Ok(()));
+    };
+    ($check:expr) => {
+        #[cfg(opens_library)]
+        const CHECK: fn(&$crate::load::Opened) -> Result<(), $crate::load::Error> = $check;
+
         #[allow(warnings, clippy::all, clippy::restriction)]
         mod generated {
             include!(concat!(env!("OUT_DIR"), "/bindings.rs"));

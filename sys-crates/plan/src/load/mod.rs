@@ -1,4 +1,4 @@
-//! Opens libraries while the program runs. Only the error types are public interface.
+//! Opens libraries while the program runs.
 
 mod relative;
 
@@ -124,8 +124,9 @@ impl<const N: usize> Loader<N> {
     }
 }
 
-/// Open files. They are never closed: these libraries start threads and register exit handlers.
-#[doc(hidden)]
+/// A library that has been opened, and is yet to be checked against the headers.
+///
+/// Its files are never closed, because such libraries start threads and register exit handlers.
 pub struct Opened {
     name: &'static str,
     /// The planned files, in link order.
@@ -171,6 +172,33 @@ impl Opened {
         )
     }
 
+    /// Asks for the major and the minor version, in the way that most of CUDA's libraries share.
+    ///
+    /// # Errors
+    ///
+    /// The library has no function called `name`.
+    ///
+    /// # Safety
+    ///
+    /// The function must take an `int`, which is 0 for the major and 1 for the minor version, and the
+    /// address of an `int` for the answer. It must return an `int`.
+    pub unsafe fn version_property(&self, name: &str) -> Result<[i32; 2], Error> {
+        // SAFETY: the caller vouches for the type.
+        let get = unsafe { self.function::<unsafe extern "C" fn(i32, &mut i32) -> i32>(name) }?;
+        Ok([0, 1].map(|property| {
+            let mut number = 0;
+            // SAFETY: it only writes that number.
+            unsafe { get(property, &mut number) };
+            number
+        }))
+    }
+
+    /// Looks up a function by its symbol.
+    ///
+    /// # Errors
+    ///
+    /// The library has no such function.
+    ///
     /// # Safety
     ///
     /// `F` must be the function pointer type of `name`.
@@ -181,6 +209,10 @@ impl Opened {
 
     /// Refuses the library unless `fits` accepts its version. `fits` gets the major and minor
     /// version of the loaded library, and then those of the headers, which are parsed from `bound`.
+    ///
+    /// # Errors
+    ///
+    /// `fits` returns false. The message names both versions.
     pub fn accept(
         &self,
         loaded: [i32; 2],
@@ -205,6 +237,7 @@ impl Opened {
     ///
     /// `sgemm` is this library's symbol for `cblas_sgemm`, which shows how it prefixes and suffixes
     /// its names. A library whose width cannot be measured is accepted.
+    #[doc(hidden)]
     pub fn accept_blas(&self, sgemm: &str, bits: u32) -> Result<(), Error> {
         self.address(sgemm)?;
         let Some(loaded) = self.blas_integer_bits(sgemm).filter(|&loaded| loaded != bits) else {

@@ -1,0 +1,100 @@
+//! Keeps generated bindings in the cache, under a digest of all that they were made from.
+//!
+//! libclang parses the headers in every build, which takes a fraction of a second. So the key holds
+//! the very text that it read, whichever file a search of the include path led to.
+
+use std::path::Path;
+
+use super::generate::{Job, MAIN_FILE};
+use super::table::Bindings;
+use super::unit::{Function, Unit};
+use crate::cache::{Cache, FileDigests, Kind};
+use crate::digest::{Digest, digest};
+use crate::error::Error;
+use crate::host::Host;
+use crate::text::file_name;
+
+/// The code that makes and stores an entry is part of its key.
+const GENERATOR: [&str; 3] =
+    [include_str!("unit.rs"), include_str!("generate.rs"), include_str!("cached.rs")];
+
+/// The bindings of `job`. Each header becomes an input of `host`.
+pub(super) fn bindings(host: &Host, job: &Job) -> Result<Bindings, Error> {
+    let unit = job.parse()?;
+    let inputs = unit.inputs();
+    inputs.iter().for_each(|(path, _)| host.watch(Path::new(path)));
+    let generate = |unit: &Unit| {
+        eprintln!("generating bindings");
+        job.generate(unit)
+    };
+    // The cache never changes the result, so its variables are no reason to run the script again.
+    let cache = Cache::open(&Host::real())?;
+    let Some((cache, key)) =
+        cache.and_then(|cache| Some((cache.clone(), key(cache, job, &inputs)?)))
+    else {
+        return generate(&unit);
+    };
+    let stored = cache.get(Kind::Bindings, key).and_then(|bytes| String::from_utf8(bytes).ok());
+    if let Some(bindings) = stored.and_then(|text| decode(&text)) {
+        return Ok(bindings);
+    }
+    let bindings = generate(&unit)?;
+    // bindgen reads the headers for itself, and one may have been edited meanwhile.
+    if job.parse()?.inputs() == inputs {
+        // Without the entry, the next build only has to generate them again.
+        let _ = cache.put(Kind::Bindings, key, encode(&bindings).as_bytes());
+        cache.trim();
+    }
+    Ok(bindings)
+}
+
+/// It holds no folder's name. `None` if libclang's own file cannot be read.
+fn key(cache: Cache, job: &Job, inputs: &[(String, Digest)]) -> Option<Digest> {
+    let libclang = FileDigests::new(cache).get(clang_sys::get_library()?.path())?;
+    // bindgen tells its version only in the first line of its output.
+    let empty = bindgen::builder().header_contents(MAIN_FILE, "").detect_include_paths(false);
+    let bindgen = empty.clang_arg("-undef").formatter(bindgen::Formatter::None).generate().ok()?;
+    let inputs =
+        Vec::from_iter(inputs.iter().map(|(path, text)| (file_name(Path::new(path)), text)));
+    let generator = digest(GENERATOR.concat());
+    Some(digest(format!("{generator} {bindgen} {libclang} {:?} {inputs:?}", job.settings)))
+}
+
+/// A line for each function and each alias, with tabs between its fields, and then the types.
+fn encode(bindings: &Bindings) -> String {
+    let function = |function: &Function| {
+        let kind = if function.is_variadic { "variadic" } else { "function" };
+        let output = function.output.as_deref().unwrap_or_default();
+        let parameters = function.parameters.iter().map(|(name, own)| format!("\t{name}\t{own}"));
+        let Function { name, symbol, .. } = function;
+        format!("{kind}\t{name}\t{symbol}\t{output}{}\n", String::from_iter(parameters))
+    };
+    let aliases = bindings.aliases.iter().map(|(alias, name)| format!("alias\t{alias}\t{name}\n"));
+    String::from_iter(bindings.functions.iter().map(function).chain(aliases))
+        + "\0"
+        + &bindings.types
+}
+
+fn decode(text: &str) -> Option<Bindings> {
+    let (lines, types) = text.split_once('\0')?;
+    let mut bindings = Bindings { types: types.to_owned(), ..Bindings::default() };
+    for line in lines.lines() {
+        match Vec::from_iter(line.split('\t'))[..] {
+            ["alias", alias, name] => drop(bindings.aliases.insert(alias.into(), name.into())),
+            [kind, name, symbol, output, ref parameters @ ..] => {
+                bindings.functions.push(Function {
+                    name: name.to_owned(),
+                    symbol: symbol.to_owned(),
+                    output: (!output.is_empty()).then(|| output.to_owned()),
+                    parameters: parameters
+                        .chunks_exact(2)
+                        .map(|own| (own[0].into(), own[1].into()))
+                        .collect(),
+                    is_variadic: kind == "variadic",
+                })
+            }
+            _ => return None,
+        }
+    }
+    Some(bindings)
+}

@@ -1,0 +1,201 @@
+//! `SysCrate`: the build script of a -sys crate.
+
+use super::script;
+use crate::bindings::table::{Access, Bindings};
+use crate::bindings::{self, Headers};
+use crate::cargo::{directives, link, metadata, watch};
+use crate::catalog::{Library, Role};
+use crate::config::{Chooser, LinkMode, Request};
+use crate::error::Error;
+use crate::host::Host;
+use crate::plan::{Found, Plan};
+
+/// The whole build script of a -sys crate. It finds the library, generates bindings or takes them from
+/// the cache, and does what the crate's features `link`, `load` and `if-found` ask.
+///
+/// ```no_run
+/// use rigup::{Headers, Record, SysCrate};
+///
+/// let fftw = Record::new("fftw").headers(&["fftw3.h"]).libraries(&["fftw3"]);
+/// SysCrate::new(fftw.into()).run(|_| Ok(Headers::new().include("fftw3.h")));
+/// ```
+///
+/// The crate depends on `rigup-plan`, and its `lib.rs` is `rigup_plan::bindings!();`.
+#[derive(Clone, Debug)]
+#[must_use = "it does nothing until it is run"]
+pub struct SysCrate {
+    /// The crate's own library comes first.
+    libraries: Vec<Library>,
+    is_lenient: bool,
+}
+
+impl SysCrate {
+    /// A crate that binds `library`.
+    pub fn new(library: Library) -> Self {
+        Self { libraries: vec![library], is_lenient: false }
+    }
+
+    /// The crate binds functions of `library` too.
+    pub fn with(mut self, library: Library) -> Self {
+        self.libraries.push(library);
+        self
+    }
+
+    /// With `true`, a missing library gives a warning and a crate without bindings, whatever the features.
+    /// Pass `option_env!("CARGO_PRIMARY_PACKAGE").is_some()` to let `cargo test --workspace` pass over
+    /// the crate, while a crate that depends on it still gets an error.
+    pub fn lenient(self, is_lenient: bool) -> Self {
+        Self { is_lenient, ..self }
+    }
+
+    /// Builds the crate. If the library is there, `headers` is given the plan and says what to bind.
+    /// It may compile C code as well. A failure ends the build script with a report.
+    pub fn run(self, headers: impl FnOnce(&Plan) -> Result<Headers, Error>) {
+        self.try_run(&Host::real(), headers).unwrap_or_else(|error| error.exit());
+    }
+
+    /// The plan of the dependency graph. If that knows nothing of the crate's libraries, they are
+    /// chosen here, to fit it.
+    fn plan(&self, host: &Host) -> Result<Plan, Error> {
+        let shared = metadata::inherited(host)?;
+        let is_decided = |&own: &Library| shared.has(own) || shared.why_missing(own).is_some();
+        let is_required = has_feature(host, "LINK") || has_feature(host, "LOAD");
+        let is_wanted = is_required || has_feature(host, "IF_FOUND");
+        if !is_wanted || self.libraries.iter().all(is_decided) {
+            return Ok(shared);
+        }
+        let ask = if is_required { Request::require } else { Request::optional };
+        let mut request = self.libraries.iter().copied().fold(Request::new(), ask);
+        request.fixed = script::fixed_copies(&shared, Chooser::Dependency).collect();
+        let mut plan = request.plan(host)?;
+        plan.warnings().for_each(directives::warn);
+        plan.extend(&shared);
+        Ok(plan)
+    }
+
+    fn try_run(
+        &self,
+        host: &Host,
+        headers: impl FnOnce(&Plan) -> Result<Headers, Error>,
+    ) -> Result<(), Error> {
+        let (mut plan, libraries) = (self.plan(host)?, &self.libraries);
+        if libraries[0].record().source_tree.is_some() {
+            plan = crate::tools::onednn::build_from_source(host, plan)?;
+        }
+        let on_docs_rs = host.is_docs_rs();
+        let has_feature = |name| has_feature(host, name);
+        directives::emit("rustc-check-cfg", "cfg(bound, has_table, opens_library)")?;
+        let has_table = ["LOAD", "IF_FOUND", "OPT_IN"].into_iter().any(has_feature);
+        if has_table {
+            directives::emit("rustc-cfg", "has_table")?;
+        }
+        metadata::pass_on(&plan)?;
+
+        let mut is_required = has_feature("LINK") || has_feature("LOAD");
+        let bindings = match libraries.iter().find(|&&library| !plan.has(library)) {
+            Some(&library) => {
+                let missing = plan.why_missing(library);
+                is_required |= missing.is_some_and(|missing| missing.required.is_some());
+                let report = missing.map_or_else(
+                    || format!("{library} is missing: no feature asks for it"),
+                    |missing| plan.report(missing),
+                );
+                Err(Error::missing(report))
+            }
+            None => bindings::generate(host, &plan, libraries[0], headers),
+        };
+        let source = match bindings {
+            Ok(bindings) => {
+                bind(host, &plan, libraries, &bindings, has_feature("LINK"), has_table)?
+            }
+            Err(error) if is_required && !on_docs_rs && !self.is_lenient => return Err(error),
+            Err(error) => {
+                let report = error.to_string();
+                let reason = report.lines().next().unwrap_or_default();
+                if plan.has(libraries[0]) || is_required && !on_docs_rs {
+                    directives::warn(&format!(
+                        "built without bindings: {}",
+                        report.replace("\n ", ";")
+                    ));
+                }
+                directives::emit(
+                    "metadata",
+                    &format!("missing={}", crate::text::one_line(reason)),
+                )?;
+                let open = format!(
+                    "pub(crate) fn open() -> Result<(), Error> {{ Err(Error::unbound({reason:?})) }}"
+                );
+                if has_table { table_module(&open) } else { String::new() }
+            }
+        };
+        directives::write(&directives::out_dir(host)?.join("bindings.rs"), source)?;
+        watch::watch(host)
+    }
+}
+
+fn has_feature(host: &Host, name: &str) -> bool {
+    host.cargo_var(&format!("CARGO_FEATURE_{name}")).is_some()
+}
+
+/// Links if need be, tells dependents what was bound, and returns the Rust source.
+fn bind(
+    host: &Host,
+    plan: &Plan,
+    libraries: &[Library],
+    bindings: &Bindings,
+    link_feature: bool,
+    has_table: bool,
+) -> Result<String, Error> {
+    let all = plan.with_needs(libraries);
+    let own = || all.iter().copied().filter(|found| libraries.contains(&found.library));
+    // An archive cannot be opened later, and headers alone leave nothing to open.
+    let is_linked =
+        link_feature || own().all(|found| found.link == LinkMode::Static || found.files.is_empty());
+    let mut source = bindings.types.clone();
+    let table = if is_linked {
+        link::link(host, plan, libraries)?;
+        source += &format!("mod linked {{ use super::*;\n{}}}\n", bindings.externs());
+        source += if link_feature { "pub use linked::*;\n" } else { "" };
+        bindings.table(&Access::Linked)
+    } else if !has_table {
+        String::new()
+    } else {
+        directives::emit("rustc-cfg", "opens_library")?;
+        let mut files = plan.run_time_files(libraries)?.objects;
+        // CUDA's libraries have its runtime built in, and need the toolkit only for its headers.
+        let is_needless =
+            |owner: Library| owner.record().role == Role::Toolkit && !libraries.contains(&owner);
+        files.retain(|object| !object.owner.is_some_and(is_needless));
+        let layered = all.iter().any(|found| !found.library.record().layers.is_empty());
+        bindings.table(&Access::Loaded { name: libraries[0].name(), files: &files, layered })
+    };
+    if has_table {
+        source += &table_module(&table);
+    }
+    if let Some(found) = own().find(|found| found.library == libraries[0]) {
+        describe(found, &all)?;
+    }
+    Ok(source)
+}
+
+fn table_module(body: &str) -> String {
+    format!(
+        "pub(crate) mod table {{ use super::*; use rigup_plan::load::{{Error, File, Loader}};\n{body}\n}}\n"
+    )
+}
+
+fn describe(found: &Found, with_needs: &[&Found]) -> Result<(), Error> {
+    let version = found.version.unwrap_or(crate::version::Version::new(0, 0, 0));
+    let dirs = with_needs.iter().rev().flat_map(|found| &found.include_dirs);
+    let include = std::env::join_paths(dirs).map_err(|error| {
+        Error::input(format!("cannot list the include folders of {}: {error}", found.library))
+    })?;
+    directives::emit("rustc-cfg", "bound")?;
+    directives::emit("rustc-env", &format!("RIGUP_BOUND_VERSION={version}"))?;
+    directives::emit("metadata", &format!("version={version}"))?;
+    directives::emit("metadata", &format!("include={}", include.to_string_lossy()))?;
+    directives::emit_path("metadata", "root=", &found.root)?;
+    found
+        .details()
+        .try_for_each(|(key, value)| directives::emit("metadata", &format!("{key}={value}")))
+}
