@@ -3,7 +3,7 @@
 use std::env;
 use std::path::Path;
 
-use rigup::{Batch, Kernels, Library, Plan};
+use rigup::{Batch, Found, Kernels, Library, Plan};
 
 /// Each row has the feature that requires a component, the component's name, and its library.
 const BOUND: &[(&str, &str, Library)] = &[
@@ -33,6 +33,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         require("cuda", "nvcc or nvrtc", &nvcc);
     }
     components.insert(0, ("nvcc", nvcc));
+
+    println!("cargo::rustc-check-cfg=cfg(selection_needs_destroying)");
+    let cusparselt = plan.get(Library::CUSPARSELT).and_then(Found::version);
+    if cusparselt.is_some_and(|version| (version.major(), version.minor()) >= (0, 8)) {
+        println!("cargo::rustc-cfg=selection_needs_destroying");
+    }
 
     let mut source = String::from("&[\n");
     for (name, state) in &components {

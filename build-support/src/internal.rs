@@ -3,7 +3,7 @@
 //! This is no part of the public interface: they depend on this exact version.
 
 #[cfg(feature = "bindgen")]
-pub use crate::bindings::cblas::cblas_headers;
+pub use crate::bindings::cblas::{cblas_headers, lapacke_headers};
 pub use crate::request::graph::resolve_graph;
 #[cfg(feature = "probe")]
 pub use probe::*;

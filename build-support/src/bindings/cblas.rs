@@ -14,8 +14,29 @@ use crate::text::list;
 /// The library was installed without that header.
 pub fn cblas_headers(plan: &Plan, library: Library) -> Result<Headers, Error> {
     let (found, headers) = standard_header(plan, library, ExtraFile::CblasHeader, "BlasInt")?;
+    name_sgemm(found)?;
     let prefix = found.details.symbol_prefix.as_deref().unwrap_or_default();
     Ok(headers.items(format!("({prefix})?(cblas|openblas)_.*|CBLAS_.*")))
+}
+
+/// The LAPACKE of the plan's `lapack`, and `LapackInt`, the type of its integers.
+///
+/// # Errors
+///
+/// The library was installed without that header.
+pub fn lapacke_headers(plan: &Plan) -> Result<Headers, Error> {
+    let (found, headers) =
+        standard_header(plan, Library::LAPACK, ExtraFile::LapackeHeader, "LapackInt")?;
+    plan.get(Library::BLAS).into_iter().try_for_each(name_sgemm)?;
+    let prefix = found.details.symbol_prefix.as_deref().unwrap_or_default();
+    Ok(headers.items(format!("({prefix})?LAPACKE_.*|LAPACK_(ROW|COL)_MAJOR|LAPACK_.*_ERROR")))
+}
+
+/// Tells the crate the symbol of `cblas_sgemm`, by which `load` checks the width of the integers.
+fn name_sgemm(blas: &Found) -> Result<(), Error> {
+    let prefix = blas.details.symbol_prefix.as_deref().unwrap_or_default();
+    let suffix = blas.details.symbol_suffix.as_deref().unwrap_or_default();
+    directives::emit("rustc-env", &format!("RIGUP_SGEMM={prefix}cblas_sgemm{suffix}"))
 }
 
 fn standard_header<'a>(
@@ -34,9 +55,6 @@ fn standard_header<'a>(
         Error::missing(format!("{provider} was installed without {names}"))
     })?;
     let integer = if found.interface() == Some(Interface::Ilp64) { "i64" } else { "i32" };
-    let prefix = found.details.symbol_prefix.as_deref().unwrap_or_default();
-    let suffix = found.details.symbol_suffix.as_deref().unwrap_or_default();
-    directives::emit("rustc-env", &format!("RIGUP_SGEMM={prefix}cblas_sgemm{suffix}"))?;
     let headers = Headers::new().include(directives::path_text(header)?);
     Ok((found, headers.rust(format!("pub type {integer_name} = {integer};"))))
 }

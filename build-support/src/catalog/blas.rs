@@ -1,15 +1,25 @@
-//! The BLAS libraries other than MKL, and what all of them have in common.
+//! The BLAS and LAPACK libraries other than MKL, and what all of them have in common.
 
 use std::fmt;
 
-use super::VersionIn::Text;
+use super::VersionIn::{Macros, Text};
 use super::{
     Archives, Contents, ExtraFile, HeaderMacro, Library, Package, Packages, Platform, Record,
+    WheelKind,
 };
 
 /// The libraries that can provide `blas`, best first.
-pub(crate) const PROVIDERS: [Library; 4] =
-    [Library::MKL, Library::OPENBLAS, Library::BLIS, Library::ACCELERATE];
+pub(crate) const PROVIDERS: [Library; 6] = [
+    Library::MKL,
+    Library::OPENBLAS,
+    Library::BLIS,
+    Library::ACCELERATE,
+    Library::NVPL,
+    Library::FLEXIBLAS,
+];
+
+/// The standard interfaces, for which a provider stands in.
+pub(crate) const STANDARDS: [Library; 2] = [Library::BLAS, Library::LAPACK];
 
 /// The width of the integers that a BLAS takes for sizes and strides.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -45,6 +55,8 @@ pub(crate) const PROVIDER_WORDS: &[(&str, Library)] = &[
     ("openblas", Library::OPENBLAS),
     ("blis", Library::BLIS),
     ("accelerate", Library::ACCELERATE),
+    ("nvpl", Library::NVPL),
+    ("flexiblas", Library::FLEXIBLAS),
     ("generic", Library::BLAS),
     // CMake and PyTorch use these names.
     ("flame", Library::BLIS),
@@ -57,9 +69,22 @@ pub(crate) fn symbol_affixes(name: &str) -> (Option<&'static str>, Option<&'stat
     (name.starts_with("scipy_").then_some("scipy_"), name.ends_with("64_").then_some("64_"))
 }
 
+/// The width that the name of a library shows, as in `openblas64`.
+pub(crate) fn interface_in_name(name: &str) -> Interface {
+    if name.trim_end_matches('_').ends_with("64") { Interface::Ilp64 } else { Interface::Lp64 }
+}
+
+/// A symbol that the library called `name` exports if it has LAPACK. Whoever needs its headers
+/// means LAPACKE, which distributions often leave out.
+pub(crate) fn lapack_symbol(name: &str, with_headers: bool) -> String {
+    let (prefix, suffix) = symbol_affixes(name);
+    let function = if with_headers { "LAPACKE_dgesv" } else { "dgesv_" };
+    [prefix.unwrap_or_default(), function, suffix.unwrap_or_default()].concat()
+}
+
 const fn blas(name: &'static str) -> Record {
     Record {
-        is_blas: true,
+        has_interface: true,
         force_link: true,
         stable_symbols: &["openblas_get_config"],
         // A generic `cblas.h` may be OpenBLAS's too, and Nix builds that with 64-bit integers.
@@ -69,7 +94,10 @@ const fn blas(name: &'static str) -> Record {
             value: None,
         }),
         // BLIS also declares the CBLAS functions in its own header.
-        extra_files: &[(ExtraFile::CblasHeader, &["cblas.h", "blis.h"])],
+        extra_files: &[
+            (ExtraFile::CblasHeader, &["cblas.h", "blis.h"]),
+            (ExtraFile::LapackeHeader, &["lapacke.h"]),
+        ],
         ..Record::new(name)
     }
 }
@@ -134,6 +162,7 @@ pub(crate) const ACCELERATE: Record = Record {
     header_is_generic: true,
     version: &[],
     libraries: &["Accelerate"],
+    has_lapack: true,
     framework: true,
     never_static: true,
     hints: &[("SDKROOT", &[""])],
@@ -148,6 +177,58 @@ pub(crate) const ACCELERATE: Record = Record {
     ..blas("accelerate")
 };
 
+/// Its threaded libraries name no OpenMP runtime, and take the one that the process has.
+pub(crate) const NVPL: Record = Record {
+    headers: &["nvpl_blas.h"],
+    version: &[Macros(
+        "nvpl_blas_version.h",
+        &["NVPL_BLAS_VERSION_MAJOR", "NVPL_BLAS_VERSION_MINOR", "NVPL_BLAS_VERSION_PATCH"],
+    )],
+    libraries: &["nvpl_blas_lp64_gomp"],
+    companions: &["nvpl_lapack_lp64_gomp"],
+    extra_files: &[
+        (ExtraFile::CblasHeader, &["nvpl_blas_cblas.h"]),
+        (ExtraFile::LapackeHeader, &["nvpl_lapacke.h"]),
+    ],
+    has_lapack: true,
+    never_static: true,
+    contents: Contents {
+        headers: &["nvpl_*"],
+        libraries: &["nvpl_*"],
+        interfaces: &["blas", "cblas"],
+        ..Contents::USUAL
+    },
+    pins: &["NVPL_ROOT", "nvpl_ROOT"],
+    hints: &[("NVHPC_ROOT", &["math_libs/nvpl"])],
+    standard_roots: &["opt/nvidia/hpc_sdk/Linux_aarch64/*/math_libs/nvpl"],
+    wheel_dirs: &["nvpl"],
+    wheel_name: Some("nvpl_blas"),
+    packages: Packages::new(
+        Package::new("nvpl-blas nvpl-lapack", &[Platform::LinuxArm64]),
+        Package::NONE,
+        "",
+    )
+    .wheel_kind(WheelKind::OwnVersions),
+    ..blas("nvpl")
+};
+
+pub(crate) const FLEXIBLAS: Record = Record {
+    headers: &["cblas.h"],
+    header_is_generic: true,
+    libraries: &["flexiblas"],
+    has_lapack: true,
+    contents: Contents {
+        headers: &["cblas.h", "lapack.h", "lapacke*"],
+        interfaces: &["blas", "cblas", "lapack"],
+        ..Contents::USUAL
+    },
+    pins: &["FLEXIBLAS_ROOT"],
+    hints: &[("EBROOTFLEXIBLAS", &[""])],
+    subfolders: &["flexiblas"],
+    pkg_config: Some("flexiblas"),
+    ..blas("flexiblas")
+};
+
 /// This record describes a generic CBLAS, which is used only if none of [`PROVIDERS`] is found.
 pub(crate) const BLAS: Record = Record {
     aliases: &["cblas"],
@@ -159,4 +240,20 @@ pub(crate) const BLAS: Record = Record {
     pkg_config: Some("cblas"),
     packages: OPENBLAS.packages,
     ..blas("blas")
+};
+
+/// This record describes a generic LAPACK, which is used only if the provider of `blas` has none.
+pub(crate) const LAPACK: Record = Record {
+    aliases: &["lapacke"],
+    needs: &[Library::BLAS],
+    headers: &["lapacke.h"],
+    header_is_generic: true,
+    libraries: &["lapack"],
+    companions: &["lapacke"],
+    subfolders: &["lapack", "lapacke"],
+    stable_symbols: &["dgesv_"],
+    contents: Contents { interfaces: &["lapack"], ..Contents::USUAL },
+    pkg_config: Some("lapack"),
+    packages: Packages { apt: "liblapacke-dev", ..OPENBLAS.packages },
+    ..blas("lapack")
 };

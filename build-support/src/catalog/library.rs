@@ -43,6 +43,12 @@ catalog! {
     CUDA_DRIVER in cuda;
     /// `nvrtc`: the run-time compiler.
     NVRTC in cuda;
+    /// `nvjitlink`: the run-time linker.
+    NVJITLINK in cuda;
+    /// `nvml`: `libnvidia-ml`, or the toolkit's stub of it. Its header is among the toolkit's.
+    NVML in cuda;
+    /// `cupti`: the profiling interface.
+    CUPTI in cuda;
     /// `cublas`
     CUBLAS in cuda;
     /// `cublaslt`
@@ -81,8 +87,14 @@ catalog! {
     BLIS in blas;
     /// `accelerate`: Apple's framework.
     ACCELERATE in blas;
-    /// `blas`: the best of MKL, OpenBLAS, BLIS and Accelerate, else a generic CBLAS.
+    /// `nvpl`: the BLAS and LAPACK of NVIDIA's Performance Libraries for Arm.
+    NVPL in blas;
+    /// `flexiblas`
+    FLEXIBLAS in blas;
+    /// `blas`: the best of MKL, OpenBLAS, BLIS, Accelerate, NVPL and FlexiBLAS, else a generic CBLAS.
     BLAS in blas;
+    /// `lapack`: that of the provider of `blas`, or a generic LAPACK if the provider has none.
+    LAPACK in blas;
     /// `onednn`
     ONEDNN in onednn;
 }

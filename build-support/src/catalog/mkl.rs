@@ -55,14 +55,17 @@ pub(crate) const MKL: Record = Record {
             is_beside: true,
         },
     ],
-    extra_files: &[(ExtraFile::CblasHeader, &["mkl_cblas.h"])],
+    extra_files: &[
+        (ExtraFile::CblasHeader, &["mkl_cblas.h"]),
+        (ExtraFile::LapackeHeader, &["mkl_lapacke.h"]),
+    ],
     // On Windows the interface layer is a static library, and only `mkl_rt` exports its functions.
     entry_libraries: &["mkl_rt"],
     plain_lib_is_static: true,
     force_link: true,
     // There is one for each layer.
     stable_symbols: &["MKL_Get_Version", "mkl_blas_sgemm", "mkl_blas_xsgemm"],
-    is_blas: true,
+    has_interface: true,
     has_lapack: true,
     find_bundled_openmp: Some(intel_runtime),
     contents: Contents {

@@ -25,13 +25,16 @@ pub struct Record {
     pub(crate) aliases: Names,
     pub(crate) role: Role,
     pub(crate) needs: &'static [Library],
-    /// It implements CBLAS.
-    pub(crate) is_blas: bool,
-    #[cfg_attr(not(any(feature = "cmake", feature = "probe")), expect(dead_code))]
+    /// It is built for integers of some width, as BLAS and LAPACK are.
+    pub(crate) has_interface: bool,
+    /// Its usual builds implement LAPACK too.
     pub(crate) has_lapack: bool,
     /// It is installed with the GPU's driver, which also tells the loader where it is. A program
     /// never brings its own copy, so a stub is enough to link against.
     pub(crate) is_driver: bool,
+    /// What a library of the driver is called on Windows.
+    #[cfg_attr(not(feature = "bindgen"), expect(dead_code))]
+    pub(crate) driver_dll: &'static str,
 
     /// The main header. If there are several, any one of them identifies the include folder.
     pub(crate) headers: Names,
@@ -216,6 +219,8 @@ impl Opens {
 pub(crate) enum ExtraFile {
     /// The header that declares the CBLAS functions.
     CblasHeader,
+    /// The header that declares the LAPACKE functions.
+    LapackeHeader,
     /// The archive that separately compiled device code is linked with.
     DeviceRuntime,
 }
@@ -255,9 +260,10 @@ impl Record {
             aliases: &[],
             role: Role::Plain,
             needs: &[],
-            is_blas: false,
+            has_interface: false,
             has_lapack: false,
             is_driver: false,
+            driver_dll: "",
             headers: &[],
             header_is_generic: false,
             required_includes: &[],

@@ -19,8 +19,13 @@ pub(crate) struct BlasSettings {
 impl BlasSettings {
     /// Reads only the variables that bear on the wanted libraries, so that a bad value in any
     /// other cannot stop the build.
-    pub(super) fn read(host: &Host, wants_mkl: bool, wants_blas: bool) -> Result<Self, Error> {
-        let interface = choice(host, "RIGUP_BLAS_INTERFACE", Interface::WORDS)?;
+    pub(super) fn read(
+        host: &Host,
+        stated: &[Interface],
+        wants_mkl: bool,
+        wants_blas: bool,
+    ) -> Result<Self, Error> {
+        let interface = interface(host, stated)?;
         let mut settings = Self { interface, ..Self::default() };
         if wants_mkl || wants_blas {
             settings.read_mkl_layers(host)?;
@@ -80,5 +85,21 @@ impl BlasSettings {
             ));
         }
         self.provider = Some(Setting::from_variable(Library::MKL, variable, text));
+    }
+}
+
+/// The width that the build script states, which the variable must not contradict.
+fn interface(host: &Host, stated: &[Interface]) -> Result<Option<Setting<Interface>>, Error> {
+    let variable = choice(host, "RIGUP_BLAS_INTERFACE", Interface::WORDS)?;
+    let Some(&value) = stated.first() else { return Ok(variable) };
+    if stated.iter().any(|&other| other != value) {
+        return Err(Error::input("the build script asks for both lp64 and ilp64; keep one"));
+    }
+    match variable {
+        Some(variable) if variable.value != value => Err(Error::input(format!(
+            "this crate works only with {value} integers, and {} asks for the other width; unset it",
+            variable.source
+        ))),
+        _ => Ok(Some(Setting { value, source: "the build script".to_owned() })),
     }
 }

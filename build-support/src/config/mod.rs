@@ -44,6 +44,8 @@ pub(crate) struct Requirement {
     pub(crate) link: Option<Setting<LinkMode>>,
     pub(crate) versions: Vec<Setting<VersionBounds>>,
     pub(crate) symbols: Vec<String>,
+    /// A copy that was installed without headers will do.
+    pub(crate) is_headerless: bool,
     pub(crate) fixed: Option<FixedCopy>,
 }
 
@@ -84,13 +86,16 @@ impl Config {
         let enabled: Vec<Library> = enabled(&requirements).collect();
         let blas = BlasSettings::read(
             host,
+            &request.interfaces,
             enabled.contains(&Library::MKL),
             enabled.contains(&Library::BLAS),
         )?;
         for library in possibly_needed(&enabled, &blas) {
             add(host, &mut requirements, library, None)?;
         }
+        let with_headers = needing_headers(request);
         for (&library, requirement) in &mut requirements {
+            requirement.is_headerless = !with_headers.contains(&library);
             constrain(host, request, library, requirement)?;
         }
         let warnings = typos::typo_warnings(host, requirements.keys().copied());
@@ -120,6 +125,19 @@ fn possibly_needed(enabled: &[Library], blas: &BlasSettings) -> Vec<Library> {
     }
     if blas.threading.as_ref().is_some_and(|threading| threading.value == Threading::Tbb) {
         libraries.push(Library::TBB);
+    }
+    libraries
+}
+
+/// The libraries whose headers are needed: those that are asked for with them, and all that they may use.
+fn needing_headers(request: &Request) -> Vec<Library> {
+    let asked = request.libraries.iter().map(|&(library, _)| library);
+    let mut pending = Vec::from_iter(asked.filter(|own| !request.without_headers.contains(own)));
+    let mut libraries = Vec::new();
+    while let Some(library) = pending.pop() {
+        pending.extend(library.record().needs);
+        pending.extend(catalog::blas::PROVIDERS.iter().filter(|_| library == Library::BLAS));
+        libraries.push(library);
     }
     libraries
 }

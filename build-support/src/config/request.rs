@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::catalog::Library;
+use crate::catalog::{Interface, Library};
 use crate::text::show;
 use crate::version::Version;
 
@@ -23,6 +23,8 @@ pub struct Request {
     pub(super) libraries: Vec<(Library, Level)>,
     pub(crate) versions: Vec<(Library, String)>,
     pub(super) symbols: Vec<(Library, String)>,
+    pub(super) without_headers: Vec<Library>,
+    pub(super) interfaces: Vec<Interface>,
     pub(crate) target: Option<String>,
     pub(crate) fixed: Vec<FixedCopy>,
     /// The libraries are for a Python extension, whatever the variables suggest.
@@ -104,6 +106,27 @@ impl Request {
     /// Accepts only copies of `library` that export `symbol`. This does not ask for the library.
     pub fn symbol(mut self, library: Library, symbol: impl Into<String>) -> Self {
         self.symbols.push((library, symbol.into()));
+        self
+    }
+
+    /// Also accepts a copy of `library`, and of what it needs, that was installed without headers.
+    /// This suits a crate that declares the functions itself. It does not ask for the library.
+    ///
+    /// ```no_run
+    /// use rigup::{Interface, Library, Request};
+    ///
+    /// let lapack = Library::LAPACK;
+    /// Request::new().require(lapack).without_headers(lapack).interface(Interface::Lp64).run();
+    /// ```
+    pub fn without_headers(mut self, library: Library) -> Self {
+        self.without_headers.push(library);
+        self
+    }
+
+    /// Accepts only a BLAS and a LAPACK whose integers have this width. MKL's own variables then
+    /// have no say, and it is an error if `RIGUP_BLAS_INTERFACE` names the other width.
+    pub fn interface(mut self, interface: Interface) -> Self {
+        self.interfaces.push(interface);
         self
     }
 

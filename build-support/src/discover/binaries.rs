@@ -3,10 +3,13 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
+use super::Candidate;
 use super::candidate::{Component, SharedLibrary};
 use super::layouts::InstallLayout;
 use super::{Defect, SearchContext};
 use crate::catalog::Record;
+use crate::catalog::blas;
+use crate::config::Requirement;
 use crate::host::target::{Os, is_dll};
 use crate::loader::elf::{self, Elf};
 use crate::loader::is_stub;
@@ -216,4 +219,14 @@ pub(super) fn check_symbols(
         }
     }
     if missing.is_empty() { Ok(()) } else { Err(Defect::MissingSymbols(missing)) }
+}
+
+/// Whether this copy of a BLAS meets what is asked of `lapack`. It is assumed to where symbols cannot be read.
+pub(super) fn has_lapack(context: &SearchContext, copy: &Candidate, lapack: &Requirement) -> bool {
+    let Some(main) = copy.main() else { return false };
+    let mut symbols = lapack.symbols.clone();
+    symbols.push(blas::lapack_symbol(main.name, !lapack.is_headerless));
+    context.target.os() != Os::Elf
+        || main.shared.is_none()
+        || check_symbols(context, &copy.components, &symbols).is_ok()
 }

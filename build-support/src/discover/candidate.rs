@@ -27,6 +27,8 @@ pub(crate) struct Candidate {
     pub(crate) openmp: OpenMpUse,
     /// The width of the BLAS integers that its headers declare.
     pub(crate) interface: Interface,
+    /// It implements LAPACK in the form that was asked for.
+    pub(crate) has_lapack: bool,
     /// It is a toolkit's stand-in for the driver, which is good for linking only.
     pub(crate) is_stub: bool,
     /// It is a source tree that is yet to be built.

@@ -9,7 +9,8 @@ use super::layouts::InstallLayout;
 use super::roots::SearchRoot;
 use super::{Defect, Origin, SearchContext, openmp};
 use crate::catalog::cuda::toolkit;
-use crate::catalog::{Installed, Library, Program, Record, Role, SourceTree, VersionIn};
+use crate::catalog::{Installed, Library, Program, Record, Role, SourceTree, VersionIn, blas};
+use crate::config::Requirement;
 use crate::host::Host;
 use crate::host::target::Target;
 use crate::loader::is_stub;
@@ -22,7 +23,7 @@ pub(super) fn examine(
     record: &Record,
     root: &SearchRoot,
     layout: &InstallLayout,
-    symbols: &[String],
+    requirement: &Requirement,
 ) -> Vec<Candidate> {
     let blank = |path: &Path| Candidate {
         priority: root.priority,
@@ -34,12 +35,12 @@ pub(super) fn examine(
         ..Candidate::default()
     };
     let (finder, names) = (Finder { context, record }, layout.names.unwrap_or(record.libraries));
+    let library = |names| library(finder, layout, names, requirement.is_headerless, blank);
+    let symbols = &requirement.symbols;
     let mut candidates = match (record.program, record.role) {
         (Some(wanted), _) => Vec::from_iter(program(context.host, wanted, layout, blank)),
-        (None, Role::OpenMp) => {
-            names.chunks(1).filter_map(|name| library(finder, layout, name, blank)).collect()
-        }
-        (None, _) => Vec::from_iter(library(finder, layout, names, blank)),
+        (None, Role::OpenMp) => names.chunks(1).filter_map(library).collect(),
+        (None, _) => Vec::from_iter(library(names)),
     };
     for candidate in &mut candidates {
         read_wheel_names(context.host, record, layout, candidate);
@@ -101,6 +102,7 @@ fn library(
     finder: Finder,
     layout: &InstallLayout,
     names: &[&'static str],
+    is_headerless: bool,
     blank: impl Fn(&Path) -> Candidate,
 ) -> Option<Candidate> {
     let Finder { context, record } = finder;
@@ -114,7 +116,8 @@ fn library(
     };
     let (main, candidate) = match finder.main(layout, names, major) {
         Some(Ok(main)) => {
-            let candidate = Candidate { defect: header_defect, ..blank(main.path()) };
+            let defect = header_defect.filter(|_| !is_headerless);
+            let candidate = Candidate { defect, ..blank(main.path()) };
             (Some(main), candidate)
         }
         Some(Err(file)) => (None, Candidate { defect: Some(file.defect), ..blank(&file.path) }),
@@ -129,6 +132,10 @@ fn library(
         candidate.include_dirs = header.dirs;
         candidate.missing_includes = header.missing_includes;
         candidate.interface = header.interface;
+    } else if let Some(main) = main.as_ref().filter(|_| is_headerless) {
+        candidate.interface = blas::interface_in_name(main.name);
+        let named = main.shared.as_ref().filter(|_| record.soname_is_major);
+        candidate.version = version.or_else(|| version_in_name(&named?.real));
     }
     if let Some(main) = main {
         describe_binaries(finder, main, &mut candidate);

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::{Candidate, ProjectInstalls, SearchContext, search_library};
 use crate::catalog::{Package, Packages, Platform, Record};
+use crate::config::Requirement;
 use crate::host::Host;
 use crate::host::target::Target;
 
@@ -40,7 +41,8 @@ pub(crate) fn is_in_system(host: &Host) -> bool {
 fn search(host: &Host, project: ProjectInstalls) -> Vec<Candidate> {
     let mut context = SearchContext::new(host, Target::host(host)).in_project(project);
     context.sysroot = None;
-    let mut candidates = search_library(&context, LIBCLANG.into(), &[], &[]).candidates;
+    let mut candidates =
+        search_library(&context, LIBCLANG.into(), &[], &Requirement::default()).candidates;
     candidates.retain(|candidate| candidate.defect.is_none());
     candidates
 }

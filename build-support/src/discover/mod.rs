@@ -28,7 +28,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use crate::catalog::{Library, Role, SourceTree};
-use crate::config::Config;
+use crate::config::{Config, Requirement};
 pub(crate) use candidate::{Candidate, Component};
 pub(crate) use context::{Installer, SearchContext, SystemHeaders};
 pub(crate) use defect::Defect;
@@ -66,11 +66,16 @@ pub(crate) struct SearchedRoot {
 /// Searches for each library that `config` wants. OpenMP comes last, because the runtimes that
 /// were installed with other libraries are further places to look for it.
 pub(crate) fn discover(context: &SearchContext, config: &Config) -> Discovery {
+    let lapack = config.requirements.get(&Library::LAPACK).filter(|own| own.disabled.is_none());
     let search = |library, extra_roots: &[SearchRoot]| {
-        (
-            library,
-            search_library(context, library, extra_roots, &config.requirements[&library].symbols),
-        )
+        let mut search =
+            search_library(context, library, extra_roots, &config.requirements[&library]);
+        if let Some(lapack) = lapack.filter(|_| library.record().has_lapack) {
+            for copy in search.candidates.iter_mut().filter(|copy| copy.defect.is_none()) {
+                copy.has_lapack = binaries::has_lapack(context, copy, lapack);
+            }
+        }
+        (library, search)
     };
     let (runtimes, others): (Vec<Library>, Vec<Library>) =
         config.enabled().partition(|library| library.record().role == Role::OpenMp);
@@ -91,12 +96,12 @@ pub(crate) fn discover(context: &SearchContext, config: &Config) -> Discovery {
     Discovery { searches, installer: context.installer(), takes_installs }
 }
 
-/// Searches the usual roots and then `extra_roots`. A usable copy must export all of `symbols`.
+/// Searches the usual roots and then `extra_roots`.
 fn search_library(
     context: &SearchContext,
     library: Library,
     extra_roots: &[SearchRoot],
-    symbols: &[String],
+    requirement: &Requirement,
 ) -> Search {
     let record = library.record();
     if let Some(search) = record.source_tree.and_then(|tree| named_source_tree(context, tree)) {
@@ -114,7 +119,7 @@ fn search_library(
         let before = ranked.len();
         for mut layout in layouts::layouts(context, record, root) {
             separate_includes.complete(&mut layout);
-            for candidate in examine::examine(context, record, root, &layout, symbols) {
+            for candidate in examine::examine(context, record, root, &layout, requirement) {
                 let order = if root.priority == Priority::Standard { 0 } else { index };
                 // The versions of different OpenMP runtimes cannot be compared.
                 let version = candidate.version.filter(|_| record.role != Role::OpenMp);

@@ -46,7 +46,7 @@ pub struct Found {
 pub(crate) struct Details {
     pub(crate) interface: Option<Interface>,
     pub(crate) threading: Option<Threading>,
-    /// The library that provides `blas`. [`Library::BLAS`] itself means a generic CBLAS.
+    /// The library that provides `blas` or `lapack`. [`Library::BLAS`] itself means a generic CBLAS.
     pub(crate) provider: Option<Library>,
     pub(crate) runtime: Option<Runtime>,
     pub(crate) symbol_prefix: Option<String>,

@@ -190,9 +190,10 @@ impl Plan {
         self.missing.is_empty() && self.found().all(is_pinned)
     }
 
-    /// The logs that bear on `library`. For `blas`, those of its possible providers come first.
+    /// The logs that bear on `library`. For `blas` and `lapack`, those of their possible providers come first.
     fn logs_of(&self, library: Library) -> impl Iterator<Item = (Library, &SearchLog)> {
-        let providers = blas::PROVIDERS.into_iter().filter(move |_| library == Library::BLAS);
+        let providers =
+            blas::PROVIDERS.into_iter().filter(move |_| blas::STANDARDS.contains(&library));
         providers
             .chain([library])
             .filter_map(|library| Some((library, self.search_logs.get(&library)?)))

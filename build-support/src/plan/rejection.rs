@@ -192,7 +192,7 @@ impl fmt::Display for Rejection {
                     show(runtime)
                 )
             }
-            Self::BetterProvider(provider) => write!(f, "{provider} ranks above a generic CBLAS"),
+            Self::BetterProvider(provider) => write!(f, "{provider} ranks above a generic library"),
             Self::OtherProviderAsked { setting } => write!(f, "{setting} asks for another BLAS"),
             Self::Stub => f.write_str("it is a stub, and a better copy was found"),
             Self::ToolkitHasOwnCopy => f.write_str("the toolkit has its own copy"),

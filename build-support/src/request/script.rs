@@ -57,7 +57,7 @@ fn is_for_this_build(host: &Host, request: &Request) -> bool {
     request.target.as_deref().is_none_or(|triple| triple == Target::current(host).triple())
 }
 
-/// `blas` is only another name for its provider, which is in the plan too.
+/// `blas` and `lapack` may be only other names for their provider, which is in the plan too.
 pub(super) fn fixed_copies(plan: &Plan, by: Chooser) -> impl Iterator<Item = FixedCopy> {
     let own = plan.found().filter(|found| found.implementation() == found.library);
     own.map(move |found| fix(found, by))

@@ -6,9 +6,11 @@ use crate::bindings::{self, Headers};
 use crate::cargo::{directives, link, metadata, watch};
 use crate::catalog::{Library, Role};
 use crate::config::{Chooser, LinkMode, Request};
+use crate::discover::run_time::SharedObject;
 use crate::error::Error;
 use crate::host::Host;
-use crate::plan::{Found, Plan};
+use crate::host::target::Os;
+use crate::plan::Plan;
 
 /// The whole build script of a -sys crate. It finds the library, generates bindings or takes them from
 /// the cache, and does what the crate's features `link`, `load` and `if-found` ask.
@@ -54,18 +56,29 @@ impl SysCrate {
         self.try_run(&Host::real(), headers).unwrap_or_else(|error| error.exit());
     }
 
+    /// The libraries without which there are no bindings. The first one has the headers.
+    ///
+    /// The headers of a driver are the toolkit's. Only the machine that runs the program has to have
+    /// the driver itself, unless it is linked.
+    fn needed(&self, host: &Host) -> Vec<Library> {
+        let is_driver = |library: &Library| library.record().is_driver;
+        let toolkit = self.libraries.iter().any(is_driver).then_some(Library::CUDA);
+        let own = self.libraries.iter().filter(|own| !is_driver(own) || has_feature(host, "LINK"));
+        toolkit.into_iter().chain(own.copied()).collect()
+    }
+
     /// The plan of the dependency graph. If that knows nothing of the crate's libraries, they are
     /// chosen here, to fit it.
     fn plan(&self, host: &Host) -> Result<Plan, Error> {
-        let shared = metadata::inherited(host)?;
+        let (shared, needed) = (metadata::inherited(host)?, self.needed(host));
         let is_decided = |&own: &Library| shared.has(own) || shared.why_missing(own).is_some();
         let is_required = has_feature(host, "LINK") || has_feature(host, "LOAD");
         let is_wanted = is_required || has_feature(host, "IF_FOUND");
-        if !is_wanted || self.libraries.iter().all(is_decided) {
+        if !is_wanted || needed.iter().all(is_decided) {
             return Ok(shared);
         }
         let ask = if is_required { Request::require } else { Request::optional };
-        let mut request = self.libraries.iter().copied().fold(Request::new(), ask);
+        let mut request = needed.into_iter().fold(Request::new(), ask);
         request.fixed = script::fixed_copies(&shared, Chooser::Dependency).collect();
         let mut plan = request.plan(host)?;
         plan.warnings().for_each(directives::warn);
@@ -92,7 +105,8 @@ impl SysCrate {
         metadata::pass_on(&plan)?;
 
         let mut is_required = has_feature("LINK") || has_feature("LOAD");
-        let bindings = match libraries.iter().find(|&&library| !plan.has(library)) {
+        let needed = self.needed(host);
+        let bindings = match needed.iter().find(|&&library| !plan.has(library)) {
             Some(&library) => {
                 let missing = plan.why_missing(library);
                 is_required |= missing.is_some_and(|missing| missing.required.is_some());
@@ -106,13 +120,14 @@ impl SysCrate {
         };
         let source = match bindings {
             Ok(bindings) => {
+                describe(&plan, &needed)?;
                 bind(host, &plan, libraries, &bindings, has_feature("LINK"), has_table)?
             }
             Err(error) if is_required && !on_docs_rs && !self.is_lenient => return Err(error),
             Err(error) => {
                 let report = error.to_string();
                 let reason = report.lines().next().unwrap_or_default();
-                if plan.has(libraries[0]) || is_required && !on_docs_rs {
+                if plan.has(needed[0]) || is_required && !on_docs_rs {
                     directives::warn(&format!(
                         "built without bindings: {}",
                         report.replace("\n ", ";")
@@ -137,7 +152,7 @@ fn has_feature(host: &Host, name: &str) -> bool {
     host.cargo_var(&format!("CARGO_FEATURE_{name}")).is_some()
 }
 
-/// Links if need be, tells dependents what was bound, and returns the Rust source.
+/// Links if need be, and returns the Rust source.
 fn bind(
     host: &Host,
     plan: &Plan,
@@ -147,10 +162,11 @@ fn bind(
     has_table: bool,
 ) -> Result<String, Error> {
     let all = plan.with_needs(libraries);
-    let own = || all.iter().copied().filter(|found| libraries.contains(&found.library));
+    let mut own = all.iter().filter(|found| libraries.contains(&found.library));
+    let is_driver = libraries[0].record().is_driver;
     // An archive cannot be opened later, and headers alone leave nothing to open.
-    let is_linked =
-        link_feature || own().all(|found| found.link == LinkMode::Static || found.files.is_empty());
+    let is_linked = link_feature
+        || !is_driver && own.all(|found| found.link == LinkMode::Static || found.files.is_empty());
     let mut source = bindings.types.clone();
     let table = if is_linked {
         link::link(host, plan, libraries)?;
@@ -161,7 +177,10 @@ fn bind(
         String::new()
     } else {
         directives::emit("rustc-cfg", "opens_library")?;
-        let mut files = plan.run_time_files(libraries)?.objects;
+        let mut files = match is_driver {
+            true => vec![driver_by_name(plan, libraries[0])],
+            false => plan.run_time_files(libraries)?.objects,
+        };
         // CUDA's libraries have its runtime built in, and need the toolkit only for its headers.
         let is_needless =
             |owner: Library| owner.record().role == Role::Toolkit && !libraries.contains(&owner);
@@ -172,10 +191,16 @@ fn bind(
     if has_table {
         source += &table_module(&table);
     }
-    if let Some(found) = own().find(|found| found.library == libraries[0]) {
-        describe(found, &all)?;
-    }
     Ok(source)
+}
+
+/// A driver is opened by its name alone, so that the running machine's is used.
+fn driver_by_name(plan: &Plan, driver: Library) -> SharedObject {
+    let name = match plan.target.os() {
+        Os::Windows => driver.record().driver_dll.to_owned(),
+        _ => format!("lib{}.so.1", driver.record().libraries[0]),
+    };
+    SharedObject { owner: Some(driver), ..SharedObject::at(name.into()) }
 }
 
 fn table_module(body: &str) -> String {
@@ -184,7 +209,10 @@ fn table_module(body: &str) -> String {
     )
 }
 
-fn describe(found: &Found, with_needs: &[&Found]) -> Result<(), Error> {
+/// Tells the crate and its dependents about the headers of the first of `libraries`.
+fn describe(plan: &Plan, libraries: &[Library]) -> Result<(), Error> {
+    let Some(found) = plan.get(libraries[0]) else { return Ok(()) };
+    let with_needs = plan.with_needs(libraries);
     let version = found.version.unwrap_or(crate::version::Version::new(0, 0, 0));
     let dirs = with_needs.iter().rev().flat_map(|found| &found.include_dirs);
     let include = std::env::join_paths(dirs).map_err(|error| {

@@ -21,7 +21,7 @@ pub(super) fn decide(resolver: &Resolver) -> Decisions {
         let was_gained = |&library: &Library| {
             decisions[&library].pick.is_some()
                 && option[&library].pick.is_none()
-                && resolver.requirement(library).required.is_some()
+                && resolver.is_required(library)
         };
         let gained = option.keys().copied().find(was_gained);
         if let (Some(library), Some(toolkit)) = (gained, decisions.get_mut(&Library::CUDA)) {

@@ -87,6 +87,14 @@ pub(super) fn describe<'a>(
             "mkl will run on one thread: {cause}; set RIGUP_MKL_THREADING=sequential to accept that"
         ));
     }
+    let settings = &resolver.config.blas;
+    let borrowed = settings.mkl_interface.as_ref().filter(|_| settings.interface.is_none());
+    if let Some(setting) = borrowed.filter(|_| interface == Interface::Ilp64) {
+        warnings.push(format!(
+            "mkl takes 64-bit integers because of {}, and code that passes 32-bit ones will crash; set RIGUP_BLAS_INTERFACE to lp64 or ilp64",
+            setting.source
+        ));
+    }
     found.needs.extend((threading == Threading::Tbb).then_some(Library::TBB));
     found.defines.extend((interface == Interface::Ilp64).then(|| mkl::ILP64_MACRO.to_owned()));
     (found.details.interface, found.details.threading) = (Some(interface), Some(threading));

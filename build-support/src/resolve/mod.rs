@@ -49,7 +49,8 @@ type Decisions = BTreeMap<Library, Decision>;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Coverage {
     OneFamily,
-    All,
+    /// It holds the library that provides `blas`.
+    All(Option<Library>),
 }
 
 struct Resolver<'a> {
@@ -67,10 +68,10 @@ pub(crate) fn resolve(config: &Config, discovery: &Discovery) -> Plan {
         .collect();
     let resolver = Resolver { config, discovery, screened };
     let mut decisions = cuda::decide(&resolver);
-    let (cpu, provider) = blas::decide(&resolver);
-    decisions.extend(cpu);
-    drop_unsatisfied(&mut decisions, Coverage::All);
-    report::plan(&resolver, &decisions, provider)
+    let cpu = blas::decide(&resolver);
+    decisions.extend(cpu.decisions);
+    drop_unsatisfied(&mut decisions, Coverage::All(cpu.provider));
+    report::plan(&resolver, &decisions, cpu.provider, cpu.provides_lapack)
 }
 
 /// Takes back the choice of each library that needs a missing one. If `decisions` covers only one
@@ -79,8 +80,10 @@ fn drop_unsatisfied(decisions: &mut Decisions, coverage: Coverage) {
     let mut libraries: Vec<Library> = decisions.keys().copied().collect();
     libraries.sort_by_key(|library| library.position());
     for library in libraries {
-        let is_missing = |need: &&Library| {
-            decisions.get(need).map_or(coverage == Coverage::All, |need| need.pick.is_none())
+        let is_missing = |need: &&Library| match coverage {
+            Coverage::All(Some(_)) if **need == Library::BLAS => false,
+            Coverage::All(_) => decisions.get(need).is_none_or(|need| need.pick.is_none()),
+            Coverage::OneFamily => decisions.get(need).is_some_and(|need| need.pick.is_none()),
         };
         if let Some(&need) = library.record().needs.iter().find(is_missing) {
             let decision = decisions.entry(library).or_default();
@@ -92,6 +95,10 @@ fn drop_unsatisfied(decisions: &mut Decisions, coverage: Coverage) {
 impl Resolver<'_> {
     fn requirement(&self, library: Library) -> &Requirement {
         &self.config.requirements[&library]
+    }
+
+    fn is_required(&self, library: Library) -> bool {
+        self.requirement(library).required.is_some()
     }
 
     fn candidates(&self, library: Library) -> &[Candidate] {
@@ -133,6 +140,6 @@ impl Resolver<'_> {
     /// How many required libraries `decisions` leaves missing.
     fn required_missing(&self, decisions: &Decisions) -> usize {
         let missing = decisions.iter().filter(|(_, decision)| decision.pick.is_none());
-        missing.filter(|&(&library, _)| self.requirement(library).required.is_some()).count()
+        missing.filter(|&(&library, _)| self.is_required(library)).count()
     }
 }

@@ -9,8 +9,13 @@ use crate::plan::rejection::Rejection;
 use crate::plan::{Found, Help, LoggedCopy, Missing, Plan, SearchLog};
 use crate::text::{push_new, show};
 
-/// `provider` is the library that provides `blas`.
-pub(super) fn plan(resolver: &Resolver, decisions: &Decisions, provider: Option<Library>) -> Plan {
+/// `provider` is the library that provides `blas`, and perhaps `lapack`.
+pub(super) fn plan(
+    resolver: &Resolver,
+    decisions: &Decisions,
+    provider: Option<Library>,
+    provides_lapack: bool,
+) -> Plan {
     let mut plan = Plan::empty(resolver.config.target.clone());
     plan.warnings = resolver.config.warnings.clone();
 
@@ -24,7 +29,12 @@ pub(super) fn plan(resolver: &Resolver, decisions: &Decisions, provider: Option<
             plan.found.push(found);
         }
     }
-    provider.into_iter().for_each(|provider| add_blas(&mut plan, provider));
+    if let Some(provider) = provider {
+        if provides_lapack {
+            add_alias(&mut plan, Library::LAPACK, provider);
+        }
+        add_alias(&mut plan, Library::BLAS, provider);
+    }
     plan.found.sort_by_key(|found| found.library.position());
 
     let mut libraries: Vec<Library> = resolver.config.requirements.keys().copied().collect();
@@ -42,14 +52,15 @@ pub(super) fn plan(resolver: &Resolver, decisions: &Decisions, provider: Option<
     plan
 }
 
-/// Makes `blas` a second name for the library that provides it.
-fn add_blas(plan: &mut Plan, provider: Library) {
-    let Some(mut blas) = plan.get(provider).cloned() else { return };
-    blas.library = Library::BLAS;
-    blas.details.provider = Some(provider);
-    blas.needs.extend((provider != Library::BLAS).then_some(provider));
-    plan.found.retain(|found| found.library != Library::BLAS);
-    plan.found.push(blas);
+/// Makes `standard` a second name for the library that provides it.
+fn add_alias(plan: &mut Plan, standard: Library, provider: Library) {
+    let Some(mut alias) = plan.get(provider).cloned() else { return };
+    alias.library = standard;
+    alias.details.provider = Some(provider);
+    alias.needs.extend((provider != standard).then_some(provider));
+    alias.needs.extend(standard.record().needs);
+    plan.found.retain(|found| found.library != standard);
+    plan.found.push(alias);
 }
 
 fn found(
@@ -76,7 +87,7 @@ fn found(
     (details.symbol_prefix, details.symbol_suffix) =
         (prefix.map(str::to_owned), suffix.map(str::to_owned));
     details.runtime = copy.as_runtime().filter(|_| record.role == Role::OpenMp);
-    details.interface = record.is_blas.then_some(copy.interface);
+    details.interface = record.has_interface.then_some(copy.interface);
     (details.is_source, details.is_stub) = (copy.is_source, copy.is_stub);
 
     let components = match library == Library::MKL {

@@ -56,7 +56,7 @@ fn check_interface(
     candidate: &Candidate,
 ) -> Result<(), Rejection> {
     // A BLAS with layers has one for each width. Any other is built for a single width.
-    if !library.record().is_blas || !library.record().layers.is_empty() {
+    if !library.record().has_interface || !library.record().layers.is_empty() {
         return Ok(());
     }
     let wide = config.blas.interface.as_ref().filter(|setting| setting.value == Interface::Ilp64);

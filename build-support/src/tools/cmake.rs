@@ -78,22 +78,26 @@ fn set_cuda(plan: &Plan, set: &mut impl FnMut(&str, String)) {
 fn set_blas(plan: &Plan, set: &mut impl FnMut(&str, String)) {
     let mut candidates = [Library::BLAS].into_iter().chain(blas::PROVIDERS);
     let Some(blas) = candidates.find_map(|library| plan.get(library)) else { return };
-    let files = list(plan.link_order(&[blas.library]).iter().flat_map(|found| &found.files));
-    let files = match plan.target.os() {
-        Os::Elf if blas.link == LinkMode::Static => {
-            format!("-Wl,--start-group;{files};-Wl,--end-group;m;dl;pthread")
+    let files = |library| {
+        let files = list(plan.link_order(&[library]).iter().flat_map(|found| &found.files));
+        match plan.target.os() {
+            Os::Elf if blas.link == LinkMode::Static => {
+                format!("-Wl,--start-group;{files};-Wl,--end-group;m;dl;pthread")
+            }
+            Os::Elf => format!("{files};m"),
+            _ => files,
         }
-        Os::Elf => format!("{files};m"),
-        _ => files,
     };
     set(
         "BLA_SIZEOF_INTEGER",
         if blas.interface() == Some(Interface::Ilp64) { "8" } else { "4" }.to_owned(),
     );
     set("BLAS_INCLUDE_DIRS", list(&blas.include_dirs));
-    set("BLAS_LIBRARIES", files.clone());
-    if blas.implementation().record().has_lapack {
-        set("LAPACK_LIBRARIES", files);
+    set("BLAS_LIBRARIES", files(blas.library));
+    if plan.has(Library::LAPACK) {
+        set("LAPACK_LIBRARIES", files(Library::LAPACK));
+    } else if blas.implementation().record().has_lapack {
+        set("LAPACK_LIBRARIES", files(blas.library));
     }
 }
 

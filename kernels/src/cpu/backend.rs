@@ -26,7 +26,7 @@ pub enum Backend {
     OpenBlas,
     /// oneDNN 2 or 3.
     OneDnn,
-    /// The `gemm` crate, which is always there.
+    /// The `gemm-f32` crate, which is always there.
     Rust,
 }
 

@@ -136,11 +136,15 @@ fn rust(gemm: &Gemm, a: &[f32], b: &[f32], c: &mut [f32]) {
     };
     let ((a_column, a_row), (b_column, b_row), &Gemm { m, n, k, .. }) =
         (steps(gemm.a), steps(gemm.b), gemm);
-    let (a, b, c, threads) = (a.as_ptr(), b.as_ptr(), c.as_mut_ptr(), gemm::Parallelism::Rayon(0));
+    let (a, b, c) = (a.as_ptr(), b.as_ptr(), c.as_mut_ptr());
+    let (product, threads) =
+        (gemm_f32::gemm::f32::get_gemm_fn(), gemm_common::Parallelism::Rayon(0));
+    // Its kernels are made for a result that is stored by columns. So it is asked for the transpose
+    // of C, which is the transpose of B times that of A.
     // SAFETY: the slices have the sizes that these dimensions and steps describe.
     unsafe {
-        gemm::gemm(
-            m, n, k, c, 1, n as isize, false, a, a_column, a_row, b, b_column, b_row, 0.0, 1.0,
+        product(
+            n, m, k, c, n as isize, 1, false, b, b_row, b_column, a, a_row, a_column, 0.0, 1.0,
             false, false, false, threads,
         )
     }

@@ -235,7 +235,12 @@ impl Plan {
                     sys::CUSPARSELT_MATMUL_ALG_DEFAULT,
                 )
             };
-            let selection = Owned::new(select, lt::cusparseLtMatmulAlgSelectionDestroy)?;
+            #[cfg(selection_needs_destroying)]
+            let destroy = lt::cusparseLtMatmulAlgSelectionDestroy;
+            // Before 0.8, a selection owns nothing, and the library has no such function.
+            #[cfg(not(selection_needs_destroying))]
+            let destroy = |_| Ok(sys::CUSPARSE_STATUS_SUCCESS);
+            let selection = Owned::new(select, destroy)?;
             let plan = Owned::new(
                 |plan| lt::cusparseLtMatmulPlanInit(handle, plan, &*product, &*selection.value),
                 lt::cusparseLtMatmulPlanDestroy,

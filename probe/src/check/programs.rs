@@ -11,6 +11,10 @@ pub(super) fn source(found: &Found) -> String {
             if (cuDriverGetVersion(&v)) return 1; printf(\"serves CUDA %d.%d\", v / 1000, v % 1000 / 10);".to_owned()),
         "nvrtc" => ("nvrtc.h", "nvrtcProgram p; nvrtcCreateProgram(&p, \"__global__ void k() {}\", \"k.cu\", 0, 0, 0);
             if (nvrtcCompileProgram(p, 0, 0)) return 1; printf(\"compiles a kernel\");".to_owned()),
+        "nvjitlink" => ("nvJitLink.h", "nvJitLinkHandle h; const char *o[] = {\"-arch=sm_80\"};
+            if (nvJitLinkCreate(&h, 1, o)) return 1; printf(\"makes a linker\");".to_owned()),
+        "nvml" => ("stddef.h", "extern const char *nvmlErrorString(int); printf(\"names status 0 %s\", nvmlErrorString(0));".to_owned()),
+        "cupti" => ("cupti_version.h", "uint32_t v; if (cuptiGetVersion(&v)) return 1; printf(\"reports %u\", v);".to_owned()),
         "cublas" => ("cublas_v2.h", property("cublas")),
         "cublaslt" => ("cublasLt.h", property("cublasLt")),
         "cusparse" => ("cusparse.h", property("cusparse")),
@@ -28,7 +32,8 @@ pub(super) fn source(found: &Found) -> String {
         "openmp" => ("stddef.h", "int n = 0;\n#pragma omp parallel num_threads(2) reduction(+ : n)\nn++;
             printf(\"runs %d threads\", n); if (n < 1) return 1;".to_owned()),
         "onednn" => ("dnnl.h", product("dnnl_sgemm('N', 'N', N, N, N, 1, a, N, a, N, 0, c, N)")),
-        "mkl" | "openblas" | "blis" | "accelerate" | "blas" => blas(found),
+        "mkl" | "openblas" | "blis" | "accelerate" | "nvpl" | "flexiblas" | "blas" => blas(found),
+        "lapack" => lapack(found),
         _ => ("stddef.h", "printf(\"has nothing to call\");".to_owned()),
     };
     format!("#include <stdio.h>\n#include <{header}>\nint main(void) {{\n{body}\nreturn 0;\n}}\n")
@@ -49,6 +54,7 @@ fn blas(found: &Found) -> (&'static str, String) {
     let header = match found.detail("provider").unwrap_or(found.library().name()) {
         "mkl" => "mkl_cblas.h",
         "blis" => "blis.h",
+        "nvpl" => "nvpl_blas_cblas.h",
         _ => "cblas.h",
     };
     let [prefix, suffix] =
@@ -59,6 +65,22 @@ fn blas(found: &Found) -> (&'static str, String) {
             "{prefix}cblas_sgemm{suffix}(CblasRowMajor, CblasNoTrans, CblasNoTrans, N, N, N, 1, a, N, a, N, 0, c, N)"
         )),
     )
+}
+
+/// It uses the Fortran interface, which every LAPACK has. A small 64-bit integer reads the same at
+/// either width on the little-endian processors.
+fn lapack(found: &Found) -> (&'static str, String) {
+    let [prefix, suffix] =
+        ["symbol_prefix", "symbol_suffix"].map(|key| found.detail(key).unwrap_or_default());
+    let dgesv = format!("{prefix}dgesv_{suffix}");
+    let body = format!(
+        "extern void {dgesv}(void *, void *, void *, void *, void *, void *, void *, void *);
+        long long n = 2, one = 1, pivots[2], info = 0; double a[] = {{2, 0, 0, 4}}, b[] = {{2, 16}};
+        {dgesv}(&n, &one, a, &n, pivots, b, &n, &info);
+        if (info || b[0] != 1 || b[1] != 4) {{ printf(\"a solution is wrong\"); return 1; }}
+        printf(\"solves rightly\");"
+    );
+    ("stddef.h", body)
 }
 
 /// Large enough to be threaded, since two OpenMP runtimes go wrong only then.

@@ -56,10 +56,14 @@ impl Wish {
     }
 }
 
-/// Reads a library's name. `blas` has no package of its own, and stands for OpenBLAS.
+/// Reads a library's name. `blas` and `lapack` have no packages of their own, and stand for OpenBLAS.
 pub(crate) fn library(name: &str) -> Result<Library, String> {
     let library = name.parse().map_err(|error: rigup::Error| error.to_string())?;
-    Ok(if library == Library::BLAS { Library::OPENBLAS } else { library })
+    Ok(if [Library::BLAS, Library::LAPACK].contains(&library) {
+        Library::OPENBLAS
+    } else {
+        library
+    })
 }
 
 /// A table such as `{ cuda = "12.9", mkl = { static = true } }`.

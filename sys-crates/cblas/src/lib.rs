@@ -1,4 +1,4 @@
-//! CBLAS, from MKL, OpenBLAS, BLIS, Accelerate or a generic library.
+//! CBLAS, from whichever library provides `blas`.
 //!
 //! Functions have their usual names even where the library prefixes its symbols, as SciPy's
 //! OpenBLAS does. `BlasInt` is the integer type of every provider.
@@ -8,7 +8,5 @@
 //! return a `Result`. The bindings come from the headers on the building machine, so docs.rs shows
 //! none: run `cargo doc`.
 
-rigup_plan::bindings!(abi::check);
-
-#[cfg(opens_library)]
-mod abi;
+// CBLAS is a fixed standard, so any version will do. But builds of both widths may share a file name.
+rigup_plan::bindings!(|library| library.accept_blas(env!("RIGUP_SGEMM"), BlasInt::BITS));

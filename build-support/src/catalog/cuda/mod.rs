@@ -37,7 +37,7 @@ pub(crate) const CUDA: Record = Record {
     ],
     wheel_dirs: &["nvidia/cuda_runtime"],
     // cuSPARSE is here for the sake of cuSPARSELt's header, which includes it.
-    wheel_includes: &["nvidia/cuda_nvcc", "nvidia/cuda_cccl", "nvidia/cusparse"],
+    wheel_includes: &["nvidia/cuda_nvcc", "nvidia/cuda_cccl", "nvidia/cusparse", "nvidia/nvml_dev"],
     wheel_name: Some("nvidia_cuda_runtime"),
     packages: in_toolkit("cuda-toolkit[cudart,nvcc,cccl]", "cuda-cudart-dev cuda-nvcc"),
     ..Record::new("cuda")
@@ -97,6 +97,7 @@ pub(crate) const CUDA_DRIVER: Record = Record {
     role: Role::BesideToolkit,
     libraries: &["cuda"],
     is_driver: true,
+    driver_dll: "nvcuda.dll",
     never_static: true,
     standard_roots: &["usr/lib/wsl", "run/opengl-driver", "usr/local/nvidia"],
     subfolders: &["tegra", "nvidia", "nvidia/current", "stubs"],
@@ -106,6 +107,51 @@ pub(crate) const CUDA_DRIVER: Record = Record {
         "libcuda1",
     ),
     ..Record::new("cuda-driver")
+};
+
+pub(crate) const NVML: Record = Record {
+    name: "nvml",
+    libraries: &["nvidia-ml"],
+    driver_dll: "nvml.dll",
+    packages: Packages::new(
+        Package::NONE,
+        Package::new("cuda-nvml-dev", Platform::LINUX).since_cuda(12),
+        "libnvidia-ml1",
+    ),
+    ..CUDA_DRIVER
+};
+
+/// Its header gives no version, and its wheel may be of a later release than the toolkit.
+pub(crate) const NVJITLINK: Record = Record {
+    headers: &["nvJitLink.h"],
+    libraries: &["nvJitLink"],
+    companions: &["nvptxcompiler"],
+    soname_is_major: true,
+    static_needs_cxx: true,
+    wheel_dirs: &["nvidia/nvjitlink"],
+    wheel_name: Some("nvidia_nvjitlink"),
+    packages: with_archives("cuda-toolkit[nvjitlink]", "libnvjitlink-dev", "libnvjitlink-static"),
+    ..part("nvjitlink")
+};
+
+pub(crate) const CUPTI: Record = Record {
+    headers: &["cupti.h"],
+    // Its header and its file's name count releases in ways of their own, so it gets the toolkit's.
+    version: &[],
+    libraries: &["cupti"],
+    plugins: &["nvperf_"],
+    opens: &[Opens { sometimes: &["nvperf_"], ..Opens::by("cupti.") }],
+    soname_is_major: true,
+    static_needs_cxx: true,
+    extra_include_dirs: &["extras/CUPTI/include"],
+    extra_lib_dirs: &["extras/CUPTI/lib64"],
+    wheel_dirs: &["nvidia/cuda_cupti"],
+    wheel_name: Some("nvidia_cuda_cupti"),
+    packages: Packages {
+        apt: "libcupti-dev",
+        ..with_archives("cuda-toolkit[cupti]", "cuda-cupti-dev", "cuda-cupti-static")
+    },
+    ..part("cupti")
 };
 
 pub(crate) const NVRTC: Record = Record {

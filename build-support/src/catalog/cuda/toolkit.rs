@@ -113,7 +113,8 @@ pub(crate) fn packages_around(root: &Path) -> Option<&Path> {
 /// The toolkit's major version, if `soname` is one of the libraries that are numbered by it.
 pub(crate) fn major_in_soname(soname: &str) -> Option<u32> {
     let (name, version) = soname.strip_prefix("lib")?.split_once(".so.")?;
-    let is_numbered = ["cudart", "cublas", "cublasLt", "nvrtc", "nvJitLink"].contains(&name);
+    let is_numbered =
+        ["cudart", "cublas", "cublasLt", "cupti", "nvrtc", "nvJitLink"].contains(&name);
     Version::find_in(version).filter(|_| is_numbered).map(Version::major)
 }
 

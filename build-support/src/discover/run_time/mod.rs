@@ -129,7 +129,9 @@ pub(crate) fn extra_files(
 ) -> Vec<(ExtraFile, PathBuf)> {
     let find = |&(kind, names): &(ExtraFile, &[&str])| {
         let dirs = match kind {
-            ExtraFile::CblasHeader => include_dirs.iter().map(PathBuf::as_path).collect(),
+            ExtraFile::CblasHeader | ExtraFile::LapackeHeader => {
+                include_dirs.iter().map(PathBuf::as_path).collect()
+            }
             ExtraFile::DeviceRuntime => Vec::from_iter(main_file?.parent()),
         };
         let mut files = dirs.iter().flat_map(|dir| names.iter().map(|name| dir.join(name)));

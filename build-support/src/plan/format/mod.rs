@@ -27,8 +27,11 @@ const LOCATIONS: &[(&str, Location)] = &[
     ("stub", Location::Stub),
 ];
 
-const EXTRA_FILES: &[(&str, ExtraFile)] =
-    &[("cblas-header", ExtraFile::CblasHeader), ("device-runtime", ExtraFile::DeviceRuntime)];
+const EXTRA_FILES: &[(&str, ExtraFile)] = &[
+    ("cblas-header", ExtraFile::CblasHeader),
+    ("lapacke-header", ExtraFile::LapackeHeader),
+    ("device-runtime", ExtraFile::DeviceRuntime),
+];
 
 /// The plan on one line, for `links` metadata. [`read`] takes this form too.
 pub(crate) fn write_line(plan: &super::Plan, format: Format) -> String {

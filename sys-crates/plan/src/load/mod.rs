@@ -240,6 +240,16 @@ impl Opened {
     #[doc(hidden)]
     pub fn accept_blas(&self, sgemm: &str, bits: u32) -> Result<(), Error> {
         self.address(sgemm)?;
+        if cfg!(windows) {
+            // There MKL is opened as `mkl_rt`, which serves both widths and must be told which.
+            type SetLayer = unsafe extern "C" fn(i32) -> i32;
+            // SAFETY: the function takes one `int`, 0 for LP64 or 1 for ILP64, and returns one.
+            unsafe {
+                if let Ok(set_layer) = self.function::<SetLayer>("MKL_Set_Interface_Layer") {
+                    set_layer(i32::from(bits == 64));
+                }
+            }
+        }
         let Some(loaded) = self.blas_integer_bits(sgemm).filter(|&loaded| loaded != bits) else {
             return Ok(());
         };
