@@ -180,16 +180,19 @@ impl Job {
     }
 }
 
-/// A function stays if its text has a line for the preprocessor, or also declares something else.
+/// The preprocessor's lines stay, and so does a function whose text also declares something else.
 fn erase_functions(Outline { mut text, functions, others, .. }: Outline) -> Vec<u8> {
     for function in functions {
         let overlaps =
             |other: &Range<usize>| other.start < function.end && function.start < other.end;
-        match text.get_mut(function.clone()) {
-            Some(bytes) if !bytes.contains(&b'#') && !others.iter().any(overlaps) => {
-                bytes.fill(b' ')
+        let bytes = text.get_mut(function.clone()).filter(|_| !others.iter().any(overlaps));
+        let mut is_continued = false;
+        for line in bytes.into_iter().flat_map(|bytes| bytes.split_mut(|&byte| byte == b'\n')) {
+            if is_continued || line.trim_ascii_start().starts_with(b"#") {
+                is_continued = line.trim_ascii_end().ends_with(b"\\");
+            } else {
+                line.fill(b' ');
             }
-            _ => {}
         }
     }
     text

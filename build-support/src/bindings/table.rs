@@ -1,6 +1,6 @@
 //! Writes a crate's functions: as declarations to link, and as the `load` module.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::unit::Function;
 use crate::discover::run_time::{Location, SharedObject};
@@ -26,18 +26,17 @@ pub(crate) enum Access<'a> {
 impl Bindings {
     pub(crate) fn externs(&self) -> String {
         let declarations = String::from_iter(self.functions.iter().map(declaration));
-        format!("unsafe extern \"C\" {{\n{declarations}}}\n{}", self.aliases(|_| true))
+        format!("unsafe extern \"C\" {{\n{declarations}}}\n{}", self.aliases())
     }
 
-    fn aliases(&self, exists: impl Fn(&str) -> bool) -> String {
-        let each = self.aliases.iter().filter(|(_, name)| exists(name));
+    fn aliases(&self) -> String {
+        let each = self.aliases.iter();
         each.map(|(alias, name)| format!("pub use self::{name} as {alias};\n")).collect()
     }
 
     /// The body of the `load` module: each function again, returning a `Result`.
     pub(crate) fn table(&self, access: &Access) -> String {
-        // Rust cannot forward a variable number of arguments.
-        let functions = Vec::from_iter(self.functions.iter().filter(|own| !own.is_variadic));
+        let functions = &self.functions;
         let mut text = match access {
             Access::Linked => "pub(crate) fn open() -> Result<(), Error> { Ok(()) }\n".to_owned(),
             Access::Loaded { name, files, layered } => {
@@ -52,8 +51,7 @@ impl Bindings {
             }
         };
         text.extend(functions.iter().enumerate().map(|(slot, own)| wrapper(own, slot, access)));
-        let names = BTreeSet::from_iter(functions.iter().map(|function| &*function.name));
-        text + &self.aliases(|name| names.contains(name))
+        text + &self.aliases()
     }
 }
 
@@ -83,12 +81,18 @@ fn wrapper(function: &Function, slot: usize, access: &Access) -> String {
     let arguments =
         String::from_iter(function.parameters.iter().flat_map(|(name, _)| [name, ", "]));
     let output = function.output.as_deref().unwrap_or("()");
+    let more = if function.is_variadic { "..." } else { "" };
+    let pointer = format!("unsafe extern \"C\" fn({parameters}{more}) -> {output}");
     let callee = match access {
         Access::Linked => format!("super::linked::{name}"),
-        Access::Loaded { .. } => format!(
-            "LOADER.function::<unsafe extern \"C\" fn({parameters}) -> {output}>({slot}, {symbol:?})?"
-        ),
+        Access::Loaded { .. } => format!("LOADER.function::<{pointer}>({slot}, {symbol:?})?"),
     };
+    if function.is_variadic {
+        // Rust cannot forward a variable number of arguments, so the caller gets the function itself.
+        return format!(
+            "#[inline] pub fn {name}() -> Result<{pointer}, Error> {{ unsafe {{ Ok({callee}) }} }}\n"
+        );
+    }
     format!(
         "#[inline] pub unsafe fn {name}({parameters}) -> Result<{output}, Error> {{ unsafe {{ Ok({callee}({arguments})) }} }}\n"
     )

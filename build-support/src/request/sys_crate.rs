@@ -186,6 +186,10 @@ fn bind(
             |owner: Library| owner.record().role == Role::Toolkit && !libraries.contains(&owner);
         files.retain(|object| !object.owner.is_some_and(is_needless));
         let layered = all.iter().any(|found| !found.library.record().layers.is_empty());
+        if layered && plan.target.os() == Os::Elf {
+            // MKL's layers call the maths library without naming it.
+            files.insert(0, SharedObject::at("libm.so.6".into()));
+        }
         bindings.table(&Access::Loaded { name: libraries[0].name(), files: &files, layered })
     };
     if has_table {

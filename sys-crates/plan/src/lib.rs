@@ -86,7 +86,8 @@ macro_rules! bindings {
         ///
         /// A copy on the program's relative run path is tried first, then the file that the build
         /// found, and then its SONAME. If the library is linked into the program anyway, these
-        /// functions call it directly.
+        /// functions call it directly. A function that takes a variable number of arguments is
+        /// returned for you to call, as in `load::printf()?(format, 1)`.
         #[cfg(has_table)]
         pub mod load {
             #[cfg(bound)]

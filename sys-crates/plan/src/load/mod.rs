@@ -144,14 +144,19 @@ impl Opened {
             let shipped =
                 relative_dirs.iter().map(|dir| dir.join(soname)).find(|file| file.is_file());
             let recorded = open(shipped.as_deref().unwrap_or(path.as_ref()), file.global);
-            match (recorded, file.planned) {
-                (Ok(library), true) => libraries.insert(0, library),
-                (Err(first), true) => libraries.insert(0, open(soname.as_ref(), file.global).map_err(|second| Error {
-                    kind: ErrorKind::Library,
-                    message: format!("cannot load {name} ({first}; {second}); install it, or add its folder to the loader's search path"),
-                })?),
-                (_, false) => {}
+            if !file.planned {
+                continue;
             }
+            let by_name = |first: String| match path == soname {
+                true => Err(first),
+                false => open(soname.as_ref(), file.global)
+                    .map_err(|second| format!("{first}; {second}")),
+            };
+            let library = recorded.or_else(by_name).map_err(|cause| Error {
+                kind: ErrorKind::Library,
+                message: format!("cannot load {name} ({cause}); install it, or add its folder to the loader's search path"),
+            })?;
+            libraries.insert(0, library);
         }
         Ok(Self { name, libraries })
     }
