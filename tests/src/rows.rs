@@ -21,6 +21,7 @@ const CUBLAS: &[&str] = &[
     "pip-cu12",
     "pip-cu13",
     "pip-cuda-newest",
+    "pip-torch-cu12",
     "conda-cu12",
     "conda-cu13",
     "debian-cuda",
@@ -48,7 +49,6 @@ pub const GROUPS: &[Group] = &[
         filters: &[
             "thorough_rebuilds_are_exact",
             "compat::installed_",
-            "each_crate_loads",
             "ndarray_multiplies",
             "mkl_and_onednn",
             "a_cmake_project",
@@ -60,9 +60,22 @@ pub const GROUPS: &[Group] = &[
     // These use whichever libraries the row has.
     Group {
         filters: &["check_passes"],
-        rows: &[CUBLAS, NVCC, MKL, OPENBLAS, ONEDNN, &["nothing"]],
+        rows: &[CUBLAS, NVCC, MKL, OPENBLAS, ONEDNN, &["nothing", "debian-lapack"]],
     },
-    Group { filters: &["each_crate_links"], rows: &[CUBLAS, NVCC, MKL, OPENBLAS, ONEDNN] },
+    Group {
+        filters: &["each_crate_links"],
+        rows: &[CUBLAS, NVCC, MKL, OPENBLAS, ONEDNN, &["debian-lapack"]],
+    },
+    Group {
+        filters: &["each_crate_loads"],
+        rows: &[&[
+            "all-together",
+            "pip-cuda-newest",
+            "pip-torch-cu12",
+            "conda-openblas",
+            "debian-lapack",
+        ]],
+    },
     Group {
         filters: &["starts_by_rpath", "starts_when_pinned"],
         rows: &[CUBLAS, MKL, OPENBLAS, ONEDNN],
@@ -72,6 +85,10 @@ pub const GROUPS: &[Group] = &[
     Group { filters: &["calls_cublas"], rows: &[CUBLAS] },
     Group { filters: &["an_archive_links", "embedded_output", "device_code_links"], rows: &[NVCC] },
     Group { filters: &["kernels_inputs::"], rows: &[&["pip-cu13", "pip-cuda-newest"]] },
+    Group {
+        filters: &["the_driver_is_needed"],
+        rows: &[&["pip-cu13", "pip-torch-cu12", "conda-cu12"]],
+    },
     Group { filters: &["a_stub_links"], rows: &[&["conda-cu12", "conda-cu13", "debian-cuda"]] },
     Group { filters: &["sccache_can_launch", "cutlass_is_a_library"], rows: &[&["conda-cu13"]] },
     Group { filters: &["load_failures"], rows: &[&["all-together", "pip-cu12", "pip-cu13"]] },
@@ -94,6 +111,12 @@ pub const GROUPS: &[Group] = &[
     },
     Group { filters: &["calls_openblas"], rows: &[OPENBLAS] },
     Group { filters: &["calls_onednn"], rows: &[ONEDNN] },
+    Group { filters: &["solves_on_mkl"], rows: &[&["pip-mkl", "no-headers-mkl"]] },
+    Group {
+        filters: &["solves_on_openblas"],
+        rows: &[&["conda-openblas", "no-headers-openblas", "debian-cpu", "thorough"]],
+    },
+    Group { filters: &["solves_on_the_reference"], rows: &[&["debian-lapack"]] },
     Group { filters: &["a_users_crate"], rows: &[&["conda-openblas"]] },
     // Shipping.
     Group { filters: &["inspect::mkl_"], rows: &[MKL] },

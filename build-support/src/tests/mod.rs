@@ -5,6 +5,7 @@ mod cuda;
 mod fake;
 mod fake_elf;
 mod fuzz;
+mod lapack;
 mod layouts;
 mod limits;
 mod outputs;

@@ -14,7 +14,7 @@ const MINGW: &str = "x86_64-pc-windows-gnu";
 
 pub(crate) fn add_to(tests: &mut Tests) {
     let is_set = |name| std::env::var_os(name).is_some();
-    add!(tests, has_program("qemu-aarch64") && is_set("RIGUP_SYSROOT_aarch64_unknown_linux_gnu") => an_aarch64_c_program_runs, aarch64_crates_run);
+    add!(tests, has_program("qemu-aarch64") && is_set("RIGUP_SYSROOT_aarch64_unknown_linux_gnu") => an_aarch64_c_program_runs, aarch64_crates_run, aarch64_crates_run_on_nvpl);
     add!(tests, has_program("wine") && is_set("WINDOWS_WHEELS") => windows_wheels_are_found, windows_crates_run_under_wine, windows_run_starts_a_program, windows_bundles_hold_their_dlls);
     add!(tests, true => generic_msvc_gets_only_windows_libraries);
 }
@@ -29,18 +29,32 @@ fn an_aarch64_c_program_runs() {
     run(Command::new("qemu-aarch64").arg(dir.join("a.out"))).exits(25);
 }
 
+/// `cargo run` for aarch64, under qemu.
+fn on_aarch64(project: &Project) -> Command {
+    let mut cargo = project.cargo("run");
+    cargo
+        .args(["--target", AARCH64])
+        .env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc")
+        .env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER", "qemu-aarch64");
+    cargo
+}
+
 fn aarch64_crates_run() {
-    let cargo_run = |project: &Project, args: &[&str]| {
-        let mut cargo = project.cargo("run");
-        cargo
-            .env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc")
-            .env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER", "qemu-aarch64");
-        run(cargo.args(["--target", AARCH64]).args(args)).ok()
-    };
-    cargo_run(&requiring("direct", &["OPENBLAS"]), &[]).says(&["blas is right"]);
+    run(&mut on_aarch64(&requiring("direct", &["OPENBLAS"]))).ok().says(&["blas is right"]);
     let layered = Project::fixture("layered", "layered");
     for mode in ["link", "load"] {
-        cargo_run(&layered, &[&features(mode, &["openblas"])]).says(&["openblas is right"]);
+        let ran = run(on_aarch64(&layered).arg(features(mode, &["openblas"])));
+        ran.ok().says(&["openblas is right"]);
+    }
+}
+
+fn aarch64_crates_run_on_nvpl() {
+    let nvpl = PathBuf::from(std::env::var_os("ARM_WHEELS").unwrap()).join("nvpl");
+    let layered = Project::fixture("layered", "layered");
+    for mode in ["link", "load"] {
+        let mut cargo = on_aarch64(&layered);
+        cargo.arg(features(mode, &["cblas", "lapack"])).env("NVPL_ROOT", &nvpl);
+        run(cargo.env("RIGUP_BLAS", "nvpl")).ok().says(&["cblas is right", "lapack is right"]);
     }
 }
 

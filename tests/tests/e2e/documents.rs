@@ -46,7 +46,9 @@ fn generic_every_library_and_variable_is_documented() {
 }
 
 fn generic_examples_are_the_tested_ones() {
-    for (page, fixture) in [("bindings", "fftw-sys"), ("migrating", "candle")] {
+    for (page, fixture) in
+        [("bindings", "fftw-sys"), ("lapack", "ndarray-linalg"), ("migrating", "candle")]
+    {
         assert!(
             read(&format!("docs/{page}.md"))
                 .contains(&read(&format!("tests/fixtures/{fixture}/build.rs"))),

@@ -1,6 +1,7 @@
 //! End-to-end tests: separate crates and the probe, on the libraries that are active.
 
 mod advice;
+mod bindings_cache;
 mod bundle;
 mod compat;
 mod cross;
@@ -16,6 +17,7 @@ mod kernels_cache;
 mod kernels_crate;
 mod kernels_inputs;
 mod kernels_random;
+mod lapack;
 mod linking;
 mod load_width;
 mod matrix;
@@ -108,6 +110,8 @@ fn main() {
         discovery::add_to,
         linking::add_to,
         sys_crates::add_to,
+        bindings_cache::add_to,
+        lapack::add_to,
         load_width::add_to,
         kernels::add_to,
         kernels_cache::add_to,

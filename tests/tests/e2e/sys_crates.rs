@@ -13,9 +13,17 @@ const CRATES: &[(&str, L)] = &[
     ("cuda", L::CUDA),
     ("cublas", L::CUBLAS),
     ("cusparselt", L::CUSPARSELT),
+    ("cudnn", L::CUDNN),
+    ("nccl", L::NCCL),
+    ("curand", L::CURAND),
+    ("cufft", L::CUFFT),
+    ("cusparse", L::CUSPARSE),
+    ("cusolver", L::CUSOLVER),
     ("nvrtc", L::NVRTC),
     ("nvtx", L::NVTX),
     ("mkl", L::MKL),
+    ("mkl-domains", L::MKL),
+    ("lapack", L::LAPACK),
     ("openmp", L::OPENMP),
     ("onednn", L::ONEDNN),
     ("cblas", L::BLAS),
@@ -26,10 +34,11 @@ pub(crate) fn add_to(tests: &mut Tests) {
     let clang = has_libclang();
     add!(tests, clang => each_crate_links, each_crate_loads);
     add!(tests, clang && has(&[L::CUSPARSELT]) => load_failures_are_values);
+    add!(tests, clang && has(&[L::CUDA]) => the_driver_is_needed_only_to_run);
     add!(tests, clang && has(&[L::BLAS]) => ndarray_multiplies_through_rigup);
     add!(tests, clang && has(&[Record::new("fftw").headers(&["fftw3.h"]).libraries(&["fftw3"]).into()]) => a_users_crate_takes_a_short_script);
     add!(tests, clang => thorough_bindgen_runs_on_threads);
-    add!(tests, true => generic_all_build_on_docs_rs, generic_names_the_package_of_libclang);
+    add!(tests, true => generic_all_build_on_docs_rs, generic_each_library_has_its_features, generic_names_the_package_of_libclang);
     add!(tests, clang && has_program("cmake") => slow_onednn_builds_from_source);
 }
 
@@ -81,6 +90,16 @@ fn each_crate_links() {
 
 fn each_crate_loads() {
     call_each("load");
+}
+
+fn the_driver_is_needed_only_to_run() {
+    let project = Project::fixture("layered", "layered");
+    let ran = run(project.cargo("run").arg(features("load", &["cuda", "cuda-driver"])));
+    let driver = plan(&[L::CUDA_DRIVER]);
+    match driver.is_some_and(|plan| plan.get(L::CUDA_DRIVER).unwrap().detail("stub").is_none()) {
+        true => ran.ok().says(&["cuda-driver is right"]),
+        false => ran.exits(3).says(&["Library: cannot load cuda-driver"]),
+    };
 }
 
 /// The real headers, with a stand-in for the library that can be swapped after the build.
@@ -154,6 +173,17 @@ fn a_users_crate_takes_a_short_script() {
     run(&mut project.cargo("run")).ok().says(&["transform [4.0, 0.0, 0.0, 0.0]"]);
     run(&mut project.cargo("run")).ok().omits(&["Compiling"]);
     run(project.cargo("clippy").args(["--", "-Dwarnings"])).ok();
+
+    let with = |feature| {
+        let mut cargo = project.cargo("run");
+        cargo.args(["--no-default-features", "--features", feature]);
+        cargo
+    };
+    run(&mut with("load")).ok().says(&["transform [4.0, 0.0, 0.0, 0.0]"]);
+    project.write("src/main.rs", r#"fn main() { print!("{:?}", fftw_sys::load::open()); }"#);
+    run(&mut with("if-found")).ok().says(&["Ok(())"]);
+    run(with("if-found").env("USE_FFTW", "0")).ok().says(&["NotBuilt"]);
+    run(with("load").env("USE_FFTW", "0")).exits(101).says(&["USE_FFTW=0"]);
 }
 
 fn thorough_bindgen_runs_on_threads() {
@@ -170,6 +200,7 @@ fn thorough_bindgen_runs_on_threads() {
             assert_eq!(std::env::var_os("LIBCLANG_PATH"), None);
         }"#,
     );
+    project.write("src/lib.rs", "");
     project.write("src/main.rs", "fn main() {}");
     run(project.cargo("build").env_remove("LIBCLANG_PATH")).ok();
 }
@@ -180,8 +211,16 @@ fn generic_all_build_on_docs_rs() {
     let mut cargo = project.cargo("run");
     cargo
         .arg(features("load", &Vec::from_iter(CRATES.iter().map(|(name, _)| *name))))
-        .arg("--features=middle/link");
+        .arg("--features=middle/link,middle/cuda-driver");
     run(cargo.env("DOCS_RS", "1").env("LIBCLANG_PATH", scratch("no-libclang"))).ok();
+}
+
+/// Cargo cannot derive features from the catalog.
+fn generic_each_library_has_its_features() {
+    let manifest = std::fs::read_to_string(workspace().join("sys-crates/plan/Cargo.toml")).unwrap();
+    for feature in L::all().flat_map(|library| [format!("{library}"), format!("try-{library}")]) {
+        assert!(manifest.contains(&format!("\n{feature} = []")), "rigup-plan lacks {feature}");
+    }
 }
 
 fn generic_names_the_package_of_libclang() {

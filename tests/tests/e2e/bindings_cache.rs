@@ -1,0 +1,112 @@
+//! Bindings are generated once for each content of the headers.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use rigup_tests::{Project, Ran, run, scratch, write};
+
+use crate::discovery::shared_library;
+use crate::{Tests, add, has_libclang};
+
+pub(crate) fn add_to(tests: &mut Tests) {
+    let clang = has_libclang();
+    add!(tests, clang => thorough_only_new_content_is_generated, thorough_functions_keep_their_types);
+}
+
+const SCRIPT: &str = r#"use rigup::{Headers, Record, SysCrate};
+fn main() {
+    let tiny = Record::new("tiny").headers(&["tiny.h"]).libraries(&["tiny"]);
+    SysCrate::new(tiny.into()).run(|_| Ok(Headers::new().include("tiny.h").files("tiny.*")));
+}"#;
+
+/// A -sys crate for a library of the test's own, with a program that prints an expression.
+struct Tiny {
+    project: Project,
+    root: PathBuf,
+    cache: PathBuf,
+}
+
+impl Tiny {
+    fn new(name: &str, source: &str, expression: &str) -> Self {
+        let project = Project::fixture("fftw-sys", "fftw-sys");
+        project.write("build.rs", SCRIPT);
+        let main = format!("use fftw_sys::*; fn main() {{ print!(\"[{{}}]\", {expression}) }}");
+        project.write("src/main.rs", &main);
+        let (root, cache) = (scratch(name), scratch(&format!("{name}-cache")));
+        shared_library(&root.join("libtiny.so"), source);
+        Self { project, root, cache }
+    }
+
+    fn cargo(&self) -> Command {
+        let mut cargo = self.project.cargo("run");
+        cargo.arg("-vv").env("RIGUP_TINY_ROOT", &self.root).env("RIGUP_CACHE_DIR", &self.cache);
+        cargo
+    }
+}
+
+#[track_caller]
+fn check(cargo: &mut Command, output: &str, is_generated: bool) -> Ran {
+    let ran = run(cargo).ok().says(&[output]);
+    assert_eq!(ran.text.contains("generating bindings"), is_generated, "{}", ran.text);
+    ran
+}
+
+fn thorough_only_new_content_is_generated() {
+    let tiny = Tiny::new("tiny", "int tiny(void) { return 1; }", "unsafe { tiny() } as u32 + SIZE");
+    let include = tiny.root.join("include");
+    let with_size = |size| format!("#define SIZE {size}\n");
+    let header = "#if __has_include(\"tiny_patch.h\")\n#include \"tiny_patch.h\"\n#else\n#include \"tiny_size.h\"\n#endif\nint tiny(void);\n";
+    write(include.join("tiny.h"), header);
+    write(include.join("tiny_size.h"), with_size(10));
+    check(&mut tiny.cargo(), "[11]", true);
+
+    // The library is pinned, so nothing depends on `PATH`.
+    let path = format!("{}:/nowhere", std::env::var("PATH").unwrap());
+    check(tiny.cargo().env("PATH", path), "[11]", false).omits(&["Compiling"]);
+
+    let clean = || run(tiny.project.cargo("clean").arg("--package=fftw-sys")).ok();
+    clean();
+    check(&mut tiny.cargo(), "[11]", false).says(&["Compiling fftw-sys"]);
+
+    write(include.join("tiny_size.h"), with_size(20));
+    check(&mut tiny.cargo(), "[21]", true);
+    write(include.join("tiny_size.h"), with_size(10));
+    check(&mut tiny.cargo(), "[11]", false);
+
+    // No header that was read has changed, but another one is read now.
+    write(include.join("tiny_patch.h"), with_size(30));
+    clean();
+    check(&mut tiny.cargo(), "[31]", true);
+}
+
+/// Each of these declarations is hard for code that takes functions out of a header.
+fn thorough_functions_keep_their_types() {
+    let header = r#"
+        #define DECLARE(name, parameters) int name parameters
+        #define old_name by_macro
+        typedef struct { int x; } pair;
+        DECLARE(by_macro, (int type));
+        struct inner { int y; } with_struct(void);
+        pair make(int (*callback)(int), const int values[2]);
+        int sum(int count, ...);
+        static inline int with_directives(void) {
+        #if 1
+            return make(0, 0).x;
+        #else
+            return 0;
+        #endif
+        }
+        int renamed(void) __asm__("other_symbol");
+    "#;
+    let source = "#include <stdarg.h>
+        typedef struct { int x; } pair;
+        int by_macro(int type) { return type; }
+        pair with_struct(void) { return (pair){20}; }
+        pair make(int (*callback)(int), const int values[2]) { return (pair){values[1]}; }
+        int sum(int count, ...) { va_list all; va_start(all, count); return va_arg(all, int); }
+        int other_symbol(void) { return 50000; }";
+    let calls = "unsafe { old_name(1) + with_struct().y + make(None, [0, 300].as_ptr()).x + sum(1, 4000) + renamed() }";
+    let tiny = Tiny::new("tiny-functions", source, calls);
+    write(tiny.root.join("include/tiny.h"), header);
+    check(&mut tiny.cargo(), "[54321]", true);
+}
