@@ -30,6 +30,7 @@ fn solves_on_mkl() {
     let mut cargo = project.cargo("run");
     // The request states its width, so this variable of MKL's has no say.
     cargo.env("RIGUP_BLAS", "mkl").env("MKL_INTERFACE_LAYER", "ILP64");
+    run(project.cargo("clippy").args(["--", "-Dwarnings"])).ok();
     run(&mut cargo).ok().says(&[RIGHT, "libmkl_intel_lp64"]).omits(&["liblapack", "warning"]);
     let refusal = run(cargo.env("RIGUP_BLAS_INTERFACE", "ilp64")).exits(101);
     refusal.says(&["works only with lp64", "RIGUP_BLAS_INTERFACE=ilp64"]);

@@ -77,6 +77,10 @@ fn call_each(mode: &str) {
     let phrases: Vec<&str> = phrases.iter().map(String::as_str).collect();
     run(&mut cargo).ok().says(&phrases);
     run(&mut cargo).ok().omits(&["Compiling"]);
+    if names.contains(&"cusolver") {
+        let features = features("load", &[&names[..], &["cuda-driver"]].concat());
+        run(project.cargo("clippy").args([&features, "--workspace", "--", "-Dwarnings"])).ok();
+    }
     if mode == "load" {
         run(Command::new(project.target.join("debug/layered")).env_clear())
             .ok()
