@@ -117,6 +117,7 @@ pub const GROUPS: &[Group] = &[
         rows: &[&["conda-openblas", "no-headers-openblas", "debian-cpu", "thorough"]],
     },
     Group { filters: &["solves_on_the_reference"], rows: &[&["debian-lapack"]] },
+    Group { filters: &["lapacke_takes_wide"], rows: &[&["pip-openblas64", "pip-mkl"]] },
     Group { filters: &["a_users_crate"], rows: &[&["conda-openblas"]] },
     // Shipping.
     Group { filters: &["inspect::mkl_"], rows: &[MKL] },

@@ -21,6 +21,9 @@ pub(crate) const PROVIDERS: [Library; 6] = [
 /// The standard interfaces, for which a provider stands in.
 pub(crate) const STANDARDS: [Library; 2] = [Library::BLAS, Library::LAPACK];
 
+/// LAPACK's headers declare 32-bit integers without this macro, whatever the library was built with.
+pub(crate) const ILP64_MACRO: &str = "LAPACK_ILP64";
+
 /// The width of the integers that a BLAS takes for sizes and strides.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]

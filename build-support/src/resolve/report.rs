@@ -1,7 +1,7 @@
 //! Writes the decisions down as a [`Plan`].
 
 use super::{Decision, Decisions, Resolver, help, mkl, openmp};
-use crate::catalog::{Library, Role, blas};
+use crate::catalog::{Interface, Library, Role, blas};
 use crate::config::LinkMode;
 use crate::discover::{Candidate, Component};
 use crate::host::target::Os;
@@ -92,7 +92,11 @@ fn found(
 
     let components = match library == Library::MKL {
         true => mkl::describe(resolver, decisions, copy, &mut found, warnings),
-        false => copy.components.iter().collect(),
+        false => {
+            let is_wide = details.interface == Some(Interface::Ilp64);
+            found.defines.extend(is_wide.then(|| blas::ILP64_MACRO.to_owned()));
+            copy.components.iter().collect()
+        }
     };
     add_files(resolver, &components, &mut found);
     found.files.extend(record.program.map(|_| copy.path.clone()));

@@ -1,18 +1,24 @@
-//! ndarray-linalg, unmodified, on each LAPACK.
+//! ndarray-linalg, unmodified, on each LAPACK; and LAPACKE with 64-bit integers.
 
-use rigup::{Library as L, Request};
+use rigup::{Interface, Library as L, Request};
 use rigup_tests::{Project, run};
 
-use crate::{Tests, add};
+use crate::sys_crates::features;
+use crate::{Tests, add, has_libclang};
 
 pub(crate) fn add_to(tests: &mut Tests) {
     add!(tests, is_there(L::MKL) => solves_on_mkl);
     add!(tests, is_there(L::OPENBLAS) => solves_on_openblas);
     add!(tests, is_there(L::LAPACK) => slow_solves_on_the_reference);
+    add!(tests, has_libclang() && has_wide_lapack() => lapacke_takes_wide_integers);
 }
 
 fn is_there(library: L) -> bool {
     Request::new().require(library).without_headers(library).resolve().is_ok()
+}
+
+fn has_wide_lapack() -> bool {
+    Request::new().require(L::LAPACK).interface(Interface::Ilp64).resolve().is_ok()
 }
 
 /// The program prints the files that it has loaded, which shows whose LAPACK it used.
@@ -44,4 +50,12 @@ fn solves_on_openblas() {
 fn slow_solves_on_the_reference() {
     let ran = run(&mut project().cargo("run")).ok();
     ran.says(&[RIGHT, "/liblapack.so", "/libblas.so"]).omits(&["libmkl", "libopenblas"]);
+}
+
+/// The fixture passes an array of `LapackInt`, so it compiles only if the functions agree with that type.
+fn lapacke_takes_wide_integers() {
+    let project = Project::fixture("layered", "layered");
+    let mut cargo = project.cargo("run");
+    cargo.arg(features("load", &["lapack"])).env("RIGUP_BLAS_INTERFACE", "ilp64");
+    run(&mut cargo).ok().says(&["lapack is right"]);
 }
