@@ -3,7 +3,7 @@
 //! libclang parses the headers in every build, which takes a fraction of a second. So the key holds
 //! the very text that it read, whichever file a search of the include path led to.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::generate::{Job, MAIN_FILE};
 use super::table::Bindings;
@@ -22,7 +22,9 @@ const GENERATOR: [&str; 3] =
 pub(super) fn bindings(host: &Host, job: &Job) -> Result<Bindings, Error> {
     let unit = job.parse()?;
     let inputs = unit.inputs();
-    inputs.iter().for_each(|(path, _)| host.watch(Path::new(path)));
+    let headers = inputs.iter().map(|(path, _)| PathBuf::from(path)).collect();
+    host.watch_for_headers(&headers, &job.include_dirs, &job.include_dirs);
+    headers.iter().for_each(|header| host.watch(header));
     let generate = |unit: &Unit| {
         eprintln!("generating bindings");
         job.generate(unit)

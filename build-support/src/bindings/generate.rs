@@ -33,6 +33,8 @@ pub(super) struct Job {
     pub(super) source: String,
     /// The arguments for libclang that only say where headers are.
     pub(super) search_args: Vec<String>,
+    /// The folders among those that belong to the plan.
+    pub(super) include_dirs: BTreeSet<PathBuf>,
     pub(super) settings: Settings,
     /// A folder for the copies of the headers.
     pub(super) scratch: PathBuf,
@@ -64,12 +66,20 @@ impl Job {
         let c_types =
             BTreeSet::from_iter(functions.iter_mut().flat_map(types_of).map(|own| own.clone()));
         let aliases = Arc::default();
-        let (types, samples) =
-            split(&self.run_bindgen(&c_types, copies, Callbacks(Arc::clone(&aliases)))?)?;
+        let run = |args| self.run_bindgen(unit, &c_types, args, Callbacks(Arc::clone(&aliases)));
+        // Erasing only saves time. It breaks a header in which something else refers to a function.
+        let Translation { types, samples, constants } =
+            split(&run(copies).or_else(|_| run(Vec::new()))?)?;
         let translation = |(index, c_type)| Some((c_type, samples.get(&index)?.clone()));
         let rust_types: HashMap<String, String> =
             c_types.into_iter().enumerate().filter_map(translation).collect();
         let mut identifiers = HashMap::new();
+        let mut make_usable = |name: &mut String| {
+            let is_free = || is_identifier(name) && !constants.contains(name);
+            if !*identifiers.entry(name.clone()).or_insert_with(is_free) {
+                name.push('_');
+            }
+        };
         for function in &mut functions {
             for own in types_of(function) {
                 own.clone_from(rust_types.get(own).ok_or_else(|| {
@@ -79,10 +89,10 @@ impl Job {
             for (index, (name, _)) in function.parameters.iter_mut().enumerate() {
                 if name.is_empty() {
                     *name = format!("arg{}", index + 1);
-                } else if !*identifiers.entry(name.clone()).or_insert_with(|| is_identifier(name)) {
-                    name.push('_');
                 }
+                make_usable(name);
             }
+            make_usable(&mut function.name);
         }
         let names = BTreeSet::from_iter(functions.iter().map(|function| &function.name));
         let mut aliases = aliases.lock().map(|aliases| aliases.clone()).unwrap_or_default();
@@ -108,7 +118,7 @@ impl Job {
                 (is_selected || items.is_match(name)) && !is_shared && !skipped.is_match(name);
             paths.extend(is_wanted.then(|| path.to_owned()));
             is_wanted
-        });
+        })?;
         for Function { name, symbol, .. } in &mut functions {
             let usual = name.strip_prefix(prefix).unwrap_or(name);
             *name = usual.strip_suffix(suffix).unwrap_or(usual).to_owned();
@@ -142,6 +152,7 @@ impl Job {
     /// The selected types and constants, and a sample of each of `c_types`.
     fn run_bindgen(
         &self,
+        unit: &Unit,
         c_types: &BTreeSet<String>,
         more_args: Vec<String>,
         callbacks: Callbacks,
@@ -151,7 +162,14 @@ impl Job {
             let _ = writeln!(source, "typedef void (*{SAMPLE}{index})({c_type});");
         }
         let Selection { files, items, statuses, shared_files, .. } = &self.settings.selection;
-        let in_any_folder = |name: &String| format!(r"(.*[/\\])?({name})");
+        // bindgen matches whole paths, so a pattern would also match the names of folders.
+        let paths = BTreeSet::from_iter(unit.inputs().into_iter().map(|(path, _)| path));
+        let paths_matching = |patterns| {
+            let pattern = any_of(patterns)?;
+            let matches = paths.iter().filter(|path| pattern.is_match(file_name(Path::new(path))));
+            Ok::<_, Error>(Vec::from_iter(matches.map(|path| regex::escape(path))).join("|"))
+        };
+        any_of(statuses)?;
         let mut builder = bindgen::builder()
             .header_contents(MAIN_FILE, &source)
             .clang_args(self.args())
@@ -160,6 +178,8 @@ impl Job {
             .ignore_functions()
             .record_matches(false)
             .allowlist_type(format!("{SAMPLE}.*"))
+            .allowlist_file(paths_matching(files)?)
+            .blocklist_file(paths_matching(shared_files)?)
             .parse_callbacks(Box::new(callbacks))
             .prepend_enum_name(false)
             .ctypes_prefix("ctypes")
@@ -169,9 +189,6 @@ impl Job {
             .layout_tests(false)
             .rust_edition(bindgen::RustEdition::Edition2024)
             .formatter(bindgen::Formatter::None);
-        builder = files.iter().map(in_any_folder).fold(builder, bindgen::Builder::allowlist_file);
-        builder =
-            shared_files.iter().map(in_any_folder).fold(builder, bindgen::Builder::blocklist_file);
         builder = items.iter().fold(builder, bindgen::Builder::allowlist_item);
         builder = statuses.iter().fold(builder, bindgen::Builder::newtype_global_enum);
         let bindings =
@@ -211,14 +228,27 @@ fn any_of(patterns: &[String]) -> Result<Regex, Error> {
         .map_err(|error| Error::input(format!("a pattern of the build script is wrong: {error}")))
 }
 
-/// Separates bindgen's types and constants from its samples, each of which gives one Rust type.
-fn split(source: &str) -> Result<(String, BTreeMap<usize, String>), Error> {
+/// What bindgen wrote.
+#[derive(Default)]
+struct Translation {
+    /// The source of the types and constants.
+    types: String,
+    /// The Rust type that each sample stands for, by the sample's number.
+    samples: BTreeMap<usize, String>,
+    /// Rust would read a parameter that has one of these names as a pattern.
+    constants: BTreeSet<String>,
+}
+
+fn split(source: &str) -> Result<Translation, Error> {
     let invalid = |error| Error::caused_by("bindgen wrote invalid Rust", error);
-    let (mut types, mut samples) = (String::new(), BTreeMap::new());
+    let Translation { mut types, mut samples, mut constants } = Translation::default();
     for item in syn::parse_file(source).map_err(invalid)?.items {
         let text = item.to_token_stream().to_string();
         let index =
             |alias: &syn::ItemType| alias.ident.to_string().strip_prefix(SAMPLE)?.parse().ok();
+        if let Item::Const(constant) = &item {
+            constants.insert(constant.ident.to_string());
+        }
         match &item {
             Item::ForeignMod(_) => {}
             // A sample reads `pub type NAME = Option<unsafe extern "C" fn(arg1: TYPE)>;`.
@@ -231,7 +261,7 @@ fn split(source: &str) -> Result<(String, BTreeMap<usize, String>), Error> {
             _ => types += &(text + "\n"),
         }
     }
-    Ok((types, samples))
+    Ok(Translation { types, samples, constants })
 }
 
 /// Collects the macros that stand for one word, since some are other names for functions.

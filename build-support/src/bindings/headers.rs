@@ -2,8 +2,8 @@
 
 /// The C headers of a -sys crate, and which of their declarations to bind.
 ///
-/// By default, everything that the named headers themselves declare is bound, with the types that it
-/// uses. Each pattern is a regular expression that has to match a whole name.
+/// By default, the functions, types and constants that the named headers themselves declare are bound,
+/// with the types that they use. Global variables are left out. Each pattern is a regular expression that has to match a whole name.
 ///
 /// ```
 /// let headers = rigup::Headers::new().include("fftw3.h").items("(fftw|FFTW)_.*");
@@ -79,8 +79,8 @@ impl Headers {
     }
 
     /// Uses the types of another crate that [`SysCrate`](crate::SysCrate) builds, such as
-    /// `rigup_cuda_sys`, and re-exports all of that crate. It must be a direct dependency, and must
-    /// have bound those types by file.
+    /// `rigup_cuda_sys`, and re-exports all of that crate. It must be a direct dependency under its
+    /// package's name, and must have bound those types by file.
     pub fn types_from(mut self, crate_name: impl Into<String>) -> Self {
         self.types_from.push(crate_name.into());
         self

@@ -49,7 +49,9 @@ pub(super) fn job(
         symbol_prefix: if is_underscored { "_" } else { "" },
     };
     let source = headers.includes.iter().map(|name| format!("#include <{name}>\n")).collect();
-    Ok(Job { source, search_args, settings, scratch: directives::folder(host, "headers")? })
+    let include_dirs = plan.include_path().into_iter().collect();
+    let scratch = directives::folder(host, "headers")?;
+    Ok(Job { source, search_args, include_dirs, settings, scratch })
 }
 
 /// The arguments that bindgen takes from the environment.

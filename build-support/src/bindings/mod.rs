@@ -74,9 +74,17 @@ pub(crate) fn generate(
     host.without_trigger_if("PATH", || libclang::load(host), Result::is_ok)?;
     let headers = headers(plan)?;
     let job = job::job(host, plan, library, &headers)?;
-    let mut bindings = cached::bindings(host, &job).map_err(|error| {
-        Error::caused_by(format!("cannot bind the headers of {library}"), error)
+    let mut bindings = cached::bindings(host, &job).or_else(|error| {
+        // The crate may go on without bindings. What a broken header includes is not known, so there
+        // is nothing to watch.
+        watch::always_rerun(host)?;
+        Err(Error::caused_by(format!("cannot bind the headers of {library}"), error))
     })?;
+    if bindings.functions.is_empty() {
+        directives::warn(&format!(
+            "no function of {library} is bound; check the headers and the patterns, which are regular expressions"
+        ));
+    }
     job::offer_types(host, &job.settings.selection)?;
     let shared =
         headers.types_from.iter().map(|name| format!("pub use {}::*;\n", name.replace('-', "_")));

@@ -6,6 +6,9 @@ use super::unit::Function;
 use crate::discover::run_time::{Location, SharedObject};
 use crate::loader::load_record;
 
+/// Generated code names the loader's types in full, since a C header may have types of the same names.
+const LOAD: &str = "::rigup_plan::load";
+
 #[derive(Default)]
 pub(crate) struct Bindings {
     /// The Rust source of the types and constants.
@@ -38,15 +41,15 @@ impl Bindings {
     pub(crate) fn table(&self, access: &Access) -> String {
         let functions = &self.functions;
         let mut text = match access {
-            Access::Linked => "pub(crate) fn open() -> Result<(), Error> { Ok(()) }\n".to_owned(),
+            Access::Linked => opener("Ok(())"),
             Access::Loaded { name, files, layered } => {
                 let is_global = |index| *layered && index + 1 < files.len();
                 let entries = files.iter().enumerate().map(|(at, file)| entry(file, is_global(at)));
                 format!(
-                    "static LOADER: Loader<{}> = Loader::new({name:?}, &[{}], crate::CHECK);\n\
-                     pub(crate) fn open() -> Result<(), Error> {{ LOADER.open() }}\n",
+                    "static LOADER: {LOAD}::Loader<{}> = {LOAD}::Loader::new({name:?}, &[{}], crate::CHECK);\n{}",
                     functions.len(),
-                    String::from_iter(entries)
+                    String::from_iter(entries),
+                    opener("LOADER.open()")
                 )
             }
         };
@@ -55,12 +58,22 @@ impl Bindings {
     }
 }
 
+/// The body of the `load` module of a crate that has no bindings.
+pub(crate) fn unbound_table(reason: &str) -> String {
+    opener(&format!("Err({LOAD}::Error::unbound({reason:?}))"))
+}
+
+/// The function behind `load::open`.
+fn opener(body: &str) -> String {
+    format!("pub(crate) fn rigup_open() -> ::std::result::Result<(), {LOAD}::Error> {{ {body} }}\n")
+}
+
 fn entry(object: &SharedObject, global: bool) -> String {
     // A stub must never be opened, so the loader is asked for the real library by its name.
     let path =
         if object.location == Location::Stub { object.soname.as_ref() } else { &*object.path };
     let (record, own) = (load_record(&object.soname, path), object.owner.is_some());
-    format!("File {{ record: {record:?}, planned: {own}, global: {global} }},")
+    format!("{LOAD}::File {{ record: {record:?}, planned: {own}, global: {global} }},")
 }
 
 fn parameters(function: &Function) -> String {
@@ -90,10 +103,10 @@ fn wrapper(function: &Function, slot: usize, access: &Access) -> String {
     if function.is_variadic {
         // Rust cannot forward a variable number of arguments, so the caller gets the function itself.
         return format!(
-            "#[inline] pub fn {name}() -> Result<{pointer}, Error> {{ unsafe {{ Ok({callee}) }} }}\n"
+            "#[inline] pub fn {name}() -> ::std::result::Result<{pointer}, {LOAD}::Error> {{ unsafe {{ Ok({callee}) }} }}\n"
         );
     }
     format!(
-        "#[inline] pub unsafe fn {name}({parameters}) -> Result<{output}, Error> {{ unsafe {{ Ok({callee}({arguments})) }} }}\n"
+        "#[inline] pub unsafe fn {name}({parameters}) -> ::std::result::Result<{output}, {LOAD}::Error> {{ unsafe {{ Ok({callee}({arguments})) }} }}\n"
     )
 }

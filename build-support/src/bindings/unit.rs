@@ -189,7 +189,10 @@ impl Unit {
     }
 
     /// The functions that `is_wanted` accepts. It is given the path of a file and a function's name.
-    pub(super) fn functions(&self, mut is_wanted: impl FnMut(&str, &str) -> bool) -> Vec<Function> {
+    pub(super) fn functions(
+        &self,
+        mut is_wanted: impl FnMut(&str, &str) -> bool,
+    ) -> Result<Vec<Function>, Error> {
         let cursors = self.cursors().into_iter().filter(|own| own.kind == CXCursor_FunctionDecl);
         // SAFETY: the unit is alive, so its cursors and their types are valid. Each index is in range.
         unsafe {
@@ -202,21 +205,25 @@ impl Unit {
                 }
                 let parameter = |index| {
                     let cursor = clang_Cursor_getArgument(cursor, index as _);
-                    let spelling = clang_getTypeSpelling(clang_getCursorType(cursor));
-                    (text(clang_getCursorSpelling(cursor)), text(spelling))
+                    (text(clang_getCursorSpelling(cursor)), spelling(clang_getCursorType(cursor)))
                 };
                 let (output, own) =
                     (clang_getCursorResultType(cursor), clang_getCursorType(cursor));
+                if clang_getFunctionTypeCallingConv(own) != CXCallingConv_C {
+                    return Some(Err(Error::input(format!(
+                        "`{name}` does not have C's calling convention; leave it out with `Headers::skip_functions`"
+                    ))));
+                }
                 let is_void = clang_getCanonicalType(output).kind == CXType_Void;
                 // `void f()` counts as variadic in old C, and means `void f(void)` in a header.
                 let count = clang_Cursor_getNumArguments(cursor);
-                Some(Function {
+                Some(Ok(Function {
                     name,
                     symbol: text(clang_Cursor_getMangling(cursor)),
                     output: (!is_void).then(|| text(clang_getTypeSpelling(output))),
                     parameters: (0..count).map(parameter).collect(),
                     is_variadic: count > 0 && clang_isFunctionTypeVariadic(own) != 0,
-                })
+                }))
             };
             cursors.filter_map(describe).collect()
         }
@@ -244,6 +251,23 @@ unsafe fn text(string: CXString) -> String {
         let owned = borrowed.unwrap_or_default().into_owned();
         clang_disposeString(string);
         owned
+    }
+}
+
+/// The type of a parameter, in a form that is valid outside its function. `double a[n]` names another
+/// parameter, so it becomes the pointer that it stands for.
+///
+/// # Safety
+///
+/// The unit of `parameter` must be alive.
+unsafe fn spelling(parameter: CXType) -> String {
+    // SAFETY: the caller vouches for the unit, which owns both types.
+    unsafe {
+        match clang_getArrayElementType(parameter) {
+            _ if parameter.kind != CXType_VariableArray => text(clang_getTypeSpelling(parameter)),
+            element if element.kind == CXType_VariableArray => spelling(element),
+            element => text(clang_getTypeSpelling(element)) + " *",
+        }
     }
 }
 

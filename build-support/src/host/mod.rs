@@ -5,6 +5,7 @@
 
 pub(crate) mod compiler;
 mod files;
+mod headers;
 mod patterns;
 pub(crate) mod pkg_config;
 pub(crate) mod process;

@@ -29,7 +29,9 @@ pub(crate) enum Rejection {
     NarrowIntegers {
         setting: String,
     },
-    WideIntegers,
+    WideIntegers {
+        setting: Option<String>,
+    },
     OutsidePin {
         library: Library,
         pin: Pin,
@@ -139,7 +141,10 @@ impl fmt::Display for Rejection {
             Self::NarrowIntegers { setting } => {
                 write!(f, "it has 32-bit integers, and {setting} asks for 64")
             }
-            Self::WideIntegers => {
+            Self::WideIntegers { setting: Some(setting) } => {
+                write!(f, "it has 64-bit integers, and {setting} asks for 32")
+            }
+            Self::WideIntegers { setting: None } => {
                 f.write_str("it has 64-bit integers; RIGUP_BLAS_INTERFACE=ilp64 would use it")
             }
             Self::OutsidePin { library, pin } => {

@@ -33,12 +33,12 @@ impl Plan {
             }
             for (copy, rejection) in self.rejections(missing.library) {
                 let reason = one_line(&rejection.to_string());
-                let _ = write!(
-                    report,
-                    "\n  rejected  {} ({}): {reason}",
-                    show(&copy.path),
-                    copy.origin
-                );
+                let line =
+                    format!("\n  rejected  {} ({}): {reason}", show(&copy.path), copy.origin);
+                // `blas` and `lapack` have the same providers.
+                if !report.contains(&line) {
+                    report += &line;
+                }
             }
         }
         // The deepest cause has to be fixed first. If it has no fix, because it was turned off,

@@ -8,6 +8,7 @@ pub(crate) mod script;
 mod sys_crate;
 
 use crate::cargo::{self, directives, metadata, watch};
+use crate::catalog::Library;
 use crate::config::{Config, RUN_VARIABLE, Request};
 use crate::discover::{ProjectInstalls, SearchContext, discover};
 use crate::error::Error;
@@ -74,7 +75,13 @@ impl Request {
     /// Makes the plan. Required libraries may be missing from it.
     pub(crate) fn plan(&self, host: &Host) -> Result<Plan, Error> {
         // Editors and terminals have different `PATH`s, so it is a trigger only where it has a say.
-        let is_settled = |plan: &Result<Plan, _>| plan.as_ref().is_ok_and(Plan::is_pinned);
+        let is_command = |name: &&str| host.path_var(name).is_some_and(|path| !host.is_file(&path));
+        let looked_for_nvcc = |plan: &Plan| {
+            plan.has(Library::CUDA) && Library::NVCC.record().pins.iter().any(is_command)
+        };
+        let is_settled = |plan: &Result<Plan, _>| {
+            plan.as_ref().is_ok_and(|plan| plan.is_pinned() && !looked_for_nvcc(plan))
+        };
         host.without_trigger_if("PATH", || self.search(host), is_settled)
     }
 

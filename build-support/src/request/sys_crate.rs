@@ -1,7 +1,7 @@
 //! `SysCrate`: the build script of a -sys crate.
 
 use super::script;
-use crate::bindings::table::{Access, Bindings};
+use crate::bindings::table::{Access, Bindings, unbound_table};
 use crate::bindings::{self, Headers};
 use crate::cargo::{directives, link, metadata, watch};
 use crate::catalog::{Library, Role};
@@ -22,7 +22,8 @@ use crate::plan::Plan;
 /// SysCrate::new(fftw.into()).run(|_| Ok(Headers::new().include("fftw3.h")));
 /// ```
 ///
-/// The crate depends on `rigup-plan`, and its `lib.rs` is `rigup_plan::bindings!();`.
+/// The crate depends on `rigup-plan`, and its `lib.rs` is `rigup_plan::bindings!();`. A fourth feature,
+/// `opt-in`, is like `if-found` for a library that is used only if its `USE_` variable is set.
 #[derive(Clone, Debug)]
 #[must_use = "it does nothing until it is run"]
 pub struct SysCrate {
@@ -137,10 +138,7 @@ impl SysCrate {
                     "metadata",
                     &format!("missing={}", crate::text::one_line(reason)),
                 )?;
-                let open = format!(
-                    "pub(crate) fn open() -> Result<(), Error> {{ Err(Error::unbound({reason:?})) }}"
-                );
-                if has_table { table_module(&open) } else { String::new() }
+                if has_table { table_module(&unbound_table(reason)) } else { String::new() }
             }
         };
         directives::write(&directives::out_dir(host)?.join("bindings.rs"), source)?;
@@ -208,9 +206,7 @@ fn driver_by_name(plan: &Plan, driver: Library) -> SharedObject {
 }
 
 fn table_module(body: &str) -> String {
-    format!(
-        "pub(crate) mod table {{ use super::*; use rigup_plan::load::{{Error, File, Loader}};\n{body}\n}}\n"
-    )
+    format!("pub(crate) mod table {{ use super::*;\n{body}\n}}\n")
 }
 
 /// Tells the crate and its dependents about the headers of the first of `libraries`.

@@ -17,6 +17,9 @@ pub(super) fn for_missing(
     library: Library,
     toolkit: Option<Version>,
 ) -> Vec<Help> {
+    // If the user has named a provider, installing another one would not help.
+    let named = resolver.config.blas.provider.as_ref().filter(|_| library == Library::BLAS);
+    let library = named.map_or(library, |provider| provider.value);
     let record = library.record();
     let toolkit = toolkit.map(Version::release).or_else(|| newest_allowed_toolkit(resolver.config));
     let wanted = Wanted {

@@ -64,7 +64,9 @@ fn check_interface(
         (Some(setting), Interface::Lp64) => {
             Err(Rejection::NarrowIntegers { setting: setting.source.clone() })
         }
-        (None, Interface::Ilp64) => Err(Rejection::WideIntegers),
+        (None, Interface::Ilp64) => Err(Rejection::WideIntegers {
+            setting: config.blas.interface.as_ref().map(|setting| setting.source.clone()),
+        }),
         _ => Ok(()),
     }
 }

@@ -101,7 +101,7 @@ macro_rules! bindings {
             /// It is not on this machine, its version does not fit the headers, or the crate was
             /// built without bindings.
             pub fn open() -> Result<(), Error> {
-                crate::generated::table::open()
+                crate::generated::table::rigup_open()
             }
         }
     };

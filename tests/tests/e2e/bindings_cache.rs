@@ -11,6 +11,7 @@ use crate::{Tests, add, has_libclang};
 pub(crate) fn add_to(tests: &mut Tests) {
     let clang = has_libclang();
     add!(tests, clang => thorough_only_new_content_is_generated, thorough_functions_keep_their_types);
+    add!(tests, clang => thorough_a_mended_header_is_bound, thorough_c_names_do_not_clash_with_rusts);
 }
 
 const SCRIPT: &str = r#"use rigup::{Headers, Record, SysCrate};
@@ -75,8 +76,49 @@ fn thorough_only_new_content_is_generated() {
 
     // No header that was read has changed, but another one is read now.
     write(include.join("tiny_patch.h"), with_size(30));
-    clean();
     check(&mut tiny.cargo(), "[31]", true);
+}
+
+fn thorough_a_mended_header_is_bound() {
+    let tiny = Tiny::new("tiny-mended", "int tiny(void) { return 1; }", "load::open().is_ok()");
+    let include = tiny.root.join("include");
+    write(include.join("tiny.h"), "#include \"part.h\"\nint tiny(void);\n");
+    let cargo = || {
+        let mut cargo = tiny.cargo();
+        cargo.args(["--no-default-features", "--features=if-found"]);
+        cargo
+    };
+    write(include.join("part.h"), "not C");
+    check(&mut cargo(), "[false]", false).says(&["built without bindings", "part.h"]);
+    write(include.join("part.h"), "int __attribute__((preserve_most)) odd(void);");
+    check(&mut cargo(), "[true]", true);
+    write(include.join("tiny.h"), "int __attribute__((preserve_most)) tiny(void);");
+    check(&mut cargo(), "[false]", true).says(&["`tiny` does not have C's calling convention"]);
+}
+
+/// The folder's name matches the script's pattern for files, which must not make `other.h` match.
+fn thorough_c_names_do_not_clash_with_rusts() {
+    let header = r#"
+        #include "other.h"
+        typedef int Error, File, Result;
+        enum { size = 2 };
+        Error match(File size, double values[size]);
+        Result open(void);
+        int twice(int
+        /*
+        # This is no directive.
+        */ x);
+        typedef __typeof__(twice) *like_twice;
+    "#;
+    let source = "int match(int size, double *values) { return values[size - 1]; }
+        int twice(int x) { return 2 * x; }";
+    let calls = "unsafe { load::match_(2, [0.0, 300.0].as_mut_ptr()).unwrap() + load::twice(10).unwrap() + size as i32 }";
+    let tiny = Tiny::new("tiny-names", source, calls);
+    write(tiny.root.join("include/tiny.h"), header);
+    write(tiny.root.join("include/other.h"), "#define UNWANTED 1\n");
+    check(tiny.cargo().args(["--no-default-features", "--features=load"]), "[322]", true);
+    tiny.project.write("src/main.rs", "fn main() { fftw_sys::UNWANTED; }");
+    run(&mut tiny.cargo()).exits(101).says(&["cannot find value `UNWANTED`"]);
 }
 
 /// Each of these declarations is hard for code that takes functions out of a header.

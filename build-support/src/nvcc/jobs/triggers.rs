@@ -11,8 +11,6 @@ use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use memchr::memmem;
-
 use crate::host::Host;
 use crate::nvcc::fingerprint::{Context, Fingerprint};
 
@@ -59,7 +57,7 @@ pub(super) fn watch<'a>(
 
     // The set is sorted, so each folder comes before those inside it.
     let mut whole = vec![out_dir.to_owned()];
-    let mut by_name = Vec::new();
+    let mut by_name = BTreeSet::new();
     for dir in dirs {
         if whole.iter().any(|outer| is_inside(&dir, outer)) {
             continue;
@@ -69,13 +67,11 @@ pub(super) fn watch<'a>(
             host.watch(&dir);
             whole.push(dir);
         } else if header_dirs.contains(&dir) {
-            by_name.push(dir);
+            by_name.insert(dir);
         }
     }
     // In the other folders, the script reruns when a file appears under a name that was looked up.
-    for name in header_names(&sources, &search_dirs) {
-        by_name.iter().for_each(|dir| watch_first_missing(host, dir, &name));
-    }
+    host.watch_for_headers(&sources, &search_dirs, &by_name);
 }
 
 /// When the build script ran, by the dates of the files that Cargo keeps beside `OUT_DIR`.
@@ -120,51 +116,4 @@ fn can_watch_whole(
         !is_scripts_work(&path, &metadata)
             && (!metadata.is_dir() || can_watch_whole(&path, is_scripts_work, entries_left))
     })
-}
-
-/// The names by which `sources` may have been included, and those that they test for.
-fn header_names(sources: &BTreeSet<PathBuf>, search_dirs: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
-    let mut names = BTreeSet::new();
-    for file in sources {
-        let dirs = file.ancestors().filter(|dir| search_dirs.contains(*dir));
-        names.extend(dirs.filter_map(|dir| file.strip_prefix(dir).ok()).map(Path::to_owned));
-        names.extend(tested_names(&fs::read(file).unwrap_or_default()).map(PathBuf::from));
-    }
-    names
-}
-
-/// The names in `__has_include("name")` and `__has_include_next(<name>)`.
-fn tested_names(text: &[u8]) -> impl Iterator<Item = &str> {
-    memmem::find_iter(text, "__has_include").filter_map(|at| {
-        let line = text[at..].split(|&byte| byte == b'\n').next()?;
-        let test = line
-            .utf8_chunks()
-            .next()?
-            .valid()
-            .trim_start_matches(|c: char| c == '_' || c.is_alphabetic());
-        let operand = test.trim_start().strip_prefix('(')?;
-        operand.trim_start().strip_prefix(['"', '<'])?.split(['"', '>']).next()
-    })
-}
-
-/// Waits for the first part of `dir/name` that does not exist yet.
-fn watch_first_missing(host: &Host, dir: &Path, name: &Path) {
-    let mut path = dir.to_owned();
-    for part in name {
-        path.push(part);
-        // Asking is what makes it a trigger.
-        if !host.exists(&path) {
-            return;
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn tests_for_headers_are_read() {
-        let text = b"#if defined(__has_include) && __has_include( \"a b.h\" ) // \xff\n\
-            #if __has_include_next(<c/d.h>) || __has_include(MACRO)\n#ifdef __has_include\n(\"no\")";
-        assert_eq!(Vec::from_iter(super::tested_names(text)), ["a b.h", "c/d.h"]);
-    }
 }
