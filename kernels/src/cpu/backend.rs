@@ -1,8 +1,8 @@
 //! Which library multiplies matrices on the CPU.
 
 use std::cell::Cell;
-use std::fmt;
 use std::sync::{Mutex, OnceLock};
+use std::{fmt, process};
 
 use crate::error::Result;
 use crate::sync::lock;
@@ -75,18 +75,20 @@ impl Backend {
     /// A choice made with [`run`](Self::run) comes first, and then one made with
     /// [`set_default`](Self::set_default). Without either, it is the first of [`all`](Self::all)
     /// that loads, and those that a Cargo feature requires are tried before the others.
+    ///
+    /// In a child that was forked after that search, it is [`Rust`](Self::Rust) instead. A library
+    /// on GNU's OpenMP runtime would wait there for threads that only the parent has.
     pub fn current() -> Self {
-        static BEST: OnceLock<Backend> = OnceLock::new();
-        let best = || {
-            Self::all()
-                .filter(|backend| backend.is_required())
-                .chain(Self::all())
-                .find(|backend| backend.load().is_ok())
+        static BEST: OnceLock<(Backend, u32)> = OnceLock::new();
+        let search = || {
+            let required = Self::all().filter(|backend| backend.is_required());
+            let best = required.chain(Self::all()).find(|backend| backend.load().is_ok());
+            (best.unwrap_or(Self::Rust), process::id())
         };
-        OVERRIDE
-            .get()
-            .or_else(|| *lock(&DEFAULT))
-            .unwrap_or_else(|| *BEST.get_or_init(|| best().unwrap_or(Self::Rust)))
+        OVERRIDE.get().or_else(|| *lock(&DEFAULT)).unwrap_or_else(|| {
+            let &(best, searched_in) = BEST.get_or_init(search);
+            if searched_in == process::id() { best } else { Self::Rust }
+        })
     }
 
     fn is_required(self) -> bool {

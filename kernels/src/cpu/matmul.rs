@@ -1,8 +1,9 @@
 //! One `f32` product on each CPU back end.
 
 use std::convert::identity;
+use std::ops::Range;
 
-use super::map;
+use super::{map, threads};
 use crate::cpu::backend::Backend;
 use crate::dtype::{DType, with_element};
 use crate::error::Result;
@@ -129,23 +130,48 @@ fn onednn(gemm: &Gemm, a: &[f32], b: &[f32], c: &mut [f32]) -> Result<()> {
     }
 }
 
+/// Computes the result in tiles, one for each thread. `gemm-f32` could use rayon itself, but it would
+/// then wait for the pool, which a forked child does not have.
 fn rust(gemm: &Gemm, a: &[f32], b: &[f32], c: &mut [f32]) {
+    /// A product with fewer multiplications than this is over before another thread has woken.
+    const PARALLEL_THRESHOLD: usize = 1 << 20;
     // This gives an operand's column stride and row stride.
-    let steps = |operand: Operand| {
-        if operand.transposed { (operand.row as isize, 1) } else { (1, operand.row as isize) }
-    };
+    let steps =
+        |operand: Operand| if operand.transposed { (operand.row, 1) } else { (1, operand.row) };
     let ((a_column, a_row), (b_column, b_row), &Gemm { m, n, k, .. }) =
         (steps(gemm.a), steps(gemm.b), gemm);
-    let (a, b, c) = (a.as_ptr(), b.as_ptr(), c.as_mut_ptr());
-    let (product, threads) =
-        (gemm_f32::gemm::f32::get_gemm_fn(), gemm_common::Parallelism::Rayon(0));
-    // Its kernels are made for a result that is stored by columns. So it is asked for the transpose
-    // of C, which is the transpose of B times that of A.
-    // SAFETY: the slices have the sizes that these dimensions and steps describe.
-    unsafe {
-        product(
-            n, m, k, c, n as isize, 1, false, b, b_row, b_column, a, a_row, a_column, 0.0, 1.0,
-            false, false, false, threads,
-        )
+    let (product, c) = (gemm_f32::gemm::f32::get_gemm_fn(), gemm_common::Ptr(c.as_mut_ptr()));
+    let compute = |rows: Range<usize>, columns: Range<usize>| {
+        let (a, b) = (a[rows.start * a_row..].as_ptr(), b[columns.start * b_column..].as_ptr());
+        let c = c.wrapping_add(rows.start * n + columns.start).0;
+        let [n, a_column, a_row, b_column, b_row] =
+            [n, a_column, a_row, b_column, b_row].map(usize::cast_signed);
+        let (height, width, alone) = (rows.len(), columns.len(), gemm_common::Parallelism::None);
+        // Its kernels are made for a result that is stored by columns. So it is asked for the
+        // transpose of C, which is the transpose of B times that of A.
+        // SAFETY: the slices have the sizes that these dimensions and steps describe, and no two
+        // tiles overlap.
+        unsafe {
+            product(
+                width, height, k, c, n, 1, false, b, b_row, b_column, a, a_row, a_column, 0.0, 1.0,
+                false, false, false, alone,
+            )
+        }
+    };
+    if (m * n).saturating_mul(k) < PARALLEL_THRESHOLD {
+        return compute(0..m, 0..n);
     }
+    let [height, width] = tile_size(m, n, threads::available());
+    let across = n.div_ceil(width);
+    threads::for_each(0..m.div_ceil(height) * across, |tile| {
+        let (row, column) = (tile / across * height, tile % across * width);
+        compute(row..m.min(row + height), column..n.min(column + width));
+    });
+}
+
+/// The squarest tile of which `count` cover an `m × n` result. Square tiles read the operands least often.
+fn tile_size(m: usize, n: usize, count: usize) -> [usize; 2] {
+    let divisors = (1..=count).filter(|&down| count.is_multiple_of(down));
+    let sizes = divisors.map(|down| [m.div_ceil(down), n.div_ceil(count / down)]);
+    sizes.min_by_key(|[height, width]| height + width).unwrap_or([m, n])
 }

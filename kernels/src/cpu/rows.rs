@@ -109,7 +109,12 @@ impl<T: Convert> WithSimd for Norm<'_, T> {
         let Self { x, width, centred, epsilon, weight, bias, out } = self;
         let inverse_width = 1.0 / width as f32;
         for (out, x) in out.chunks_exact_mut(width).zip(x.chunks_exact(width)) {
-            let mean = if centred { math::sum(simd, x, T::widen) / width as f32 } else { 0.0 };
+            // A sum of differences keeps the digits that matter in a row of nearly equal values.
+            let first = x[0].widen();
+            let mean = match centred {
+                true => first + math::sum(simd, x, |x| x.widen() - first) / width as f32,
+                false => 0.0,
+            };
             let square = |x: T| (x.widen() - mean) * (x.widen() - mean);
             let scale = 1.0 / fma::<S>(math::sum(simd, x, square), inverse_width, epsilon).sqrt();
             let normed = out.iter_mut().zip(x).map(|(out, x)| (out, (x.widen() - mean) * scale));

@@ -1,9 +1,12 @@
 //! Shares chunks of work between the calling thread and rayon's pool.
 //!
 //! rayon's own loops put the caller to sleep and wake the pool, which takes longer than an
-//! operation on a megabyte. Here the caller starts at once, and never waits for a thread to wake.
+//! operation on a megabyte. Here the caller starts at once, and never waits for a thread to wake. So
+//! the work is also done if the pool has no threads, as in a forked child.
 
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::error::Error;
+use std::process;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
 use crate::sync::lock;
 
@@ -22,6 +25,21 @@ impl Drop for SharedJob {
         });
         *acquired.unwrap_or_else(|| self.0.write().unwrap_or_else(PoisonError::into_inner)) = None;
     }
+}
+
+/// How many threads can share work, the caller included.
+pub(super) fn available() -> usize {
+    /// The process in which rayon's global pool runs, if it could be started.
+    static POOL_PROCESS: OnceLock<Option<u32>> = OnceLock::new();
+    // Left to itself, rayon panics if it cannot start a thread. Its other error, which has no
+    // source, says that the program has started the pool already.
+    let start = || match rayon::ThreadPoolBuilder::new().build_global() {
+        Err(error) if error.source().is_some() => None,
+        _ => Some(process::id()),
+    };
+    let has_pool = rayon::current_thread_index().is_some()
+        || *POOL_PROCESS.get_or_init(start) == Some(process::id());
+    if has_pool { rayon::current_num_threads() } else { 1 }
 }
 
 /// Calls `work` once for each of `chunks`, and returns when all are done.
@@ -44,7 +62,7 @@ fn run_with_pool(chunks: usize, job: Job, caller_job: &dyn Fn()) {
     // removes the reference.
     let job = unsafe { std::mem::transmute::<Job, Job<'static>>(job) };
     let shared = SharedJob(Arc::new(RwLock::new(Some(job))));
-    for _ in 1..rayon::current_num_threads().min(chunks) {
+    for _ in 1..available().min(chunks) {
         let slot = shared.0.clone();
         rayon::spawn(move || {
             if let Ok(guard) = slot.try_read()

@@ -43,7 +43,8 @@ static GPUS: [OnceLock<&'static Gpu>; MAX_DEVICES] = [const { OnceLock::new() };
 /// The number of GPUs; 0 without a driver, or without GPU support in the build.
 ///
 /// This creates no context. It asks NVML, so a child that is forked afterwards can still use CUDA.
-/// Only where NVML is absent, or `CUDA_VISIBLE_DEVICES` holds UUIDs, does it initialise the driver.
+/// It initialises the driver only if NVML is absent, a GPU is split up by MIG, or
+/// `CUDA_VISIBLE_DEVICES` holds UUIDs.
 pub fn device_count() -> usize {
     let ask_nvml = cfg!(feature = "gpu") && DRIVER.get().is_none();
     let count = ask_nvml.then(nvml::visible_count).flatten();

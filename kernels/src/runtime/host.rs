@@ -33,11 +33,7 @@ impl HostBuffer {
 
     pub(crate) fn zeroed(bytes: usize) -> Result<Self> {
         let words = bytes.div_ceil(4);
-        let block = zeros(words + CACHE_LINE_WORDS).or_else(|_| {
-            release();
-            zeros(words + CACHE_LINE_WORDS)
-        });
-        block.map(|block| Self::aligned_in(block, words))
+        zeros(words + CACHE_LINE_WORDS).map(|block| Self::aligned_in(block, words))
     }
 
     /// Allocates a buffer whose contents are arbitrary, from the cache if possible.
@@ -92,8 +88,13 @@ pub(super) fn release() {
     lock(&BLOCK_CACHE).clear();
 }
 
+/// If memory has run out, this empties the cache and tries again.
 pub(crate) fn zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Box<[T]>> {
-    bytemuck::try_zeroed_slice_box(len).map_err(|()| {
+    let outcome = bytemuck::try_zeroed_slice_box(len).or_else(|()| {
+        release();
+        bytemuck::try_zeroed_slice_box(len)
+    });
+    outcome.map_err(|()| {
         let bytes = len.saturating_mul(size_of::<T>());
         ErrorKind::OutOfMemory.because(format!("the host has no room for {bytes} more bytes"))
     })

@@ -2,37 +2,67 @@
 
 use std::ffi::c_uint;
 
+use libloading::Library;
+
 /// The number of devices that CUDA will report, or `None` if NVML and `CUDA_VISIBLE_DEVICES` are
 /// not enough to tell.
 pub(super) fn visible_count() -> Option<usize> {
-    let installed = installed_count()?;
+    let installed = usable_count()?;
     match std::env::var("CUDA_VISIBLE_DEVICES") {
         Ok(list) => count_visible(&list, installed),
         Err(_) => Some(installed),
     }
 }
 
-fn installed_count() -> Option<usize> {
-    let mut count = 0;
-    // SAFETY: these are NVML's documented signatures, and 0 is its success. The library stays
-    // loaded, so nothing of it is left dangling.
+/// NVML's status for success.
+const SUCCESS: c_uint = 0;
+
+fn usable_count() -> Option<usize> {
+    let name = if cfg!(windows) { "nvml.dll" } else { "libnvidia-ml.so.1" };
+    // SAFETY: these are NVML's documented signatures, and it is initialised between the two calls.
+    // The library stays loaded, so nothing of it is left dangling.
     unsafe {
-        let nvml =
-            libloading::Library::new(if cfg!(windows) { "nvml.dll" } else { "libnvidia-ml.so.1" })
-                .ok()?;
-        let nvml = Box::leak(Box::new(nvml));
+        let nvml = Box::leak(Box::new(Library::new(name).ok()?));
         let call = |name: &str| {
-            nvml.get::<unsafe extern "C" fn() -> c_uint>(name)
-                .ok()
-                .filter(|function| function() == 0)
+            let function = nvml.get::<unsafe extern "C" fn() -> c_uint>(name).ok();
+            function.filter(|function| function() == SUCCESS)
         };
         call("nvmlInit_v2")?;
-        let get_count =
-            nvml.get::<unsafe extern "C" fn(*mut c_uint) -> c_uint>("nvmlDeviceGetCount_v2").ok();
-        let counted = get_count.is_some_and(|function| function(&mut count) == 0);
+        let count = count_usable(nvml);
         call("nvmlShutdown");
-        counted.then_some(count as usize)
+        count
     }
+}
+
+/// NVML also counts the GPUs that this process may not open, as in a container, and CUDA does not.
+/// Returns `None` if a GPU is split up by MIG, since CUDA then counts its parts in a way of its own.
+///
+/// # Safety
+///
+/// `nvml` must be NVML, and initialised.
+unsafe fn count_usable(nvml: &Library) -> Option<usize> {
+    type Count = unsafe extern "C" fn(&mut c_uint) -> c_uint;
+    type Open = unsafe extern "C" fn(c_uint, &mut usize) -> c_uint;
+    type MigMode = unsafe extern "C" fn(usize, &mut c_uint, &mut c_uint) -> c_uint;
+    let (mut installed, mut usable) = (0, 0);
+    // SAFETY: these are NVML's documented signatures, and each handle comes from it.
+    unsafe {
+        let count = nvml.get::<Count>("nvmlDeviceGetCount_v2").ok()?;
+        let open = nvml.get::<Open>("nvmlDeviceGetHandleByIndex_v2").ok()?;
+        let mig_mode = nvml.get::<MigMode>("nvmlDeviceGetMigMode").ok()?;
+        (count(&mut installed) == SUCCESS).then_some(())?;
+        for index in 0..installed {
+            let (mut device, mut mode, mut pending_mode) = (0, 0, 0);
+            if open(index, &mut device) != SUCCESS {
+                continue;
+            }
+            if mig_mode(device, &mut mode, &mut pending_mode) == SUCCESS && mode != 0 {
+                return None;
+            }
+            usable += 1;
+        }
+    }
+    Some(usable)
 }
 
 /// Counts the devices in a value of `CUDA_VISIBLE_DEVICES`. CUDA stops at the first invalid index,

@@ -13,6 +13,7 @@ pub(crate) const TESTS: &[(&str, Test)] = &[
     ("sum", sum),
     ("softmax", softmax),
     ("norms", norms),
+    ("constant_rows", constant_rows),
     ("copies", copies),
 ];
 
@@ -132,6 +133,15 @@ fn norms(device: Device, dtype: DType) -> Result<()> {
     Ok(())
 }
 
+/// The smallest error in the mean would show here, since there is no variance to divide it by.
+fn constant_rows(device: Device, dtype: DType) -> Result<()> {
+    for shape @ &[rows, width] in ROWS.iter().chain(&[[2, 4096]]) {
+        let a = tensor(&vec![1000.1; rows * width], shape, dtype, device)?;
+        assert_eq!(values(&ops::layer_norm(&a, None, None, 1e-5)?)?, vec![0.0; rows * width]);
+    }
+    Ok(())
+}
+
 fn copies(device: Device, dtype: DType) -> Result<()> {
     for &shape in SHAPES {
         let (a, x) = random(&mut Rng::with_seed(6), shape, 1.0, dtype, device)?;
@@ -171,11 +181,14 @@ const SHORT_SUMS: &[[usize; 3]] = &[
 ];
 /// These go to cuBLASLt, apart from the first in `f32`.
 const LONG_SUMS: &[[usize; 3]] = &[[64, 390, 65], [16, 392, 32], [3, 2051, 2]];
+/// The Rust back end shares these between threads, by rows and by columns.
+const SHARED_SUMS: &[[usize; 3]] = &[[65, 510, 32], [31, 530, 65]];
 
 pub(crate) fn matmul(device: Device, dtype: DType) -> Result<()> {
     matmul_into_used_memory(device, dtype)?;
     small_products(device, dtype)?;
-    products(LONG_SUMS, device, dtype)
+    products(LONG_SUMS, device, dtype)?;
+    products(if dtype == DType::F32 { SHARED_SUMS } else { &[] }, device, dtype)
 }
 
 pub(crate) fn small_products(device: Device, dtype: DType) -> Result<()> {

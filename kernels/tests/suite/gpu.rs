@@ -15,47 +15,21 @@ pub(crate) const TESTS: &[(&str, Test)] = &[
     ("streams_are_ordered", streams_are_ordered),
     #[cfg(feature = "gpu")]
     ("cudarc_slices", cudarc_slices),
-    #[cfg(all(feature = "gpu", unix))]
-    ("nothing_is_touched_early", || {
-        assert!(
-            std::process::Command::new(std::env::current_exe().unwrap())
-                .env(ALONE, "untouched")
-                .status()
-                .unwrap()
-                .success()
-        );
-        Ok(())
-    }),
 ];
 
-/// Names the test to run in a process that has done nothing else.
-pub(crate) const ALONE: &str = "SUITE_ALONE";
-
-pub(crate) fn run_alone(_name: &str) {
-    #[cfg(all(feature = "gpu", unix))]
-    nothing_is_touched_early().unwrap();
-}
-
-#[cfg(all(feature = "gpu", unix))]
-fn nothing_is_touched_early() -> Result<()> {
+#[cfg(all(feature = "gpu", target_os = "linux"))]
+pub(crate) fn nothing_is_touched_early() -> Result<()> {
     use rigup_kernels::cudarc::driver::sys;
 
     let is_loaded = |name: &str| std::fs::read_to_string("/proc/self/maps").unwrap().contains(name);
     let x = ops::add(&Tensor::scalar(1f32), &Tensor::scalar(2f32))?;
     assert!(!is_loaded("/libcu") && !is_loaded("/libnv"));
     assert!(rigup_kernels::device_count() > 0);
-    // SAFETY: this process has one thread, and the child ends without returning.
-    let child = unsafe { libc::fork() };
-    if child == 0 {
-        let works = x.to_gpu().and_then(|x| ops::mul(&x, &x)?.to_vec::<f32>()) == Ok(vec![9.0]);
-        // SAFETY: this ends the child.
-        unsafe { libc::_exit(i32::from(!works)) };
-    }
-    let (mut status, mut flags, mut active, mut context) = (1, 0, 1, std::ptr::dangling_mut());
+    let works = || x.to_gpu().and_then(|x| ops::mul(&x, &x)?.to_vec::<f32>()) == Ok(vec![9.0]);
+    assert!(crate::alone::holds_in_a_child(works), "a forked child cannot use the GPU");
+    let (mut flags, mut active, mut context) = (0, 1, std::ptr::dangling_mut());
     // SAFETY: each call writes to the locals that it is given.
     unsafe {
-        libc::waitpid(child, &mut status, 0);
-        assert_eq!(status, 0, "a forked child cannot use the GPU");
         sys::cuInit(0).result().unwrap();
         sys::cuDevicePrimaryCtxGetState(0, &mut flags, &mut active).result().unwrap();
         assert_eq!(active, 0, "counting created a context");

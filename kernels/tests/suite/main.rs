@@ -4,6 +4,8 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod accuracy;
+#[cfg(target_os = "linux")]
+mod alone;
 mod bad_input;
 mod gpu;
 mod reference;
@@ -23,8 +25,9 @@ fn trial(name: String, can_run: bool, test: impl FnOnce() -> Result<()> + Send +
 }
 
 fn main() {
-    if let Ok(name) = std::env::var(gpu::ALONE) {
-        return gpu::run_alone(&name);
+    #[cfg(target_os = "linux")]
+    if let Ok(name) = std::env::var(alone::VARIABLE) {
+        return alone::run(&name);
     }
     let has_gpu = device_count() > 0 && is_built("cublas");
     let mut trials = Vec::new();
@@ -59,5 +62,9 @@ fn main() {
     trials.extend(
         gpu::TESTS.iter().map(|&(name, test)| trial(format!("gpu::{name}"), has_gpu, test)),
     );
+    #[cfg(target_os = "linux")]
+    trials.extend(alone::TESTS.iter().map(|&(name, _)| {
+        trial(name.into(), has_gpu || name.starts_with("cpu"), || alone::start(name))
+    }));
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

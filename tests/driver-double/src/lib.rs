@@ -54,6 +54,8 @@ driver! {
     fn nvmlInit_v2[_]() {}
     fn nvmlShutdown[_]() {}
     fn nvmlDeviceGetCount_v2[_](count: &mut u32) { *count = DEVICES as u32; }
+    fn nvmlDeviceGetHandleByIndex_v2[_](index: u32, device: &mut usize) { *device = index as usize; }
+    fn nvmlDeviceGetMigMode[_](_device: usize, mode: &mut u32, _pending: &mut u32) { *mode = 0; }
 
     fn cuInit[_](_flags: u32) {}
     fn cuDriverGetVersion[_](version: &mut i32) { *version = 13_000; }

@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_char};
 
 use rigup_kernels::{
-    DType, ErrorKind, Guard, Priority, Result, Stream, Tensor, ops, release_memory,
+    DType, ErrorKind, Guard, Priority, Result, Stream, Tensor, device_count, ops, release_memory,
 };
 
 use crate::{GPU_0, GPU_1, assign, double, filled};
@@ -13,6 +13,7 @@ crate::tests![
     an_unknown_status_at_start_up_is_an_error,
     a_known_status_is_named,
     a_stub_library_is_no_usable_gpu,
+    a_gpu_without_permission_is_not_counted,
 ];
 
 /// Makes the next call of the driver's `function` return `status`.
@@ -99,5 +100,12 @@ fn a_stub_library_is_no_usable_gpu() -> Result<()> {
     fail_once("cuInit", 34);
     let message = "cuInit failed with CUDA_ERROR_STUB_LIBRARY; there is no usable GPU";
     assert_eq!(filled(0.0, GPU_0).unwrap_err(), ErrorKind::Unavailable.because(message));
+    Ok(())
+}
+
+fn a_gpu_without_permission_is_not_counted() -> Result<()> {
+    const NVML_ERROR_NO_PERMISSION: u32 = 4;
+    fail_once("nvmlDeviceGetHandleByIndex_v2", NVML_ERROR_NO_PERMISSION);
+    assert_eq!([device_count(), device_count()], [1, 2]);
     Ok(())
 }

@@ -13,6 +13,7 @@ crate::tests![
     events_order_work,
     memory_in_use_is_not_reused,
     one_stream_needs_no_events,
+    an_upload_ends_before_its_source_is_free,
     random_programs_never_race,
 ];
 
@@ -37,7 +38,7 @@ fn two_streams() -> Result<(Stream, Stream)> {
 }
 
 fn the_double_notices_a_race() -> Result<()> {
-    let (tensor, (other, _)) = (filled(1.0, GPU_0)?, two_streams()?);
+    let (tensor, (other, _)) = (Tensor::zeros(&[4], DType::F32, GPU_0)?, two_streams()?);
     let address = Unchecked(address_of(&tensor)?);
     assert!(on(other, || scribble(GPU_0, address)).is_err() && scribble(GPU_1, address).is_err());
     let log = take_log();
@@ -105,6 +106,13 @@ fn one_stream_needs_no_events() -> Result<()> {
     }
     let log = take_log();
     assert_eq!((log.matches("cuEvent").count(), log.matches("cuMemAllocAsync").count()), (0, 2));
+    Ok(())
+}
+
+fn an_upload_ends_before_its_source_is_free() -> Result<()> {
+    let _tensor = filled(1.0, GPU_0)?;
+    let log = take_log();
+    assert!(log.contains("cuMemcpyHtoDAsync_v2 under 1\ncuStreamSynchronize under 1"), "{log}");
     Ok(())
 }
 

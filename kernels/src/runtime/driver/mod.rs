@@ -185,14 +185,15 @@ impl ContextGuard {
         call!(cuMemsetD8Async(address, 0, bytes, stream))
     }
 
-    /// The caller may reuse `bytes` when this returns, because the driver copies memory that is not
-    /// pinned to a staging buffer first.
+    /// Returns when the copy is done. Most GPUs have the driver copy `bytes` aside at once, but it
+    /// makes no such promise, and a GPU that can read any host memory may read them later.
     ///
     /// # Safety
     ///
     /// Work queued on `stream` must be allowed to write `bytes.len()` bytes at `address`.
     pub(crate) unsafe fn upload(&self, address: u64, bytes: &[u8], stream: Stream) -> Result<()> {
-        call!(cuMemcpyHtoDAsync_v2(address, bytes.as_ptr().cast(), bytes.len(), stream))
+        call!(cuMemcpyHtoDAsync_v2(address, bytes.as_ptr().cast(), bytes.len(), stream))?;
+        self.synchronize_stream(stream)
     }
 
     /// Returns when `bytes` is filled.
