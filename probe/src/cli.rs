@@ -49,6 +49,8 @@ pub(crate) enum Command {
     Bundle(crate::bundle::Options),
     /// Print the wheels that a Python extension on these libraries must depend on
     Requirements(crate::requirements::Options),
+    /// Show how long each CUDA source took to compile, and the registers and spills of its kernels
+    Kernels(crate::kernels::Options),
     /// Show the cache of compiled kernels and installed libraries, or prune it
     Cache(crate::cache::Options),
     /// Print a completion script

@@ -10,6 +10,7 @@ mod error;
 mod export;
 mod inspect;
 mod install;
+mod kernels;
 mod log;
 mod matrix;
 mod output;
@@ -69,6 +70,7 @@ fn run(cli: Cli) -> Result<ExitCode, Error> {
             clap_complete::generate(shell, &mut Cli::command(), "rigup", &mut script);
             Ok(print(&String::from_utf8_lossy(&script))?)
         }
+        Some(Command::Kernels(options)) => kernels::run(&options),
         Some(Command::Cache(options)) => cache::run(&options),
         Some(Command::Matrix(options)) => matrix::run(&options),
     };

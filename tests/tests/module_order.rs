@@ -21,7 +21,7 @@ fn kernels() {
 
 #[test]
 fn probe() {
-    let order = "error output shell toml_file process log driver query report packages environment install cache check inspect bundle requirements run export matrix cli";
+    let order = "error output shell toml_file process log driver query report packages environment install cache kernels check inspect bundle requirements run export matrix cli";
     assert_eq!(violations(&workspace().join("probe/src"), order), [""; 0]);
 }
 
@@ -68,8 +68,9 @@ fn violations(src: &Path, order: &str) -> Vec<String> {
         let product = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
         let product = product.split("#[cfg(test)]\n#[cfg").next().unwrap();
         for (line, number) in product.lines().zip(1..) {
-            // An exported macro expands in other crates, which see only the root.
-            let code = line.split("//").next().unwrap().replace("$crate::", "");
+            // An exported macro expands in other crates, which see only the root. And a module's name may end like this.
+            let code =
+                line.split("//").next().unwrap().replace("$crate::", "").replace("_crate::", "");
             // A string may hold code for another crate, and an indented `use` is in an inner module.
             let code: String = code.split('"').step_by(2).collect();
             let depth = parts.len() + usize::from(code.starts_with("    use "));

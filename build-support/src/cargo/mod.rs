@@ -6,6 +6,7 @@ pub(crate) mod force_link;
 mod import_stub;
 pub(crate) mod link;
 pub(crate) mod metadata;
+pub(crate) mod parent;
 pub(crate) mod relocate;
 pub(crate) mod rpath;
 pub(crate) mod symbols;

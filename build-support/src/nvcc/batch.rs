@@ -5,12 +5,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use super::arch::{Code, Item};
+use super::archive::{self, Built};
 use super::command::{Form, Recipe};
-use super::output::{self, Built};
-use super::targets::Support;
+use super::compile_commands::Database;
+use super::constants::{self, Content, Product};
+use super::jobs::Outcome;
+use super::mode::Mode;
+use super::targets::{self, Support};
 use super::toolchain::{self, Toolchain};
-use super::{Arch, Kernels, Source, source};
+use super::{Arch, Kernels, Source, report, source};
 use crate::cargo::{directives, watch};
 use crate::error::Error;
 use crate::host::Host;
@@ -85,9 +88,8 @@ impl Batch {
         static NAMES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
         let taken = || NAMES.lock().unwrap_or_else(PoisonError::into_inner);
         let mut names = taken().clone();
-        if let Some(Part { name, .. }) =
-            self.parts.iter().find(|part| !names.insert(part.name.clone()))
-        {
+        let mut wanted = self.parts.iter().flat_map(Part::names);
+        if let Some(name) = wanted.find(|&name| !names.insert(name.clone())) {
             return Err(Error::input(format!(
                 "two builders are both called {name:?}; give each its own name"
             )));
@@ -110,95 +112,194 @@ impl Batch {
                 .and_then(|()| source::collect(host, &crate_dir, &part.kernels, &mut warnings))
         });
         let sources: Vec<Vec<(String, Source)>> = sources.collect::<Result<_, _>>()?;
-        if host.is_docs_rs() {
-            let mut embedded =
-                self.parts.iter().zip(&sources).filter(|(part, _)| part.form.is_embedded());
-            return embedded.try_for_each(|(part, sources)| {
-                output::write_empty(&out_dir.join(&part.name), part.form, sources)
-            });
+        let (mode, builders) = (Mode::current(host)?, self.parts.iter().map(|part| &part.kernels));
+        let database = Database::new(host, &crate_dir)?.filter(|_| mode != Mode::Docs);
+        if mode.compiles() {
+            quote::path(&host.real_path(&crate_dir))?;
         }
-        quote::path(&host.real_path(&crate_dir))?;
+        let plans = match mode.compiles() || database.is_some() {
+            true => plans_for(&Vec::from_iter(builders.clone()))?,
+            false => Vec::new(),
+        };
+        // This comes first, since an editor is of most use when a source does not compile.
+        if let Some(mut database) = database {
+            for ((plan, kernels), sources) in plans.iter().zip(builders.clone()).zip(&sources) {
+                database.add(host, plan, kernels, sources.iter().map(|(_, source)| source))?;
+            }
+            database.write(host)?;
+        }
+        if !mode.compiles() {
+            return self.write_stand_ins(host, mode, &sources, &out_dir);
+        }
+
         let scratch = directives::folder(host, &format!("nvcc-{}", std::process::id()))?;
-        let builders: Vec<&Kernels> = self.parts.iter().map(|part| &part.kernels).collect();
-        let toolchains = plans_for(&builders)?
-            .into_iter()
-            .zip(builders)
+        let toolchains = (plans.into_iter().zip(builders))
             .map(|(plan, kernels)| Toolchain::new(host, plan, kernels, &scratch, &mut warnings));
         let toolchains: Vec<Toolchain> = toolchains.collect::<Result<_, _>>()?;
-
         let (mut jobs, mut results) = (Vec::new(), Vec::new());
         for ((part, toolchain), sources) in self.parts.iter().zip(&toolchains).zip(&sources) {
             let recipe = Recipe { host, toolchain, crate_dir: &crate_dir, form: part.form };
-            results.push(part.add_jobs(recipe, sources, &out_dir, &mut jobs, &mut warnings)?);
+            let products = part.add_jobs(&recipe, sources, &out_dir, &mut jobs, &mut warnings)?;
+            results.push((part, recipe, products));
         }
         warnings.iter().for_each(|note| directives::warn(note));
         quote::path(&out_dir)?;
-        jobs::run(host, &crate_dir, &scratch, &jobs)?;
-        results.iter().try_for_each(|built| output::write(built, &out_dir))
+        let mut outcomes = jobs::run(host, &crate_dir, &scratch, &jobs)?.into_iter();
+        for (part, recipe, mut products) in results {
+            for product in &mut products {
+                if let Content::Compiled(_, outcome) = &mut product.content {
+                    *outcome = outcomes.next().unwrap_or_default();
+                }
+            }
+            report::write(host, &part.name, &part.dir(&out_dir), &products)?;
+            part.write_rust(&products, &out_dir)?;
+            part.link(recipe, &products, &out_dir)?;
+        }
+        Ok(())
+    }
+
+    /// Gives the crate all that it needs to type-check, without nvcc.
+    fn write_stand_ins(
+        &self,
+        host: &Host,
+        mode: Mode,
+        sources: &[Vec<(String, Source)>],
+        out_dir: &Path,
+    ) -> Result<(), Error> {
+        for (part, sources) in self.parts.iter().zip(sources) {
+            let mut products = Vec::new();
+            for (name, source) in sources {
+                let codes = targets::assume(host, &[&part.kernels.options, &source.options])?;
+                let content = if mode == Mode::Skip { Content::Skipped } else { Content::Empty };
+                products.push(Product { name, source, codes, content });
+            }
+            part.write_rust(&products, out_dir)?;
+        }
+        if mode == Mode::Skip {
+            directives::warn(
+                "RIGUP_KERNELS=skip is set, so no kernel is compiled; this crate can be checked, but a program with it will not link",
+            );
+            constants::forbid_linking()?;
+        }
+        Ok(())
     }
 }
 
 impl Part {
+    /// The names that it takes in `OUT_DIR`.
+    fn names(&self) -> impl Iterator<Item = &String> {
+        [&self.name].into_iter().chain(&self.kernels.archs_file)
+    }
+
+    /// The folder of its compiled sources.
+    fn dir(&self, out_dir: &Path) -> PathBuf {
+        out_dir.join("rigup-kernels").join(&self.name)
+    }
+
     fn check(&self) -> Result<(), Error> {
         let name = &self.name;
-        let extra = if self.form.is_embedded() { "_-." } else { "_-" };
-        if !name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
-            || name.contains(|c: char| !c.is_ascii_alphanumeric() && !extra.contains(c))
-        {
-            return Err(Error::input(format!(
-                "{name:?} cannot name an output; write one like \"moe\" for an archive, or \"ptx.rs\" for constants"
-            )));
-        }
+        check_name(name, if self.form.is_embedded() { "_-." } else { "_-" })?;
+        self.kernels.archs_file.iter().try_for_each(|file| check_name(file, "_-."))?;
         if self.kernels.device_link && self.form.is_embedded() {
             return Err(Error::input(format!(
                 "{name} embeds each source alone, so `device_link` does not apply; build an archive"
             )));
         }
+        if self.kernels.wants_signatures() && !self.form.is_embedded() {
+            return Err(Error::input(format!(
+                "{name} is an archive, whose kernels only C++ can launch, so it has no signatures; build a fatbin"
+            )));
+        }
         Ok(())
     }
 
+    /// Adds a job for each source that is not left out. The products do not have their outcomes yet.
     fn add_jobs<'a>(
-        &'a self,
-        recipe: Recipe<'a>,
-        sources: &[(String, Source)],
+        &self,
+        recipe: &Recipe<'a>,
+        sources: &'a [(String, Source)],
         out_dir: &Path,
         jobs: &mut Vec<Job<'a>>,
         warnings: &mut Vec<String>,
-    ) -> Result<Built<'a>, Error> {
-        let dir = out_dir.join("rigup-kernels").join(&self.name);
+    ) -> Result<Vec<Product<'a>>, Error> {
+        let dir = self.dir(out_dir);
         fs::create_dir_all(&dir).map_err(Error::io("create", &dir))?;
         let support = recipe.toolchain.support(recipe.host)?;
-        let (mut files, mut all_codes) = (Vec::new(), BTreeSet::<Code>::new());
+        let mut products = Vec::new();
         for (name, source) in sources {
             let options = [&self.kernels.options, &source.options];
-            let codes = support.choose(
-                source.options.archs.as_deref().or(options[0].archs.as_deref()),
-                warnings,
-            )?;
-            let include_dirs = recipe.include_dirs(&options);
+            let codes = support.choose(&options, warnings)?;
+            if codes.is_empty() {
+                products.push(Product { name, source, codes, content: Content::LeftOut });
+                continue;
+            }
             // A name that begins with a hyphen would be an option.
             let path = quote::path(&source.path)?;
-            let source = if path.starts_with('-') { format!("./{path}") } else { path.to_owned() };
+            let path = if path.starts_with('-') { format!("./{path}") } else { path.to_owned() };
             let output =
                 dir.join(format!("{}.{}", name.to_ascii_lowercase(), self.form.extension()));
             let mut args = recipe.arguments(&options, &codes, warnings)?;
-            if !source.ends_with(".cu") {
+            if !path.ends_with(".cu") {
                 args.extend(["-x", "cu"].map(str::to_owned));
             }
-            files.push((name.clone(), output.clone()));
-            all_codes.extend(codes);
-            jobs.push(Job { nvcc: &recipe.toolchain.nvcc, source, args, include_dirs, output });
+            let content = Content::Compiled(output.clone(), Outcome::default());
+            products.push(Product { name, source, codes: self.form.holds(codes), content });
+            jobs.push(Job {
+                nvcc: &recipe.toolchain.nvcc,
+                source: path,
+                args,
+                include_dirs: recipe.include_dirs(&options),
+                output,
+                wants_declarations: self.kernels.wants_signatures(),
+            });
         }
-        Ok(Built {
+        Ok(products)
+    }
+
+    fn write_rust(&self, products: &[Product], out_dir: &Path) -> Result<(), Error> {
+        constants::describe(&self.kernels, products, out_dir)?;
+        if !self.form.is_embedded() {
+            return Ok(());
+        }
+        let images = products.iter().map(|product| constants::image(self.form, product));
+        let text = images.collect::<Result<String, _>>()?;
+        #[cfg(feature = "signatures")]
+        let text = text + &super::signatures::generate(&self.kernels.signatures, products);
+        directives::write(&out_dir.join(&self.name), text)
+    }
+
+    /// Links the archive, if this is one and it has any source.
+    fn link(&self, recipe: Recipe, products: &[Product], out_dir: &Path) -> Result<(), Error> {
+        let objects =
+            Vec::from_iter(products.iter().filter_map(|product| match &product.content {
+                Content::Compiled(file, _) => Some(file.clone()),
+                _ => None,
+            }));
+        if self.form.is_embedded() || objects.is_empty() {
+            return Ok(());
+        }
+        archive::link(&Built {
             recipe,
             name: &self.name,
             libraries: &self.kernels.libraries,
             flags: &self.kernels.options.flags,
-            codes: all_codes.into_iter().collect(),
-            files,
-            dir,
+            codes: targets::merge(products.iter().flat_map(|product| product.codes.clone())),
+            objects,
+            dir: self.dir(out_dir),
         })
     }
+}
+
+/// `punctuation` has the characters that the name may have, apart from letters and digits.
+fn check_name(name: &str, punctuation: &str) -> Result<(), Error> {
+    if !name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+        || name.contains(|c: char| !c.is_ascii_alphanumeric() && !punctuation.contains(c))
+    {
+        return Err(Error::input(format!(
+            "{name:?} cannot name an output; write one like \"moe\" for an archive, or \"ptx.rs\" for constants"
+        )));
+    }
+    Ok(())
 }
 
 pub(crate) fn resolved_archs(
@@ -206,21 +307,15 @@ pub(crate) fn resolved_archs(
     kernels: &Kernels,
     plan: impl FnOnce() -> Result<Plan, Error>,
 ) -> Result<Vec<Arch>, Error> {
-    if host.is_docs_rs() {
-        let named = super::arch::parse_list(kernels.options.archs.as_deref().unwrap_or("80"))
-            .map_err(Error::input)?;
-        let archs: BTreeSet<Arch> = named
-            .iter()
-            .map(|item| if let Item::Code(code) = item { code.arch } else { Arch::new(8, 0) })
-            .collect();
-        return Ok(archs.into_iter().collect());
-    }
-    let plan = plan()?;
-    let (nvcc, version) = toolchain::nvcc_of(&plan);
-    let mut warnings = Vec::new();
-    let codes = Support::level(host, nvcc, version)?
-        .choose(kernels.options.archs.as_deref(), &mut warnings)?;
+    let (options, mut warnings) = ([&kernels.options], Vec::new());
+    let codes = if Mode::current(host)?.compiles() {
+        let plan = plan()?;
+        let (nvcc, version) = toolchain::nvcc_of(&plan);
+        Support::level(host, nvcc, version)?.choose(&options, &mut warnings)?
+    } else {
+        targets::assume(host, &options)?
+    };
     warnings.iter().for_each(|note| directives::warn(note));
     watch::watch(host)?;
-    Ok(codes.iter().map(|code| code.arch).collect::<Vec<_>>())
+    Ok(codes.iter().map(|code| code.arch).collect())
 }

@@ -31,6 +31,16 @@ impl Form {
         !matches!(self, Self::Object | Self::RelocatableObject)
     }
 
+    /// What an output of this form holds of the `codes` that were chosen for it.
+    pub(super) fn holds(self, codes: Vec<Code>) -> Vec<Code> {
+        let first = codes.iter().take(1);
+        match self {
+            Self::Ptx => first.map(|&code| Code { machine: false, ptx: true, ..code }).collect(),
+            Self::Cubin => first.map(|&code| Code { machine: true, ptx: false, ..code }).collect(),
+            _ => codes,
+        }
+    }
+
     pub(super) fn extension(self) -> &'static str {
         match self {
             Self::Object | Self::RelocatableObject => "o",

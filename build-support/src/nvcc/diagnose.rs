@@ -3,7 +3,7 @@
 use std::io;
 use std::process::{Command, Output};
 
-use crate::cargo::directives;
+use super::jobs::resources;
 use crate::error::Error;
 
 /// The command as it could be typed into a shell.
@@ -19,7 +19,7 @@ pub(crate) fn command_line(command: &Command) -> String {
         .map_or(line.clone(), |dir| format!("cd {} && {line}", quote(&dir.to_string_lossy())))
 }
 
-/// Shows and returns the warnings of a command that succeeded, or reports one that did not. `task`
+/// Returns what a command that succeeded has printed, or reports one that did not. `task`
 /// says what the command was for, such as `compile src/a.cu`.
 pub(crate) fn check(
     task: &str,
@@ -32,12 +32,11 @@ pub(crate) fn check(
     let words =
         [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes)).concat();
     if output.status.success() {
-        directives::warn_verbatim(&words);
         return Ok(words);
     }
     let mut report =
         format!("nvcc could not {task} ({})\n  command: {command_line}\n", output.status);
-    report.extend(words.lines().map(|line| format!("  | {line}\n")));
+    report.extend(resources::remove(&words).lines().map(|line| format!("  | {line}\n")));
     report.extend(meaning(&words, output.status.code()).map(|help| format!("  help: {help}\n")));
     Err(Error::build(report.trim_end().to_owned()))
 }

@@ -52,4 +52,6 @@ pub(super) struct Job<'a> {
     /// The include folders that the build script gave.
     pub(super) include_dirs: Vec<PathBuf>,
     pub(super) output: PathBuf,
+    /// Whether to collect what the compiler says about the parameters of the kernels.
+    pub(super) wants_declarations: bool,
 }

@@ -2,21 +2,28 @@
 //!
 //! A [`Batch`] turns each [`Kernels`] into jobs: `source` lists the files, `targets` chooses the
 //! architectures, `toolchain` the compilers, and `command` the arguments. `jobs` reuses or compiles
-//! each output, by the key that `fingerprint` works out, and `output` hands the results to Cargo.
+//! each output, by the key that `fingerprint` works out. `archive` and `constants` hand the results to Cargo.
 
 pub(crate) mod arch;
+mod archive;
 pub(crate) mod batch;
 #[cfg(feature = "probe")]
 pub(crate) mod choice;
 mod command;
+mod compile_commands;
+mod condition;
+mod constants;
 mod diagnose;
 mod files;
 pub(crate) mod fingerprint;
 mod host_compiler;
 mod job;
 mod jobs;
-mod output;
+pub(crate) mod mode;
 mod quote;
+mod report;
+#[cfg(feature = "signatures")]
+mod signatures;
 mod source;
 mod targets;
 mod toolchain;
@@ -40,6 +47,8 @@ struct Options {
     flags: Vec<String>,
     host_flags: Vec<String>,
     archs: Option<String>,
+    conditions: Vec<String>,
+    cfgs: Vec<String>,
 }
 
 /// The setters that [`Kernels`] and [`Source`] share.
@@ -80,6 +89,22 @@ macro_rules! option_setters {
             self.options.archs = Some(list.to_string());
             self
         }
+
+        /// Compiles only for those of the build's architectures that meet a condition, such as `">=80"`,
+        /// `">=80, <100"` or `"90a"`. If none does, the source is left out.
+        ///
+        /// With `"90a"`, a build for sm_90 compiles for sm_90a.
+        pub fn only_for(mut self, condition: impl ToString) -> Self {
+            self.options.conditions.push(condition.to_string());
+            self
+        }
+
+        /// Sets `cfg(NAME)` for the crate, unless [`only_for`](Self::only_for) leaves out every source
+        /// that this applies to.
+        pub fn cfg(mut self, name: impl Into<String>) -> Self {
+            self.options.cfgs.push(name.into());
+            self
+        }
     };
 }
 use option_setters;
@@ -103,6 +128,9 @@ pub struct Kernels {
     pub(crate) libraries: Vec<Library>,
     pub(crate) versions: Vec<(Library, String)>,
     device_link: bool,
+    archs_file: Option<String>,
+    #[cfg(feature = "signatures")]
+    signatures: signatures::Settings,
 }
 
 impl Kernels {
@@ -175,6 +203,20 @@ impl Kernels {
     pub fn device_link(mut self, on: bool) -> Self {
         self.device_link = on;
         self
+    }
+
+    /// Writes `OUT_DIR/FILE`, with a constant for each source that says what it was compiled for.
+    /// With it, the crate can ask `MARLIN.runs_on((8, 6))` before it launches a kernel.
+    pub fn archs_file(mut self, file: impl Into<String>) -> Self {
+        self.archs_file = Some(file.into());
+        self
+    }
+
+    fn wants_signatures(&self) -> bool {
+        #[cfg(feature = "signatures")]
+        return self.signatures.is_on;
+        #[cfg(not(feature = "signatures"))]
+        false
     }
 }
 

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::Options;
 use super::arch::{Arch, Code, Item, parse_list};
+use super::condition::{self, Condition};
 use crate::error::Error;
 use crate::host::Host;
 use crate::text::{list, one_line, show};
@@ -47,16 +49,22 @@ impl<'a> Support<'a> {
         self.archs.contains(&arch.base()) && (arch.suffix().is_none() || in_help())
     }
 
-    /// `script` is the list that the build script gave. Returns each architecture once, oldest first.
+    /// `options` has the builder's, and then any source's. Returns each architecture once, oldest first.
     pub(super) fn choose(
         &self,
-        script: Option<&str>,
+        options: &[&Options],
         warnings: &mut Vec<String>,
     ) -> Result<Vec<Code>, Error> {
-        let from_variable =
-            || VARIABLES.iter().find_map(|&name| Some((name, self.host.text_var(name)?)));
-        let asked = script.map(|list| ("the build script", list.to_owned())).or_else(from_variable);
-        self.choose_as_asked(asked, warnings)
+        let requested = self.choose_as_asked(asked(self.host, options), warnings)?;
+        let mut codes = condition::filter(&conditions(options)?, requested);
+        // A condition such as `90a` may call for more than this nvcc has.
+        for Code { arch, .. } in codes.extract_if(.., |code| !self.has(code.arch)) {
+            let (version, remedy) = (self.version, self.remedy(arch));
+            warnings.push(format!(
+                "the sources for sm_{arch} are left out, because nvcc {version} cannot compile for it; {remedy}"
+            ));
+        }
+        Ok(codes)
     }
 
     /// `asked` says who asked for which list. Without it, the choice goes by this machine's GPUs.
@@ -169,6 +177,40 @@ impl<'a> Support<'a> {
             Ok(with_ptx(codes))
         }
     }
+}
+
+/// Who asked for which list, if anyone did.
+fn asked(host: &Host, options: &[&Options]) -> Option<(&'static str, String)> {
+    let script = options.iter().rev().find_map(|options| options.archs.clone());
+    let variable = || VARIABLES.iter().find_map(|&name| Some((name, host.text_var(name)?)));
+    script.map(|list| ("the build script", list)).or_else(variable)
+}
+
+fn conditions(options: &[&Options]) -> Result<Vec<Condition>, Error> {
+    options
+        .iter()
+        .flat_map(|options| &options.conditions)
+        .map(|own| Condition::parse(own))
+        .collect()
+}
+
+/// What [`Support::choose`] is taken to give when there is no nvcc to ask.
+///
+/// Unless numbers are named, that is one architecture that meets the conditions, so that all of the
+/// crate's code gets checked. It is sm_80 if that does.
+pub(super) fn assume(host: &Host, options: &[&Options]) -> Result<Vec<Code>, Error> {
+    let conditions = conditions(options)?;
+    let parse = |(by, list): (&str, String)| {
+        parse_list(&list).map_err(|reason| Error::input(format!("in {by}: {reason}")))
+    };
+    let items = asked(host, options).map(parse).transpose()?.unwrap_or(vec![Item::Native]);
+    let mut numbers = (80..200).chain((30..80).rev());
+    let example = numbers.find_map(|number| {
+        let code = with_ptx(vec![Arch::new(number / 10, number % 10)]).pop()?;
+        (!condition::filter(&conditions, [code]).is_empty()).then_some(code)
+    });
+    let code = |item| if let Item::Code(code) = item { Some(code) } else { example };
+    Ok(condition::filter(&conditions, items.into_iter().filter_map(code)))
 }
 
 /// Each architecture of `codes` once, oldest first, with every kind of code that is wanted for it.

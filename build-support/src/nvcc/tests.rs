@@ -45,8 +45,7 @@ fn try_compile(machine: &Fake, kernels: &Kernels) -> Result<(String, String), Er
         scratch.path(),
         &mut warnings,
     )?;
-    let codes =
-        toolchain.support(&host)?.choose(kernels.options.archs.as_deref(), &mut warnings)?;
+    let codes = toolchain.support(&host)?.choose(&[&kernels.options], &mut warnings)?;
     let recipe = Recipe {
         host: &host,
         toolchain: &toolchain,
@@ -123,7 +122,7 @@ fn the_script_outranks_variables_which_outrank_gpus() {
     let support =
         super::targets::Support::level(&host, Path::new(NVCC), crate::Version::new(13, 0, 0))
             .unwrap();
-    assert_eq!(support.choose(None, &mut Vec::new()).unwrap()[0].arch.major(), 9);
+    assert_eq!(support.choose(&[], &mut Vec::new()).unwrap()[0].arch.major(), 9);
     assert!(
         !host.lookups().present.contains(Path::new("/usr/bin/nvidia-smi")),
         "nvidia-smi was run"

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::Kernels;
 use super::host_compiler::{CompilerSearch, HostCompiler};
+use super::mode::Mode;
 use super::targets::Support;
 use crate::cargo::directives;
 use crate::catalog::Library;
 use crate::catalog::cuda::toolkit::NvccCommand;
-use crate::config::setting::{Setting, choice};
 use crate::error::Error;
 use crate::host::{Host, ToolError};
 use crate::nvcc::job::Nvcc;
@@ -36,16 +36,6 @@ const COMPILER_VARIABLES: &[&str] = &[
     "NIX_HARDENING_ENABLE",
     "PATH",
 ];
-
-/// The values of `RIGUP_KERNELS`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
-    Optimized,
-    /// Kernels compile fast, and run slower.
-    Quick,
-}
-
-const MODES: &[(&str, Mode)] = &[("optimized", Mode::Optimized), ("quick", Mode::Quick)];
 
 /// The plan's nvcc, and its version.
 pub(super) fn nvcc_of(plan: &Plan) -> (&Path, Version) {
@@ -148,12 +138,11 @@ fn quick_flag(
     nvcc: &Path,
     warnings: &mut Vec<String>,
 ) -> Result<Option<&'static str>, Error> {
-    let Some(Setting { value: Mode::Quick, source }) = choice(host, "RIGUP_KERNELS", MODES)? else {
+    if Mode::current(host)? != Mode::Quick {
         return Ok(None);
-    };
-    warnings.push(format!(
-        "{source} is set, so these kernels compile faster and run slower; do not ship or time them"
-    ));
+    }
+    let warning = "RIGUP_KERNELS=quick is set, so these kernels compile faster and run slower; do not ship or time them";
+    warnings.push(warning.to_owned());
     let has_option = host.help_lists(nvcc, "--Ofast-compile");
     Ok(Some(if has_option { "--Ofast-compile=max" } else { "-Xptxas=-O0" }))
 }

@@ -30,7 +30,7 @@ pub fn nvcc_trial(plan: &Plan, dir: &Path) -> Result<NvccTrial, Error> {
     let (host, kernels, mut warnings) = (Host::real(), Kernels::new(), Vec::new());
     quote::path(dir)?;
     let toolchain = Toolchain::new(&host, plan.clone(), &kernels, dir, &mut warnings)?;
-    let codes = toolchain.support(&host)?.choose(None, &mut warnings)?;
+    let codes = toolchain.support(&host)?.choose(&[], &mut warnings)?;
     let recipe = Recipe { host: &host, toolchain: &toolchain, crate_dir: dir, form: Form::Object };
     let mut command = toolchain.nvcc.command();
     command

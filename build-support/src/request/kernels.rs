@@ -6,15 +6,25 @@ use crate::catalog::Library;
 use crate::config::{Chooser, Request};
 use crate::error::{Error, ErrorKind};
 use crate::host::Host;
+use crate::nvcc::mode::Mode;
 use crate::nvcc::{Arch, Batch, Kernels, batch};
 use crate::plan::Plan;
 
 impl Kernels {
-    /// The architectures that this builder will compile for, oldest first. There is at least one.
+    /// The architectures that this builder will compile for, oldest first. The list is empty only if
+    /// none meets the condition of [`only_for`](Self::only_for).
     ///
     /// They come from [`archs`](Self::archs); else from `RIGUP_CUDA_ARCHS`, `CUDAARCHS`,
     /// `TORCH_CUDA_ARCH_LIST` or `CUDA_COMPUTE_CAP`; else from the GPUs of this machine; else they
     /// are one for each generation from Turing on.
+    ///
+    /// ```no_run
+    /// let marlin = rigup::Kernels::new().dir("cuda/marlin").only_for(">=80");
+    /// if marlin.resolved_archs().is_empty() {
+    ///     println!("cargo::warning=Marlin needs Ampere, so it is left out");
+    /// }
+    /// marlin.archive("marlin");
+    /// ```
     #[must_use]
     pub fn resolved_archs(&self) -> Vec<Arch> {
         let host = Host::real();
@@ -27,7 +37,8 @@ impl Kernels {
     /// The toolkit, the nvcc and the libraries that this builder compiles with.
     ///
     /// A build script has one plan, so the answer is the same before and after compiling. If a
-    /// library is missing, the script ends with a report, except on docs.rs.
+    /// library is missing, the script ends with a report, except on docs.rs and under
+    /// `RIGUP_KERNELS=skip`.
     ///
     /// ```no_run
     /// use rigup::{Kernels, Library};
@@ -133,7 +144,8 @@ fn plan<'a>(
     let plan = match known {
         Some(plan) => plan,
         None => {
-            let plan = request.plan(host)?.check_required_unless_docs(host)?;
+            let plan = request.plan(host)?;
+            let plan = if Mode::current(host)?.compiles() { plan.check_required()? } else { plan };
             plan.warnings().for_each(directives::warn);
             plan
         }

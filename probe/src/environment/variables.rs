@@ -56,6 +56,8 @@ const BUILD_SETTINGS: &[&str] = &[
     "RIGUP_NVCC_LAUNCHER",
     "RIGUP_JOB_MEMORY",
     "RIGUP_KERNELS",
+    "RIGUP_COMPILE_COMMANDS",
+    "RIGUP_PROGRESS",
 ];
 
 /// This process's variables, without those that lead to a toolkit, and with `environment` activated.

@@ -55,6 +55,8 @@ pub(super) struct Fingerprint {
     pub(super) ptxas: Option<PathBuf>,
     /// Whether the user's flags already ask for several threads.
     pub(super) sets_threads: bool,
+    /// Whether they ask ptxas to print each kernel's resources.
+    pub(super) prints_resources: bool,
     /// A digest of every file's [`Stamp`]. It differs after an edit, even one that was undone.
     stamps: Digest,
 }
@@ -233,6 +235,7 @@ impl Builder<'_> {
             Path::new(&job.source).file_name(),
             job.output.file_name()
         ));
+        self.hash(&format!("declarations: {}", job.wants_declarations));
 
         // The flags in nvcc's own files are in its steps already, but the files must be watched too.
         self.flags.add(&[&job.args[..], &job.nvcc.variable_flags].concat(), dir);
@@ -247,6 +250,8 @@ impl Builder<'_> {
         let steps_of = |tool| dry_run.steps.iter().filter(move |step| step.tool() == tool);
         fingerprint.architectures = steps_of("cicc").count();
         fingerprint.ptxas = steps_of("ptxas").find_map(|step| dry_run.locate(&step.words[0]));
+        fingerprint.prints_resources = steps_of("ptxas")
+            .any(|step| step.words.iter().any(|word| word == "-v" || word == "--verbose"));
         fingerprint.sets_threads = self.flags.words.iter().any(|word| {
             let option = word.trim_start_matches('-').split('=').next().unwrap_or_default();
             word.starts_with('-')

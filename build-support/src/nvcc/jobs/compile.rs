@@ -5,9 +5,9 @@ use std::process::{Command, Output};
 use std::{fs, io};
 
 use super::cost::{self, Cost};
-use super::outputs::Outputs;
+use super::outputs::{Outputs, Remarks};
 use super::ptxas_options::PtxasOptions;
-use super::{Task, threads};
+use super::{Outcome, Task, declarations, resources, threads};
 use crate::cargo::{directives, watch};
 use crate::error::Error;
 use crate::host::Host;
@@ -39,10 +39,22 @@ impl<'a> Compilation<'a> {
         let job = task.job;
         let extension = job.output.extension().unwrap_or_default();
         let file = scratch.join(task.number.to_string()).with_extension(extension);
-        let mut command = job.nvcc.command();
+        // A launcher that had the output already would leave no declarations.
+        let mut command = match job.wants_declarations {
+            true => job.nvcc.command_without_launcher(),
+            false => job.nvcc.command(),
+        };
         command.current_dir(context.crate_dir).args(&job.args).arg(&job.source);
         let command_line = diagnose::command_line(&command);
         command.args(["-o", quote::path(&file)?]);
+        if task.fingerprint.as_ref().is_ok_and(|own| own.ptxas.is_some())
+            && !task.prints_resources()
+        {
+            command.arg(resources::FLAG);
+        }
+        if job.wants_declarations {
+            command.args(declarations::arguments(&file.with_extension("kept"), is_ptx(&file))?);
+        }
         // nvcc leaves its temporary files behind when it is killed, so they go into OUT_DIR. But it
         // fails if TMPDIR has odd characters, and a launcher's server would outlive this folder.
         if job.nvcc.launcher.is_empty() && quote::is_inert(quote::path(scratch)?) {
@@ -83,20 +95,33 @@ impl<'a> Compilation<'a> {
 
 impl<'a> Compiled<'a> {
     /// Reports a failure, or else puts the output in place.
-    pub(super) fn finish(self, host: &Host, outputs: &mut Outputs) -> Result<Task<'a>, Error> {
+    pub(super) fn finish(
+        self,
+        host: &Host,
+        outputs: &mut Outputs,
+    ) -> Result<(Task<'a>, Outcome), Error> {
         if let Some(cost) = self.cost() {
             cost.save(host, outputs.notes(), self.task.job);
         }
         let Self { task, command_line, file, outcome, is_verified } = self;
-        let (job, output) = (task.job, outcome.map(|(output, _)| output));
-        let warnings = diagnose::check(&format!("compile {}", job.source), &command_line, output)?;
+        let (job, time) = (task.job, outcome.as_ref().ok().map(|(_, cost)| cost.time));
+        let output = outcome.map(|(output, _)| output);
+        let log = diagnose::check(&format!("compile {}", job.source), &command_line, output)?;
+        task.show_warnings(&log);
+        let declarations = match job.wants_declarations {
+            true => {
+                declarations::read(&file.with_extension("kept"), is_ptx(&file).then_some(&file))?
+            }
+            false => String::new(),
+        };
+        let outcome = Outcome { remarks: Remarks { log, declarations }, time, is_reused: false };
         let bytes = fs::read(&file).map_err(Error::io("read nvcc's output", &file))?;
         fs::rename(&file, &job.output).map_err(Error::io("write", &job.output))?;
 
         let reason = match &task.fingerprint {
             Ok(fingerprint) if is_verified => {
-                outputs.store(job, fingerprint, &warnings, &bytes);
-                return Ok(task);
+                outputs.store(job, fingerprint, &outcome.remarks, &bytes);
+                return Ok((task, outcome));
             }
             Ok(_) => "one of its inputs changed during this build",
             Err(reason) => reason,
@@ -105,7 +130,7 @@ impl<'a> Compiled<'a> {
             "{} is not cached, and the next build will compile it again, because {reason}",
             job.source
         ));
-        watch::always_rerun(host).map(|()| task)
+        watch::always_rerun(host).map(|()| (task, outcome))
     }
 
     /// What to expect of the source next time.
@@ -119,4 +144,8 @@ impl<'a> Compiled<'a> {
         // A compiler that failed may have been killed for needing more than it did last time.
         self.task.last_cost.map(|last| Cost { peak: last.peak.max(peak), ..last })
     }
+}
+
+fn is_ptx(output: &Path) -> bool {
+    output.extension().is_some_and(|extension| extension == "ptx")
 }

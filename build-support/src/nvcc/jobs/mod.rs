@@ -5,16 +5,19 @@
 
 mod compile;
 mod cost;
+pub(super) mod declarations;
 pub(super) mod memory;
 pub(super) mod outputs;
 mod pool;
 mod ptxas_options;
+pub(super) mod resources;
 mod schedule;
+mod status;
 mod threads;
 mod triggers;
 
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::fingerprint::{Context, Fingerprint};
 use super::job::Job;
@@ -23,7 +26,7 @@ use crate::cargo::directives;
 use crate::error::Error;
 use crate::host::Host;
 use cost::Cost;
-use outputs::Outputs;
+use outputs::{Outputs, Remarks};
 
 /// A job, with what is known of it before it is compiled.
 struct Task<'a> {
@@ -35,6 +38,32 @@ struct Task<'a> {
     fingerprint: Result<Fingerprint, String>,
 }
 
+impl Task<'_> {
+    /// Whether the user has asked to see what ptxas says about each kernel.
+    fn prints_resources(&self) -> bool {
+        self.fingerprint.as_ref().is_ok_and(|fingerprint| fingerprint.prints_resources)
+    }
+
+    /// Shows what nvcc printed, without the part that only rigup asked for.
+    fn show_warnings(&self, log: &str) {
+        match self.prints_resources() {
+            true => directives::warn_verbatim(log),
+            false => directives::warn_verbatim(&resources::remove(log)),
+        }
+    }
+}
+
+/// What is known about a job whose output is in place.
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub(super) remarks: Remarks,
+    /// How long the source took when it was last compiled, if that is known.
+    pub(super) time: Option<Duration>,
+    pub(super) is_reused: bool,
+}
+
+/// Returns an outcome for each job, in order.
+///
 /// `scratch` is where nvcc writes. It must belong to this process alone, so that an nvcc left over
 /// from a killed build cannot write into a finished output.
 pub(super) fn run(
@@ -42,14 +71,15 @@ pub(super) fn run(
     crate_dir: &Path,
     scratch: &Path,
     jobs: &[Job],
-) -> Result<(), Error> {
+) -> Result<Vec<Outcome>, Error> {
     let out_dir = directives::out_dir(host)?;
     let mut outputs = Outputs::open(host, &out_dir)?;
     let digests = FileDigests::new(outputs.notes().clone());
     let context = Context { crate_dir, digests, start: SystemTime::now() };
     let tasks = schedule::run(host, &context, scratch, &mut outputs, jobs);
     outputs.close();
-    let tasks = tasks?;
-    triggers::watch(host, &context, &out_dir, tasks.iter().flat_map(|task| &task.fingerprint));
-    Ok(())
+    let mut done = tasks?;
+    triggers::watch(host, &context, &out_dir, done.iter().flat_map(|(task, _)| &task.fingerprint));
+    done.sort_by_key(|(task, _)| task.number);
+    Ok(done.into_iter().map(|(_, outcome)| outcome).collect())
 }

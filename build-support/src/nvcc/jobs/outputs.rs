@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::Task;
+use super::{Outcome, Task};
 use crate::cache::{Cache, Claim, ClaimError, Counts, Kind};
 use crate::cargo::directives;
 use crate::digest::{Digest, digest};
@@ -12,6 +12,27 @@ use crate::host::Host;
 use crate::nvcc::fingerprint::Fingerprint;
 use crate::nvcc::job::Job;
 use crate::text::show;
+
+/// What the compiler said while it made an output.
+#[derive(Default)]
+pub(in crate::nvcc) struct Remarks {
+    /// All that it printed.
+    pub(in crate::nvcc) log: String,
+    /// The lines of the module `declarations`, if the job wants them.
+    pub(in crate::nvcc) declarations: String,
+}
+
+impl Remarks {
+    fn pack(&self, rest: &[u8]) -> Vec<u8> {
+        pack(&self.log, &pack(&self.declarations, rest))
+    }
+
+    fn unpack(entry: &[u8]) -> Option<(Self, &[u8])> {
+        let (log, rest) = unpack(entry)?;
+        let (declarations, rest) = unpack(rest)?;
+        Some((Self { log: log.to_owned(), declarations: declarations.to_owned() }, rest))
+    }
+}
 
 pub(super) struct Outputs {
     /// It has a note on each output in `OUT_DIR`, so that those are reused even with no cache.
@@ -32,38 +53,36 @@ impl Outputs {
     }
 
     /// Puts the task's output in place without compiling, if that is possible, and shows its warnings.
-    pub(super) fn reuse(&mut self, task: &Task) -> Result<bool, Error> {
-        let Ok(fingerprint) = &task.fingerprint else { return Ok(false) };
-        let warnings = match self.warnings_if_fresh(task.job, fingerprint.key) {
-            Some(warnings) => warnings,
+    pub(super) fn reuse(&mut self, task: &Task) -> Result<Option<Outcome>, Error> {
+        let Ok(fingerprint) = &task.fingerprint else { return Ok(None) };
+        let remarks = match self.remarks_if_fresh(task.job, fingerprint.key) {
+            Some(remarks) => remarks,
             None => {
                 let entry =
                     self.shared.as_ref().and_then(|cache| cache.get(Kind::Kernel, fingerprint.key));
-                let Some((warnings, output)) = entry.as_deref().and_then(unpack) else {
-                    return Ok(false);
+                let Some((remarks, output)) = entry.as_deref().and_then(Remarks::unpack) else {
+                    return Ok(None);
                 };
                 directives::write(&task.job.output, output)?;
-                self.note(task.job, fingerprint.key, warnings, output);
+                self.note(task.job, fingerprint.key, &remarks, output);
                 self.counts.hits += 1;
-                warnings.to_owned()
+                remarks
             }
         };
-        if !warnings.is_empty() {
-            directives::warn_verbatim(&fingerprint.sources.show_paths(&warnings));
-        }
-        Ok(true)
+        task.show_warnings(&fingerprint.sources.show_paths(&remarks.log));
+        Ok(Some(Outcome { remarks, time: task.last_cost.map(|cost| cost.time), is_reused: true }))
     }
 
-    /// If the file in `OUT_DIR` is whole and was compiled from `key`, nvcc's warnings about it.
-    fn warnings_if_fresh(&self, job: &Job, key: Digest) -> Option<String> {
+    /// `None` unless the file in `OUT_DIR` is whole and was compiled from `key`.
+    fn remarks_if_fresh(&self, job: &Job, key: Digest) -> Option<Remarks> {
         let note = self.local.get(Kind::Note, note_key(job))?;
-        let (warnings, recorded) = unpack(&note)?;
-        (recorded == identity(key, &fs::read(&job.output).ok()?)).then(|| warnings.to_owned())
+        let (remarks, recorded) = Remarks::unpack(&note)?;
+        (recorded == identity(key, &fs::read(&job.output).ok()?)).then_some(remarks)
     }
 
-    fn note(&self, job: &Job, key: Digest, warnings: &str, output: &[u8]) {
+    fn note(&self, job: &Job, key: Digest, remarks: &Remarks, output: &[u8]) {
         // Without the note, the next run only has more to do.
-        let _ = self.local.put(Kind::Note, note_key(job), &pack(warnings, &identity(key, output)));
+        let _ = self.local.put(Kind::Note, note_key(job), &remarks.pack(&identity(key, output)));
     }
 
     pub(super) fn claim(&self, task: &Task) -> Result<Claim, ClaimError> {
@@ -78,14 +97,15 @@ impl Outputs {
         &mut self,
         job: &Job,
         fingerprint: &Fingerprint,
-        warnings: &str,
+        remarks: &Remarks,
         output: &[u8],
     ) {
-        let warnings = fingerprint.sources.hide_paths(warnings);
-        self.note(job, fingerprint.key, &warnings, output);
+        let log = fingerprint.sources.hide_paths(&remarks.log);
+        let remarks = Remarks { log, declarations: remarks.declarations.clone() };
+        self.note(job, fingerprint.key, &remarks, output);
         self.counts.misses += 1;
         if let Some(cache) = &self.shared
-            && let Err(error) = cache.put(Kind::Kernel, fingerprint.key, &pack(&warnings, output))
+            && let Err(error) = cache.put(Kind::Kernel, fingerprint.key, &remarks.pack(output))
         {
             directives::warn(&format!(
                 "kernels are not cached, because {} cannot be written: {}; set RIGUP_CACHE_DIR, or RIGUP_CACHE=0",
@@ -114,13 +134,13 @@ fn identity(key: Digest, output: &[u8]) -> Vec<u8> {
     [key, digest(output)].map(Digest::to_le_bytes).concat()
 }
 
-/// An entry is the length of the warnings, the warnings, and then the rest.
-pub(in crate::nvcc) fn pack(warnings: &str, rest: &[u8]) -> Vec<u8> {
-    [&(warnings.len() as u64).to_le_bytes(), warnings.as_bytes(), rest].concat()
+/// The length of `text`, `text`, and then the rest.
+pub(in crate::nvcc) fn pack(text: &str, rest: &[u8]) -> Vec<u8> {
+    [&(text.len() as u64).to_le_bytes(), text.as_bytes(), rest].concat()
 }
 
 pub(in crate::nvcc) fn unpack(entry: &[u8]) -> Option<(&str, &[u8])> {
     let (len, entry) = entry.split_first_chunk()?;
-    let (warnings, rest) = entry.split_at_checked(u64::from_le_bytes(*len).try_into().ok()?)?;
-    Some((str::from_utf8(warnings).ok()?, rest))
+    let (text, rest) = entry.split_at_checked(u64::from_le_bytes(*len).try_into().ok()?)?;
+    Some((str::from_utf8(text).ok()?, rest))
 }

@@ -11,7 +11,8 @@ use super::cost::{self, Cost};
 use super::outputs::Outputs;
 use super::pool::{Needs, Pool, WorkId};
 use super::ptxas_options::PtxasOptions;
-use super::{Task, memory, threads};
+use super::status::Status;
+use super::{Outcome, Task, memory, threads};
 use crate::cache::{Claim, ClaimError};
 use crate::cargo::directives;
 use crate::error::Error;
@@ -37,7 +38,7 @@ pub(super) fn run<'a>(
     scratch: &'a Path,
     outputs: &mut Outputs,
     jobs: &'a [Job<'a>],
-) -> Result<Vec<Task<'a>>, Error> {
+) -> Result<Vec<(Task<'a>, Outcome)>, Error> {
     let with_cost = |(number, job)| (number, job, Cost::load(host, outputs.notes(), job));
     let mut unexamined: Vec<_> = jobs.iter().enumerate().map(with_cost).collect();
     unexamined.sort_by_key(|(.., cost)| cost.map(|cost| cost.time));
@@ -55,11 +56,13 @@ pub(super) fn run<'a>(
             running: BTreeMap::new(),
             done: Vec::new(),
         };
-        let mut outcome = Ok(());
+        let (mut outcome, mut status) = (Ok(()), Status::new(host)?);
         while !scheduler.pool.is_idle() || outcome.is_ok() && scheduler.done.len() < jobs.len() {
             outcome = outcome.and_then(|()| scheduler.start_what_fits());
             // This goes on after a failure, and the first failure is the one that is reported.
             outcome = outcome.and(scheduler.wait());
+            let running = scheduler.running.iter().map(|(&at, own)| (own.start, &*jobs[at].source));
+            status.update(running, jobs.len() - scheduler.done.len(), jobs.len());
         }
         outcome.map(|()| scheduler.done)
     })
@@ -80,7 +83,7 @@ struct Scheduler<'a, 'scope, 'env> {
     stale: Vec<Stale<'a>>,
     /// The tasks that are being compiled, by their numbers.
     running: BTreeMap<usize, Running>,
-    done: Vec<Task<'a>>,
+    done: Vec<(Task<'a>, Outcome)>,
 }
 
 enum Progress<'a> {
@@ -100,6 +103,7 @@ struct Stale<'a> {
 
 struct Running {
     id: WorkId,
+    start: Instant,
     memory: u64,
     claim: Option<Claim>,
     /// This is present for as long as its ptxas could still be given more threads.
@@ -126,8 +130,8 @@ impl<'a: 'scope, 'scope> Scheduler<'a, 'scope, '_> {
             let stale = self.stale.remove(index);
             // Another build may have stored the output since this one last looked.
             match self.outputs.reuse(&stale.task)? {
-                true => self.done.push(stale.task),
-                false => self.compile(stale, claim)?,
+                Some(outcome) => self.done.push((stale.task, outcome)),
+                None => self.compile(stale, claim)?,
             }
         }
         while let Some((number, job, last_cost)) =
@@ -191,7 +195,8 @@ impl<'a: 'scope, 'scope> Scheduler<'a, 'scope, '_> {
         let mut compilation = Compilation::new(task, context, self.scratch)?;
         let ptxas_options = compilation.use_threads(self.host, needs.cores);
         let id = self.pool.start(needs, move || Progress::Compiled(compilation.run(context)));
-        self.running.insert(number, Running { id, memory, claim, ptxas_options });
+        self.running
+            .insert(number, Running { id, start: Instant::now(), memory, claim, ptxas_options });
         Ok(())
     }
 
@@ -213,8 +218,8 @@ impl<'a: 'scope, 'scope> Scheduler<'a, 'scope, '_> {
 
     fn reuse_or_queue(&mut self, task: Task<'a>) -> Result<(), Error> {
         self.fingerprints_due -= 1;
-        if self.outputs.reuse(&task)? {
-            self.done.push(task);
+        if let Some(outcome) = self.outputs.reuse(&task)? {
+            self.done.push((task, outcome));
             return Ok(());
         }
         let time = task.last_cost.map_or(Duration::MAX, |cost| cost.time);

@@ -104,6 +104,7 @@ fn compile(
         args: invocation.options.clone(),
         include_dirs: Vec::new(),
         output: invocation.output.clone(),
+        wants_declarations: false,
     };
     let digests = FileDigests::new(cache.clone());
     let context = Context { crate_dir: &dir, digests, start: SystemTime::now() };

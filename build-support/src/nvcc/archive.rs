@@ -1,9 +1,7 @@
-//! Hands compiled sources to Cargo: as a linked archive, or as constants in a Rust file.
+//! Links compiled sources into the crate, as an archive.
 
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use super::Source;
 use super::arch::Code;
 use super::command::{Form, Recipe, gencode};
 use crate::cargo::directives;
@@ -19,7 +17,7 @@ use crate::nvcc::{diagnose, quote};
 use crate::plan::Found;
 use crate::plan::Plan;
 
-/// One builder's results.
+/// One builder's objects.
 pub(super) struct Built<'a> {
     pub(super) recipe: Recipe<'a>,
     pub(super) name: &'a str,
@@ -27,58 +25,15 @@ pub(super) struct Built<'a> {
     pub(super) flags: &'a [String],
     /// Those of all its sources.
     pub(super) codes: Vec<Code>,
-    /// Each source's name and output.
-    pub(super) files: Vec<(String, PathBuf)>,
+    pub(super) objects: Vec<PathBuf>,
     pub(super) dir: PathBuf,
 }
 
-pub(super) fn write(built: &Built, out_dir: &Path) -> Result<(), Error> {
-    if !built.recipe.form.is_embedded() {
-        return archive(built);
-    }
-    let mut text = String::new();
-    for (name, file) in &built.files {
-        text += &constant(built.recipe.form, name, Some(directives::path_text(file)?));
-    }
-    directives::write(&out_dir.join(built.name), text)
-}
-
-/// The same constants with nothing in them, for docs.rs.
-pub(super) fn write_empty(
-    file: &Path,
-    form: Form,
-    sources: &[(String, Source)],
-) -> Result<(), Error> {
-    directives::write(
-        file,
-        sources.iter().map(|(name, _)| constant(form, name, None)).collect::<String>(),
-    )
-}
-
-fn constant(form: Form, name: &str, file: Option<&str>) -> String {
-    let mut text = format!(
-        "/// Compiled CUDA code, as {}.\n#[allow(dead_code)]\npub const {name}: ",
-        form.extension()
-    );
-    let _ = match (form, file) {
-        (Form::Ptx, Some(file)) => writeln!(text, "&str = include_str!({file:?});"),
-        (Form::Ptx, None) => writeln!(text, "&str = \"\";"),
-        // The driver reads these images as structs, so they must be aligned.
-        (_, Some(file)) => writeln!(
-            text,
-            "&[u8] = {{\n    #[repr(C, align(16))]\n    struct Aligned<T: ?Sized>(T);\n    \
-             const IMAGE: &Aligned<[u8]> = &Aligned(*include_bytes!({file:?}));\n    &IMAGE.0\n}};"
-        ),
-        (_, None) => writeln!(text, "&[u8] = &[];"),
-    };
-    text
-}
-
-fn archive(built: &Built) -> Result<(), Error> {
+pub(super) fn link(built: &Built) -> Result<(), Error> {
     let (host, name) = (built.recipe.host, built.name);
     let mut plan = built.recipe.toolchain.plan.clone();
     let mut libraries = [built.libraries, &[Library::CUDA]].concat();
-    let mut objects = built.files.iter().map(|file| file.1.clone()).collect::<Vec<_>>();
+    let mut objects = built.objects.clone();
     if built.recipe.form == Form::RelocatableObject {
         let runtime = device_runtime(built)?;
         objects.push(device_link(built, &objects, &runtime)?);
@@ -169,10 +124,11 @@ fn device_link(built: &Built, objects: &[PathBuf], runtime: &Path) -> Result<Pat
         .args(&recipe.toolchain.user_flags)
         .args(built.flags);
     command.args(objects.iter().filter_map(|object| object.file_name())).args(["-o", &output]);
-    diagnose::check(
+    let log = diagnose::check(
         &format!("link the device code of {}", built.name),
         &diagnose::command_line(&command),
         command.output(),
     )?;
+    directives::warn_verbatim(&log);
     Ok(built.dir.join(output))
 }

@@ -1,0 +1,193 @@
+//! Writes the compilation database that `RIGUP_COMPILE_COMMANDS` asks for.
+//!
+//! clangd cannot read nvcc's command lines, so each entry is the command that clang would need.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use jzon::{JsonValue, object};
+
+use super::{Kernels, Options, Source, toolchain};
+use crate::cargo::{directives, parent};
+use crate::catalog::Library;
+use crate::digest::digest;
+use crate::error::Error;
+use crate::host::Host;
+use crate::plan::Plan;
+use crate::text::show;
+
+const VARIABLE: &str = "RIGUP_COMPILE_COMMANDS";
+
+/// The flags that change how a source reads, as nvcc spells them and as clang does.
+const SHARED_FLAGS: &[(&[&str], &str)] = &[
+    (&["--define-macro", "-D"], "-D"),
+    (&["--undefine-macro", "-U"], "-U"),
+    (&["--include-path", "-I"], "-I"),
+    (&["--system-include", "-isystem"], "-isystem"),
+    (&["--pre-include", "-include"], "-include"),
+    (&["--std", "-std"], "-std="),
+];
+
+pub(super) struct Database {
+    file: PathBuf,
+    crate_dir: PathBuf,
+    entries: Vec<JsonValue>,
+}
+
+impl Database {
+    /// `None` if the user has not asked for one.
+    pub(super) fn new(host: &Host, crate_dir: &Path) -> Result<Option<Self>, Error> {
+        let Some(typed) = host.text_var(VARIABLE).map(PathBuf::from) else { return Ok(None) };
+        // Each build script runs in its own crate's folder, and they must all mean one file.
+        let file = match typed.is_relative() && !typed.starts_with("~") {
+            true => parent::current_dir().map(|dir| dir.join(&typed)),
+            false => host.path_var(VARIABLE),
+        };
+        let file = file.ok_or_else(|| {
+            Error::input(format!("{VARIABLE}={} is relative; give the whole path", show(&typed)))
+        })?;
+        Ok(Some(Self { file, crate_dir: crate_dir.to_owned(), entries: Vec::new() }))
+    }
+
+    pub(super) fn add<'a>(
+        &mut self,
+        host: &Host,
+        plan: &Plan,
+        kernels: &Kernels,
+        sources: impl Iterator<Item = &'a Source>,
+    ) -> Result<(), Error> {
+        let (common, user_flags) =
+            (toolkit_flags(host, plan)?, toolchain::words(host, "CUDAFLAGS")?);
+        for source in sources {
+            let file = self.crate_dir.join(&source.path);
+            let file = directives::path_text(&file)?;
+            let options = [&kernels.options, &source.options];
+            let mut arguments = common.clone();
+            for dir in options.iter().rev().flat_map(|options| &options.includes) {
+                arguments.push(format!("-I{}", directives::path_text(&self.crate_dir.join(dir))?));
+            }
+            arguments.extend(options.into_iter().flat_map(own_flags));
+            arguments.extend(shared_flags(&user_flags));
+            arguments.extend(["-c", file].map(str::to_owned));
+            let directory = directives::path_text(&self.crate_dir)?;
+            self.entries.push(object! { directory: directory, file: file, arguments: arguments });
+        }
+        Ok(())
+    }
+
+    /// Puts the entries into the file, in place of those for the same sources. Other entries stay, unless
+    /// they are for a source of this crate that is gone.
+    pub(super) fn write(self, host: &Host) -> Result<(), Error> {
+        let file = &host.real_path(&self.file);
+        let dir = file.parent().unwrap_or(file);
+        fs::create_dir_all(dir).map_err(Error::io("create", dir))?;
+        // Several build scripts run at once. The lock is on another file, since this one is replaced.
+        let lock = std::env::temp_dir().join(format!("rigup-{:x}.lock", digest(show(file))));
+        let lock = File::create(&lock)
+            .and_then(|file| file.lock().map(|()| file))
+            .map_err(Error::io("lock", &lock))?;
+
+        let mut entries = read(file)?;
+        let is_outdated = |old: &JsonValue| {
+            let path = Path::new(old["directory"].as_str().unwrap_or_default());
+            let path = path.join(old["file"].as_str().unwrap_or_default());
+            self.entries.iter().any(|new| new["file"].as_str().map(Path::new) == Some(&path))
+                || old["directory"].as_str().map(Path::new) == Some(&self.crate_dir)
+                    && old["arguments"][1] == "-xcuda"
+                    && fs::metadata(&path).is_err()
+        };
+        entries.retain(|old| !is_outdated(old));
+        entries.extend(self.entries);
+        let partial = file.with_extension("rigup-partial");
+        directives::write(&partial, JsonValue::Array(entries).pretty(2) + "\n")?;
+        fs::rename(&partial, file).map_err(Error::io("write", file))?;
+        drop(lock);
+        Ok(())
+    }
+}
+
+fn read(file: &Path) -> Result<Vec<JsonValue>, Error> {
+    let text = match fs::read_to_string(file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+        outcome => outcome.map_err(Error::io("read", file))?,
+    };
+    let reason = match text.trim_start_matches('\u{feff}').trim() {
+        "" => return Ok(Vec::new()),
+        text => match jzon::parse(text) {
+            Ok(JsonValue::Array(entries)) => return Ok(entries),
+            Ok(_) => "it is not a list".to_owned(),
+            Err(error) => error.to_string(),
+        },
+    };
+    Err(Error::input(format!(
+        "{VARIABLE} names {}, which is not a compilation database ({reason}); remove it, or name another file",
+        show(file)
+    )))
+}
+
+/// The start of each command.
+fn toolkit_flags(host: &Host, plan: &Plan) -> Result<Vec<String>, Error> {
+    let flags =
+        ["clang++", "-xcuda", "-std=c++17", "--cuda-host-only", "-Wno-unknown-cuda-version"];
+    let mut flags = flags.map(str::to_owned).to_vec();
+    let Some(toolkit) = plan.get(Library::CUDA) else {
+        directives::warn(&format!(
+            "no CUDA toolkit was found, so clangd will not understand the sources in {VARIABLE}; run `rigup install nvcc`"
+        ));
+        return Ok(flags);
+    };
+    // clang takes a folder for a toolkit only if it has both `include` and `bin`.
+    let roots = toolkit.include_dirs.iter().flat_map(|dir| dir.ancestors().skip(1));
+    let has_both =
+        |root: &&Path| ["include/cuda.h", "bin"].iter().all(|own| host.exists(&root.join(own)));
+    let root = roots.into_iter().find(has_both).unwrap_or(&toolkit.root);
+    flags.push(format!("--cuda-path={}", directives::path_text(root)?));
+    flags.push("--no-cuda-version-check".to_owned());
+    for dir in plan.include_path() {
+        flags.push(format!("-isystem{}", directives::path_text(&dir)?));
+    }
+    // clang includes this header of cuRAND's in every CUDA source, and needs nothing from it.
+    let fallback = directives::out_dir(host)?.join("rigup-clangd");
+    fs::create_dir_all(&fallback).map_err(Error::io("create", &fallback))?;
+    directives::write(&fallback.join("curand_mtgp32_kernel.h"), "")?;
+    flags.push(format!("-idirafter{}", directives::path_text(&fallback)?));
+    flags.extend(plan.defines().iter().map(|define| format!("-D{define}")));
+    Ok(flags)
+}
+
+fn own_flags(options: &Options) -> Vec<String> {
+    let defines = options.defines.iter().flat_map(|(name, value)| {
+        let value = value.as_ref().map(|value| format!("={value}")).unwrap_or_default();
+        // A source may redefine a macro of its builder's.
+        [format!("-U{}", name.split('(').next().unwrap_or(name)), format!("-D{name}{value}")]
+    });
+    defines.chain(shared_flags(&options.host_flags)).chain(shared_flags(&options.flags)).collect()
+}
+
+/// Those of nvcc's `flags` that clang needs too, in its spelling.
+fn shared_flags(flags: &[String]) -> Vec<String> {
+    let (mut flags, mut shared) = (flags.iter(), Vec::new());
+    while let Some(flag) = flags.next() {
+        let known = SHARED_FLAGS.iter().find_map(|(names, clangs)| {
+            Some((clangs, names.iter().find_map(|name| flag.strip_prefix(name))?))
+        });
+        let Some((option, rest)) = known else { continue };
+        let value = if rest.is_empty() { flags.next().map_or("", String::as_str) } else { rest };
+        shared.push(format!("{option}{}", value.trim_start_matches('=')));
+    }
+    shared
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_flags_that_clang_shares_are_kept() {
+        let flags = "--use_fast_math -DA=1 -I dir --std=c++20 -O3 --pre-include a.h -U B";
+        let flags = Vec::from_iter(flags.split(' ').map(str::to_owned));
+        assert_eq!(
+            super::shared_flags(&flags),
+            ["-DA=1", "-Idir", "-std=c++20", "-includea.h", "-UB"]
+        );
+    }
+}

@@ -1,0 +1,117 @@
+//! Writes what the crate's code sees of its kernels: constants with their code and their
+//! architectures, and cfgs.
+
+use std::path::{Path, PathBuf};
+
+use super::arch::Code;
+use super::command::Form;
+use super::jobs::Outcome;
+use super::{Kernels, Source};
+use crate::cargo::directives;
+use crate::error::Error;
+
+/// What became of one source.
+pub(super) struct Product<'a> {
+    pub(super) name: &'a str,
+    pub(super) source: &'a Source,
+    /// This is empty if the source was left out.
+    pub(super) codes: Vec<Code>,
+    pub(super) content: Content,
+}
+
+pub(super) enum Content {
+    Compiled(PathBuf, Outcome),
+    /// No architecture meets its condition.
+    LeftOut,
+    Skipped,
+    /// This is docs.rs.
+    Empty,
+}
+
+/// Sets the cfgs of the sources that were not left out, and writes the file of architectures.
+pub(super) fn describe(
+    kernels: &Kernels,
+    products: &[Product],
+    out_dir: &Path,
+) -> Result<(), Error> {
+    for product in products {
+        for name in kernels.options.cfgs.iter().chain(&product.source.options.cfgs) {
+            if !is_identifier(name) {
+                return Err(Error::input(format!(
+                    "{name:?} cannot name a cfg; write one like \"has_marlin\""
+                )));
+            }
+            directives::emit("rustc-check-cfg", &format!("cfg({name})"))?;
+            if !product.codes.is_empty() {
+                directives::emit("rustc-cfg", name)?;
+            }
+        }
+    }
+    let Some(file) = &kernels.archs_file else { return Ok(()) };
+    let constants = String::from_iter(products.iter().map(archs_constant));
+    directives::write(
+        &out_dir.join(file),
+        [include_str!("templates/archs.rs"), &constants].concat(),
+    )
+}
+
+pub(super) fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+fn archs_constant(Product { name, codes, .. }: &Product) -> String {
+    let names = Vec::from_iter(codes.iter().map(|code| code.arch.to_string()));
+    // Machine code runs on later GPUs of the same major version, and plain PTX on all later ones.
+    let range = |Code { arch, ptx, .. }: &Code| {
+        let (major, minor) = (arch.major(), arch.minor());
+        let last = match (arch.suffix(), ptx) {
+            (Some('a'), _) => format!("({major}, {minor})"),
+            (None, true) => "(i32::MAX, 0)".to_owned(),
+            _ => format!("({major}, i32::MAX)"),
+        };
+        format!("[({major}, {minor}), {last}],")
+    };
+    format!(
+        "/// What one source was compiled for.\n#[allow(dead_code)]\n\
+         pub const {name}: Archs = Archs {{ names: &{names:?}, ranges: &[{}] }};\n",
+        String::from_iter(codes.iter().map(range))
+    )
+}
+
+/// The constant that holds a source's code.
+pub(super) fn image(form: Form, Product { name, content, .. }: &Product) -> Result<String, Error> {
+    // The driver takes such a text for invalid PTX. It would read past the end of an empty image.
+    let absent = |reason: &str| {
+        let text = format!("rigup: {name} has no code, because {reason}");
+        if form == Form::Ptx { format!("{text:?}") } else { format!("b\"{text}\\0\"") }
+    };
+    let value = match (content, form) {
+        (Content::Compiled(file, _), Form::Ptx) => {
+            format!("include_str!({:?})", directives::path_text(file)?)
+        }
+        // The driver reads these images as structs, so they must be aligned.
+        (Content::Compiled(file, _), _) => format!(
+            "{{\n    #[repr(C, align(16))]\n    struct Aligned<T: ?Sized>(T);\n    \
+             const IMAGE: &Aligned<[u8]> = &Aligned(*include_bytes!({:?}));\n    &IMAGE.0\n}}",
+            directives::path_text(file)?
+        ),
+        (Content::LeftOut, _) => absent("no architecture of the build meets its condition"),
+        (Content::Skipped, _) => absent("the build had RIGUP_KERNELS=skip"),
+        (Content::Empty, Form::Ptx) => "\"\"".to_owned(),
+        (Content::Empty, _) => "&[]".to_owned(),
+    };
+    let (kind, own) = (form.extension(), if form == Form::Ptx { "&str" } else { "&[u8]" });
+    Ok(format!(
+        "/// Compiled CUDA code, as {kind}.\n#[allow(dead_code)]\npub const {name}: {own} = {value};\n"
+    ))
+}
+
+/// Makes the linker refuse any program that has this crate in it. `cargo check` links nothing.
+pub(super) fn forbid_linking() -> Result<(), Error> {
+    // The linker's message is the name of the library that it cannot find.
+    const LIBRARY: &str = "no_kernels_because_RIGUP_KERNELS_is_skip__unset_it_and_build_again";
+    // The first reaches the crates that depend on this one, and the second its own programs.
+    directives::emit("rustc-link-lib", LIBRARY)?;
+    directives::emit("rustc-link-arg", LIBRARY)
+}

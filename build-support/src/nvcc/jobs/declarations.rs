@@ -1,0 +1,88 @@
+//! Collects what the compiler says about the parameters of a source's kernels.
+//!
+//! nvcc writes a stub in C for each kernel, whose mangled name holds the parameters' types, even if
+//! the kernel is `extern "C"`. The PTX gives their sizes and alignments.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use crate::error::Error;
+use crate::nvcc::quote;
+
+/// How the line of a stub begins. Its mangled name follows.
+pub(in crate::nvcc) const STUB: &str = "stub ";
+/// How the line of a kernel begins. Its symbol follows, and then `SIZE:ALIGNMENT` for each parameter.
+pub(in crate::nvcc) const ENTRY: &str = "entry ";
+
+/// The arguments that make nvcc leave its stubs and its PTX in `dir`.
+pub(super) fn arguments(dir: &Path, is_ptx: bool) -> Result<Vec<String>, Error> {
+    fs::create_dir_all(dir).map_err(Error::io("create", dir))?;
+    if !is_ptx {
+        return Ok(["--keep", "--keep-dir", quote::path(dir)?].map(str::to_owned).to_vec());
+    }
+    // nvcc does not ask for stubs when it stops at PTX.
+    let option = |word: &str| quote::tool_flag("-Xcicc", word);
+    Ok(vec![option("--stub_file_name")?, option(quote::path(&dir.join("source.stub.c"))?)?])
+}
+
+/// A line for each stub and each kernel of any architecture. `output` is the source's, if that is PTX.
+#[expect(clippy::disallowed_methods, reason = "the folder holds nvcc's own work")]
+pub(super) fn read(dir: &Path, output: Option<&Path>) -> Result<String, Error> {
+    let kept = fs::read_dir(dir).map_err(Error::io("read", dir))?.flatten().map(|own| own.path());
+    let mut lines = BTreeSet::new();
+    for file in kept.chain(output.map(Path::to_owned)) {
+        let read = || fs::read(&file).map_err(Error::io("read", &file));
+        match file.to_string_lossy() {
+            name if name.ends_with(".stub.c") => {
+                lines.extend(stubs(&String::from_utf8_lossy(&read()?)))
+            }
+            name if name.ends_with(".ptx") => {
+                lines.extend(entries(&String::from_utf8_lossy(&read()?)))
+            }
+            _ => {}
+        }
+    }
+    // They are many times the size of the output.
+    let _ = fs::remove_dir_all(dir);
+    Ok(lines.into_iter().map(|line| line + "\n").collect())
+}
+
+fn stubs(source: &str) -> impl Iterator<Item = String> {
+    let names = source.split("void __device_stub_").skip(1).filter_map(|rest| rest.split_once('('));
+    names.map(|(name, _)| format!("{STUB}{}", name.trim()))
+}
+
+fn entries(ptx: &str) -> impl Iterator<Item = String> {
+    ptx.split(".entry ").skip(1).filter_map(|rest| {
+        let (name, parameters) = rest.split_once(')')?.0.split_once('(')?;
+        let layouts = parameters.split(".param ").skip(1).map(|parameter| {
+            layout(parameter).map(|(size, alignment)| format!(" {size}:{alignment}"))
+        });
+        Some(format!("{ENTRY}{}{}", name.trim(), layouts.collect::<Option<String>>()?))
+    })
+}
+
+/// The size and the alignment in `.u64 name` or `.align 8 .b8 name[24]`.
+fn layout(parameter: &str) -> Option<(u32, u32)> {
+    let bytes = |kind: &str| kind.get(2..)?.parse::<u32>().ok().map(|bits| bits / 8);
+    match Vec::from_iter(parameter.split_whitespace())[..] {
+        [".align", alignment, kind, name, ..] => {
+            let count = name.split(['[', ']']).nth(1).map_or(Ok(1), str::parse::<u32>).ok()?;
+            Some((bytes(kind)? * count, alignment.parse().ok()?))
+        }
+        // An alignment after the type is that of what a pointer leads to.
+        [kind, ..] => bytes(kind).map(|size| (size, size)),
+        [] => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn sizes_and_alignments_come_from_the_ptx() {
+        let ptx = ".visible .entry a(\n\t.param .u64 .ptr .align 1 a_param_0,\n\t.param .u8 a_param_1,\n\
+            \t.param .align 16 .b8 a_param_2[32]\n)\n{ ld.param.u64 %rd1, [a_param_0]; }\n.entry b()\n{}";
+        assert_eq!(Vec::from_iter(super::entries(ptx)), ["entry a 8:8 1:1 32:16", "entry b"]);
+    }
+}

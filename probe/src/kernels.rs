@@ -1,0 +1,153 @@
+//! `rigup kernels`: shows what the last build spent on each CUDA source, and what each kernel takes.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+
+use anstyle::Style;
+use clap::Args;
+use rigup::internal::run_tool;
+use serde::{Deserialize, Serialize};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::error::Error;
+use crate::output::{BAD, HEADING, columns, print};
+
+#[derive(Args)]
+pub(crate) struct Options {
+    /// Also list each kernel whose name, or whose source's path, has this text; "" lists all
+    filter: Option<String>,
+    /// Look in this folder in place of the project's target folder
+    #[arg(long, value_name = "DIR")]
+    target_dir: Option<PathBuf>,
+    /// Print JSON, with every kernel
+    #[arg(long, conflicts_with = "filter")]
+    json: bool,
+}
+
+/// What a build script records for each of its outputs.
+#[derive(Deserialize, Serialize)]
+struct Report {
+    package: String,
+    output: String,
+    sources: Vec<Source>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Source {
+    path: String,
+    milliseconds: Option<u64>,
+    reused: bool,
+    kernels: Vec<Kernel>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Kernel {
+    name: String,
+    architecture: String,
+    registers: u32,
+    spilled_bytes: u32,
+    shared_bytes: u32,
+}
+
+pub(crate) fn run(options: &Options) -> Result<(), Error> {
+    let dir = options.target_dir.clone().map_or_else(build_dir, Ok)?;
+    let reports = newest_reports(&dir);
+    if reports.is_empty() {
+        return Err(Error::Unmet(format!(
+            "no build in {} has compiled kernels with rigup\n  help: run `cargo build` first",
+            dir.display()
+        )));
+    }
+    let text = match (&options.filter, options.json) {
+        (_, true) => serde_json::to_string_pretty(&reports).map_err(std::io::Error::from)? + "\n",
+        (Some(filter), _) => sources_table(&reports) + "\n" + &kernels_table(&reports, filter),
+        (None, _) => sources_table(&reports),
+    };
+    Ok(print(&text)?)
+}
+
+/// The folder in which Cargo runs the project's build scripts.
+fn build_dir() -> Result<PathBuf, Error> {
+    #[derive(Deserialize)]
+    struct Metadata {
+        target_directory: PathBuf,
+        /// An older Cargo has no such folder.
+        build_directory: Option<PathBuf>,
+    }
+    let mut cargo = Command::new("cargo");
+    cargo.args(["metadata", "--no-deps", "--format-version=1"]);
+    let metadata = run_tool(&mut cargo, Duration::from_secs(60))
+        .and_then(|text| serde_json::from_str::<Metadata>(&text).map_err(|error| error.to_string()))
+        .map_err(|error| {
+            Error::Usage(format!(
+                "cannot find the target folder: {error}\n  help: run this in a Cargo project, or pass --target-dir"
+            ))
+        })?;
+    Ok(metadata.build_directory.unwrap_or(metadata.target_directory))
+}
+
+/// One report for each output. Each profile and each set of features leaves one of its own.
+fn newest_reports(dir: &Path) -> Vec<Report> {
+    // A report is at `[TARGET/]PROFILE/build/PACKAGE/out/rigup-kernels/OUTPUT/report.json`.
+    let may_hold_one = |entry: &DirEntry| {
+        let parent = entry.path().parent().and_then(Path::file_name).unwrap_or_default();
+        !["deps", "incremental", ".fingerprint"].iter().any(|name| entry.file_name() == *name)
+            && (parent != "out" || entry.depth() < 4 || entry.file_name() == "rigup-kernels")
+    };
+    let files = WalkDir::new(dir).max_depth(9).into_iter().filter_entry(may_hold_one).flatten();
+    let read = |file: DirEntry| -> Option<(SystemTime, Report)> {
+        let report = serde_json::from_slice(&std::fs::read(file.path()).ok()?).ok()?;
+        Some((file.metadata().ok()?.modified().ok()?, report))
+    };
+    let mut reports =
+        Vec::from_iter(files.filter(|file| file.file_name() == "report.json").filter_map(read));
+    reports.sort_by_key(|(modified, _)| *modified);
+    let by_name =
+        |(_, report): (_, Report)| ((report.package.clone(), report.output.clone()), report);
+    BTreeMap::from_iter(reports.into_iter().map(by_name)).into_values().collect()
+}
+
+fn sources_table(reports: &[Report]) -> String {
+    let mut sources = Vec::from_iter(
+        reports.iter().flat_map(|report| report.sources.iter().map(move |own| (report, own))),
+    );
+    sources.sort_by_key(|(_, source)| std::cmp::Reverse(source.milliseconds));
+    let heading = ["source", "package", "output", "time", "kernels", "most registers", "spilling"];
+    let mut rows = vec![(HEADING, heading.map(str::to_owned))];
+    for (report, Source { path, milliseconds, reused, kernels }) in sources {
+        let time =
+            milliseconds.map_or("?".to_owned(), |time| format!("{:.1} s", time as f64 / 1e3));
+        let time = if *reused { time + ", reused" } else { time };
+        let spilling = kernels.iter().filter(|kernel| kernel.spilled_bytes > 0).count();
+        // PTX has no registers until the driver compiles it.
+        let figures = match kernels.iter().map(|kernel| kernel.registers).max() {
+            Some(most) => [kernels.len(), most as usize, spilling].map(|own| own.to_string()),
+            None => ["-"; 3].map(str::to_owned),
+        };
+        let [count, most, spilling] = figures;
+        let (package, output) = (report.package.clone(), report.output.clone());
+        rows.push((Style::new(), [path.clone(), package, output, time, count, most, spilling]));
+    }
+    columns(&rows)
+}
+
+fn kernels_table(reports: &[Report], filter: &str) -> String {
+    let heading = ["registers", "spilled bytes", "shared bytes", "architecture", "kernel"];
+    let mut rows = vec![(HEADING, heading.map(str::to_owned))];
+    for source in reports.iter().flat_map(|report| &report.sources) {
+        for Kernel { name, architecture, registers, spilled_bytes, shared_bytes } in &source.kernels
+        {
+            // An `extern "C"` name such as `f` would be read as a type.
+            let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok());
+            let name = symbol.flatten().and_then(|own| own.demangle().ok()).unwrap_or(name.clone());
+            if name.contains(filter) || source.path.contains(filter) {
+                let style = if *spilled_bytes > 0 { BAD } else { Style::new() };
+                let [a, b, c] = [registers, spilled_bytes, shared_bytes].map(u32::to_string);
+                rows.push((style, [a, b, c, architecture.clone(), name]));
+            }
+        }
+    }
+    columns(&rows)
+}
