@@ -80,8 +80,9 @@ fn require(feature: &str, name: &str, state: &Result<String, String>) {
 fn compile_kernels(plan: &Plan) -> Result<String, String> {
     let nvcc = plan.get(Library::NVCC).filter(|_| has_feature("auto") || has_feature("cuda"));
     let nvcc = nvcc.ok_or_else(|| why_not(plan, Library::NVCC, None))?;
-    match Batch::new().fatbin(Kernels::new().dir("cuda").flag("-std=c++17"), "kernels.rs").try_run()
-    {
+    let kernels = Kernels::new().dir("cuda").flag("-std=c++17").signatures();
+    let kernels = kernels.rust_type("f16", "half::f16").rust_type("bf16", "half::bf16");
+    match Batch::new().fatbin(kernels, "kernels.rs").try_run() {
         Ok(()) => Ok(nvcc.version().map(|version| version.to_string()).unwrap_or_default()),
         // The program can fall back on NVRTC or the CPU, so a compile error ends the build only if
         // the `cuda` feature is on.

@@ -52,4 +52,5 @@ pub use runtime::driver::Launch;
 pub use runtime::guard::{Guard, current_device};
 pub use runtime::kernel::{Kernel, Module, Param};
 pub use runtime::stream::{Event, Priority, Stream};
+pub use runtime::typed_kernel::{Parameters, TypedKernel};
 pub use tensor::Tensor;

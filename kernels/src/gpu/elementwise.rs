@@ -1,14 +1,18 @@
 //! Launches for `cuda/elementwise.cu`.
 
-use super::images::ELEMENTWISE;
-use super::{for_each_dtype, grid};
-use crate::dtype::DType;
+use std::ptr::null;
+
+use half::{bf16, f16};
+
+use super::grid;
+use super::images::kernel;
+use crate::dtype::{DType, Element, with_element};
 use crate::error::Result;
 use crate::operation::scope::Scope;
 use crate::operation::view::{Input, Output};
 use crate::params::Binary;
 use crate::runtime::driver::Launch;
-use crate::runtime::kernel::Kernel;
+use crate::runtime::typed_kernel::TypedKernel;
 use crate::tensor::Tensor;
 
 const SMALL_BLOCK: u32 = 128;
@@ -18,11 +22,40 @@ const BLOCK: [u32; 3] = [THREADS as u32, 1, 1];
 /// The size in bytes of one vectorised load or store, which the CUDA source calls a pack.
 const PACK: usize = 16;
 
-static BINARY: [[Kernel; 3]; 2] =
-    [for_each_dtype!(ELEMENTWISE, "add"), for_each_dtype!(ELEMENTWISE, "mul")];
-static GELU: [Kernel; 3] = for_each_dtype!(ELEMENTWISE, "gelu");
-static SUM_BLOCKS: [Kernel; 3] = for_each_dtype!(ELEMENTWISE, "sum_blocks");
-static SUM_PARTIALS: [Kernel; 3] = for_each_dtype!(ELEMENTWISE, "sum_partials");
+/// The kernels for one type of element.
+struct Kernels<T> {
+    /// They are in the order of [`Binary`].
+    binary: [TypedKernel<BinaryParameters<T>>; 2],
+    gelu: TypedKernel<(*const T, *mut T, u64)>,
+    sum_blocks: TypedKernel<(*const T, *mut f32, u64)>,
+    sum_partials: TypedKernel<(*const f32, *mut T, u64)>,
+}
+
+type BinaryParameters<T> = (*const T, *const T, u64, f32, *mut T, u64);
+
+trait HasKernels: Element {
+    fn kernels() -> &'static Kernels<Self>;
+}
+
+macro_rules! has_kernels {
+    ($type:ty: $add:ident, $mul:ident, $gelu:ident, $sum_blocks:ident, $sum_partials:ident) => {
+        impl HasKernels for $type {
+            #[inline]
+            fn kernels() -> &'static Kernels<Self> {
+                static KERNELS: Kernels<$type> = Kernels {
+                    binary: kernel!(ELEMENTWISE::[$add, $mul]),
+                    gelu: kernel!(ELEMENTWISE::$gelu),
+                    sum_blocks: kernel!(ELEMENTWISE::$sum_blocks),
+                    sum_partials: kernel!(ELEMENTWISE::$sum_partials),
+                };
+                &KERNELS
+            }
+        }
+    };
+}
+has_kernels!(f32: add_f32, mul_f32, gelu_f32, sum_blocks_f32, sum_partials_f32);
+has_kernels!(f16: add_f16, mul_f16, gelu_f16, sum_blocks_f16, sum_partials_f16);
+has_kernels!(bf16: add_bf16, mul_bf16, gelu_bf16, sum_blocks_bf16, sum_partials_bf16);
 
 /// Returns a launch with enough blocks of `threads` to cover `out`, if each thread handles `packs`
 /// packs.
@@ -40,16 +73,8 @@ pub(crate) fn binary(
     b: &Input,
     out: &mut Output,
 ) -> Result<()> {
-    let (b, b_count, value) = match b.scalar() {
-        Some(value) => (0, 0, value),
-        None => (b.address()?, b.len() as u64, 0.0),
-    };
-    let (kernel, count, a, result) = (
-        &BINARY[op as usize][out.dtype() as usize],
-        out.len() as u64,
-        a.address()?,
-        out.address()?,
-    );
+    let (count, value) = (out.len() as u64, b.scalar());
+    let b_count = if value.is_some() { 0 } else { b.len() as u64 };
     // With two large inputs, memory is fastest when each block covers a long run. So this picks the
     // largest block size that divides a multiprocessor's thread limit.
     let threads = match scope.stream()?.gpu().properties.max_threads_per_multiprocessor {
@@ -57,31 +82,24 @@ pub(crate) fn binary(
         max if max.is_multiple_of(1024) => 1024,
         _ => 512,
     };
-    // SAFETY: these are the kernel's parameters. `a` and `out` have `count` elements, and `b` that many or `b_count`.
-    unsafe {
-        scope.launch(
-            kernel,
-            launch_covering(scope, out, threads, 1)?,
-            &[
-                (&a).into(),
-                (&b).into(),
-                (&b_count).into(),
-                (&value).into(),
-                (&result).into(),
-                (&count).into(),
-            ],
-        )
-    }
+    let launch = launch_covering(scope, out, threads, 1)?;
+    with_element!(out.dtype(), T => {
+        let b = if value.is_some() { null() } else { b.ptr()? };
+        let arguments = (a.ptr()?, b, b_count, value.unwrap_or(0.0), out.mut_ptr()?, count);
+        // SAFETY: `a` and `out` have `count` elements, and `b` has `b_count`.
+        unsafe { scope.launch_typed(&T::kernels().binary[op as usize], launch, arguments) }
+    })
 }
 
 pub(crate) fn gelu(scope: &Scope, x: &Input, out: &mut Output) -> Result<()> {
-    let (kernel, count, x, result) =
-        (&GELU[out.dtype() as usize], out.len() as u64, x.address()?, out.address()?);
     // A pack of a 16-bit type needs twice the arithmetic. Each thread loads two packs, so that the
     // second load overlaps with the arithmetic on the first.
     let launch = launch_covering(scope, out, SMALL_BLOCK, 4 / out.dtype().size())?;
-    // SAFETY: these are the kernel's parameters, and both tensors have `count` elements.
-    unsafe { scope.launch(kernel, launch, &[(&x).into(), (&result).into(), (&count).into()]) }
+    with_element!(out.dtype(), T => {
+        let arguments = (x.ptr()?, out.mut_ptr()?, x.len() as u64);
+        // SAFETY: both tensors have that many elements.
+        unsafe { scope.launch_typed(&T::kernels().gelu, launch, arguments) }
+    })
 }
 
 pub(crate) fn sum(scope: &Scope, x: &Input, out: &mut Output) -> Result<()> {
@@ -89,32 +107,26 @@ pub(crate) fn sum(scope: &Scope, x: &Input, out: &mut Output) -> Result<()> {
     let resident = scope.stream()?.gpu().properties.multiprocessors as usize * 4;
     let blocks = x.bytes().div_ceil(THREADS * 4 * PACK).min(resident);
     let mut partials = scope.empty(&[blocks], DType::F32)?;
-    let (dtype, count, x, result) =
-        (x.dtype() as usize, x.len() as u64, x.address()?, out.address()?);
-    let (partials, partial_count) = (scope.output(&mut partials)?.address()?, blocks as u64);
-    // SAFETY: these are the kernels' parameters. Each block writes one partial sum, and `out` has one element.
-    unsafe {
-        scope.launch(
-            &SUM_BLOCKS[dtype],
-            Launch::new(grid(scope, blocks)?, BLOCK),
-            &[(&x).into(), (&partials).into(), (&count).into()],
-        )?;
-        scope.launch(
-            &SUM_PARTIALS[dtype],
-            Launch::new([1; 3], BLOCK),
-            &[(&partials).into(), (&result).into(), (&partial_count).into()],
-        )
-    }
+    let partials = scope.output(&mut partials)?.mut_ptr()?;
+    let (all, one) = (Launch::new(grid(scope, blocks)?, BLOCK), Launch::new([1; 3], BLOCK));
+    with_element!(x.dtype(), T => {
+        let Kernels { sum_blocks, sum_partials, .. } = T::kernels();
+        let (count, x, out) = (x.len() as u64, x.ptr()?, out.mut_ptr()?);
+        // SAFETY: each block writes one partial sum, and `out` has one element.
+        unsafe {
+            scope.launch_typed(sum_blocks, all, (x, partials, count))?;
+            scope.launch_typed(sum_partials, one, (partials, out, blocks as u64))
+        }
+    })
 }
 
 /// A transposed copy of `x`, which is a `rows × columns` matrix of `f32`.
 pub(crate) fn transpose(scope: &Scope, x: &Input, [rows, columns]: [usize; 2]) -> Result<Tensor> {
-    static TRANSPOSE: Kernel = Kernel::builtin(&ELEMENTWISE, c"transpose_f32");
+    static TRANSPOSE: TypedKernel<(*const f32, *mut f32, u64, u64)> =
+        kernel!(ELEMENTWISE::transpose_f32);
     let mut result = scope.empty(&[columns, rows], DType::F32)?;
     let launch = Launch::new(grid(scope, result.len().div_ceil(THREADS))?, BLOCK);
-    let (x, out) = (x.address()?, scope.output(&mut result)?.address()?);
-    let (rows, columns) = (rows as u64, columns as u64);
-    let params = [(&x).into(), (&out).into(), (&rows).into(), (&columns).into()];
-    // SAFETY: these are the kernel's parameters, and both tensors have that many elements.
-    unsafe { scope.launch(&TRANSPOSE, launch, &params) }.map(|()| result)
+    let arguments = (x.ptr()?, scope.output(&mut result)?.mut_ptr()?, rows as u64, columns as u64);
+    // SAFETY: both tensors have that many elements.
+    unsafe { scope.launch_typed(&TRANSPOSE, launch, arguments) }.map(|()| result)
 }

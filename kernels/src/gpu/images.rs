@@ -9,6 +9,33 @@ mod compiled {
     include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
 }
 
+#[cfg(with_nvcc)]
+pub(super) use compiled::signature;
+
+/// Without nvcc nothing says what a kernel's parameters are, so they are taken as this crate declares them.
+#[cfg(not(with_nvcc))]
+macro_rules! signature {
+    ($source:ident::$kernel:ident) => {
+        (stringify!($kernel), std::marker::PhantomData)
+    };
+}
+#[cfg(not(with_nvcc))]
+pub(super) use signature;
+
+/// The `TypedKernel` for `SOURCE::name`, or an array of them for `SOURCE::[first, second]`.
+macro_rules! kernel {
+    ($source:ident::$name:ident) => {
+        $crate::runtime::typed_kernel::TypedKernel::builtin(
+            &$crate::gpu::images::$source,
+            $crate::gpu::images::signature!($source::$name),
+        )
+    };
+    ($source:ident::[$($name:ident),*]) => {
+        [$(kernel!($source::$name)),*]
+    };
+}
+pub(super) use kernel;
+
 macro_rules! module {
     ($name:ident, $file:literal) => {
         #[cfg(with_nvcc)]

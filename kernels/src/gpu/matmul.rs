@@ -4,8 +4,8 @@
 
 use std::sync::OnceLock;
 
-use super::images::MATMUL;
-use super::{cublaslt, for_each_dtype};
+use super::cublaslt;
+use super::images::kernel;
 use crate::dtype::DType;
 use crate::error::{ErrorKind, Result};
 use crate::operation::scope::Scope;
@@ -13,12 +13,14 @@ use crate::operation::view::{Input, Output};
 use crate::params::{Gemm, Operand};
 use crate::runtime::device::{Gpu, MAX_DEVICES};
 use crate::runtime::driver::Launch;
-use crate::runtime::kernel::Kernel;
+use crate::runtime::typed_kernel::TypedKernel;
 
 const TILE: usize = 32;
 const THREADS: u32 = 256;
 
-static KERNELS: [Kernel; 3] = for_each_dtype!(MATMUL, "matmul");
+/// They are in the order of `DType`.
+static KERNELS: [TypedKernel<(Arguments,)>; 3] =
+    kernel!(MATMUL::[matmul_f32, matmul_f16, matmul_bf16]);
 
 /// `Operand<T>` in the CUDA source.
 #[derive(Clone, Copy)]
@@ -70,7 +72,7 @@ fn has_kernels(gpu: &Gpu) -> Result<bool> {
         return Ok(answer);
     }
     // SAFETY: the image is one that nvcc or NVRTC made.
-    let answer = match unsafe { KERNELS[0].preload(gpu) } {
+    let answer = match unsafe { KERNELS[0].kernel.preload(gpu) } {
         Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(error),
         outcome => outcome.is_ok(),
     };
@@ -97,6 +99,6 @@ pub(crate) fn matmul(
         inner: k as u32,
     };
     let launch = Launch::new(grid.map(|size| size as u32), [THREADS, 1, 1]);
-    // SAFETY: this is the kernel's parameter, and `gemm` describes these tensors.
-    unsafe { scope.launch(&KERNELS[dtype as usize], launch, &[(&arguments).into()]) }
+    // SAFETY: `gemm` describes these tensors.
+    unsafe { scope.launch_typed(&KERNELS[dtype as usize], launch, (arguments,)) }
 }

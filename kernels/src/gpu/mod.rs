@@ -33,24 +33,6 @@ pub(crate) fn matmul(
     Err(crate::components::not_built("cublas"))
 }
 
-/// `[Kernel; 3]` for the kernels `NAME_f32`, `NAME_f16` and `NAME_bf16`, in the order of `DType`.
-macro_rules! for_each_dtype {
-    ($module:expr, $name:expr) => {
-        [for_each_dtype!(@ $module, $name, "_f32\0"), for_each_dtype!(@ $module, $name, "_f16\0"), for_each_dtype!(@ $module, $name, "_bf16\0")]
-    };
-    (@ $module:expr, $name:expr, $suffix:literal) => {
-        $crate::runtime::kernel::Kernel::builtin(&$module, $crate::gpu::c_name(concat!($name, $suffix)))
-    };
-}
-use for_each_dtype;
-
-const fn c_name(name: &str) -> &std::ffi::CStr {
-    match std::ffi::CStr::from_bytes_with_nul(name.as_bytes()) {
-        Ok(name) => name,
-        Err(_) => c"",
-    }
-}
-
 /// Returns a one-dimensional grid of `blocks`, or an error if CUDA does not allow that many.
 #[inline]
 fn grid(scope: &Scope, blocks: usize) -> Result<[u32; 3]> {

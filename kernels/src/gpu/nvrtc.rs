@@ -105,6 +105,7 @@ mod tests {
     fn the_kernels_compile_without_the_toolkits_headers() {
         let cubin = compile(include_str!("../../cuda/rows.cu"), 75).unwrap();
         assert!(cubin.starts_with(b"\x7fELF"));
+        assert!(!compile(include_str!("../../cuda/rows.cu"), 90).unwrap().is_empty());
         assert!(!compile(include_str!("../../cuda/matmul.cu"), 80).unwrap().is_empty());
         let ptx = compile(include_str!("../../cuda/elementwise.cu"), 990).unwrap();
         assert!(String::from_utf8_lossy(&ptx).contains(".entry gelu_bf16") && ptx.ends_with(&[0]));

@@ -1,13 +1,18 @@
 //! Launches for `cuda/rows.cu`.
 
-use super::images::ROWS;
-use super::{for_each_dtype, grid};
+use std::sync::OnceLock;
+
+use super::grid;
+use super::images::kernel;
+use crate::dtype::DType;
 use crate::error::Result;
 use crate::operation::scope::Scope;
 use crate::operation::view::{Input, Output};
 use crate::params::Rows;
+use crate::runtime::device::{Gpu, MAX_DEVICES};
 use crate::runtime::driver::Launch;
-use crate::runtime::kernel::Kernel;
+use crate::runtime::typed_kernel::TypedKernel;
+use crate::sync::get_or_try_init;
 
 const MAX_THREADS: usize = 1024;
 /// Narrow rows share a block of about this many threads.
@@ -20,7 +25,16 @@ const NARROW_BYTES_PER_THREAD: usize = 32;
 /// whose rows load in half the time, so that the reductions between threads cost relatively more.
 const MAX_NARROW_WIDTH: [usize; 3] = [1024, 64, 64];
 
-/// Which kernel handles a row. The order is that of `for_each_strategy!`.
+/// A wider row would leave room in the registers for only one block at a time.
+const MAX_WIDTH_WITHOUT_CLUSTERS: usize = 16_384;
+/// Every GPU with clusters allows this many blocks in one.
+const MAX_CLUSTER_BLOCKS: usize = 8;
+/// The part of a row that a block of a cluster holds in shared memory. Several blocks must fit on a
+/// multiprocessor, so that some load while others store.
+const TARGET_SLICE_BYTES: usize = 32 << 10;
+const MAX_SLICE_BYTES: usize = 112 << 10;
+
+/// Which kernel handles a row. The order is that of [`KERNELS`].
 #[derive(Clone, Copy)]
 enum Strategy {
     /// The row is held in registers, with only a few elements in each thread.
@@ -31,23 +45,35 @@ enum Strategy {
     Streamed,
     /// The rows do not start on 16-byte boundaries, and are read twice, one element at a time.
     Unaligned,
+    /// The row is held in the shared memory of a cluster of blocks, so memory is read once.
+    Clustered,
 }
 
-macro_rules! for_each_strategy {
-    ($op:literal) => {
-        [
-            for_each_dtype!(ROWS, concat!($op, "_narrow")),
-            for_each_dtype!(ROWS, concat!($op, "_registers")),
-            for_each_dtype!(ROWS, concat!($op, "_streamed")),
-            for_each_dtype!(ROWS, concat!($op, "_unaligned")),
-        ]
-    };
-}
+type Kernel = TypedKernel<(Arguments,)>;
 
-static KERNELS: [[[Kernel; 3]; 4]; 3] = [
-    for_each_strategy!("softmax"),
-    for_each_strategy!("layer_norm"),
-    for_each_strategy!("rms_norm"),
+/// The kernel for each `RowOp`, [`Strategy`] and `DType`.
+static KERNELS: [[[Kernel; 3]; 5]; 3] = [
+    [
+        kernel!(ROWS::[softmax_narrow_f32, softmax_narrow_f16, softmax_narrow_bf16]),
+        kernel!(ROWS::[softmax_registers_f32, softmax_registers_f16, softmax_registers_bf16]),
+        kernel!(ROWS::[softmax_streamed_f32, softmax_streamed_f16, softmax_streamed_bf16]),
+        kernel!(ROWS::[softmax_unaligned_f32, softmax_unaligned_f16, softmax_unaligned_bf16]),
+        kernel!(ROWS::[softmax_clustered_f32, softmax_clustered_f16, softmax_clustered_bf16]),
+    ],
+    [
+        kernel!(ROWS::[layer_norm_narrow_f32, layer_norm_narrow_f16, layer_norm_narrow_bf16]),
+        kernel!(ROWS::[layer_norm_registers_f32, layer_norm_registers_f16, layer_norm_registers_bf16]),
+        kernel!(ROWS::[layer_norm_streamed_f32, layer_norm_streamed_f16, layer_norm_streamed_bf16]),
+        kernel!(ROWS::[layer_norm_unaligned_f32, layer_norm_unaligned_f16, layer_norm_unaligned_bf16]),
+        kernel!(ROWS::[layer_norm_clustered_f32, layer_norm_clustered_f16, layer_norm_clustered_bf16]),
+    ],
+    [
+        kernel!(ROWS::[rms_norm_narrow_f32, rms_norm_narrow_f16, rms_norm_narrow_bf16]),
+        kernel!(ROWS::[rms_norm_registers_f32, rms_norm_registers_f16, rms_norm_registers_bf16]),
+        kernel!(ROWS::[rms_norm_streamed_f32, rms_norm_streamed_f16, rms_norm_streamed_bf16]),
+        kernel!(ROWS::[rms_norm_unaligned_f32, rms_norm_unaligned_f16, rms_norm_unaligned_bf16]),
+        kernel!(ROWS::[rms_norm_clustered_f32, rms_norm_clustered_f16, rms_norm_clustered_bf16]),
+    ],
 ];
 
 /// `Rows<T>` in the CUDA source.
@@ -63,8 +89,38 @@ struct Arguments {
     epsilon: f32,
 }
 
-pub(crate) fn run(scope: &Scope, call: &Rows, out: &mut Output) -> Result<()> {
-    let (width, rows, dtype) = (call.width, out.len() / call.width, out.dtype());
+/// Whether rows can go to clusters on `gpu`. That takes code for Hopper or later, and a whole data-centre
+/// GPU: a part of one may have too few multiprocessors for a cluster.
+fn has_clusters(gpu: &Gpu) -> Result<bool> {
+    static ANSWERS: [OnceLock<bool>; MAX_DEVICES] = [const { OnceLock::new() }; MAX_DEVICES];
+    let prepare = || {
+        let (properties, bytes) = (&gpu.properties, MAX_SLICE_BYTES as u32);
+        let is_large =
+            properties.multiprocessors >= 64 && properties.max_shared_bytes_per_block >= 2 * bytes;
+        let mut kernels = KERNELS.iter().flat_map(|op| &op[Strategy::Clustered as usize]);
+        kernels
+            .try_fold(is_large, |so_far, own| Ok(so_far && own.kernel.allow_clusters(gpu, bytes)?))
+    };
+    get_or_try_init(&ANSWERS[gpu.index], prepare).copied()
+}
+
+/// A launch with a cluster for each row, if that is the best way.
+fn in_clusters(scope: &Scope, rows: usize, width: usize, dtype: DType) -> Result<Option<Launch>> {
+    let bytes = width * dtype.size();
+    let blocks = bytes.div_ceil(TARGET_SLICE_BYTES).next_power_of_two().min(MAX_CLUSTER_BLOCKS);
+    let slice = bytes.div_ceil(blocks).next_multiple_of(128);
+    let fits =
+        width > MAX_WIDTH_WITHOUT_CLUSTERS && bytes.is_multiple_of(16) && slice <= MAX_SLICE_BYTES;
+    if !fits || !has_clusters(scope.stream()?.gpu())? {
+        return Ok(None);
+    }
+    let threads = if slice <= TARGET_SLICE_BYTES { 256 } else { 512 };
+    let launch = Launch::new(grid(scope, rows * blocks)?, [threads, 1, 1]);
+    Ok(Some(launch.shared_bytes(slice as u32).in_clusters_of(blocks as u32)))
+}
+
+/// A launch in which each row belongs to one block.
+fn in_blocks(scope: &Scope, rows: usize, width: usize, dtype: DType) -> Result<(Strategy, Launch)> {
     let bytes = width * dtype.size();
     let (strategy, threads) = match width.div_ceil(ELEMENTS_PER_THREAD) {
         _ if !bytes.is_multiple_of(16) => (Strategy::Unaligned, width.div_ceil(8)),
@@ -82,11 +138,16 @@ pub(crate) fn run(scope: &Scope, call: &Rows, out: &mut Output) -> Result<()> {
         threads.next_multiple_of(32).min(MAX_THREADS)
     };
     let rows_per_block = (TARGET_BLOCK_THREADS / threads).max(1);
-    let launch = Launch::new(
-        grid(scope, rows.div_ceil(rows_per_block))?,
-        [threads as u32, rows_per_block as u32, 1],
-    );
+    let block = [threads as u32, rows_per_block as u32, 1];
+    Ok((strategy, Launch::new(grid(scope, rows.div_ceil(rows_per_block))?, block)))
+}
 
+pub(crate) fn run(scope: &Scope, call: &Rows, out: &mut Output) -> Result<()> {
+    let (width, rows, dtype) = (call.width, out.len() / call.width, out.dtype());
+    let (strategy, launch) = match in_clusters(scope, rows, width, dtype)? {
+        Some(launch) => (Strategy::Clustered, launch),
+        None => in_blocks(scope, rows, width, dtype)?,
+    };
     let address = |vector: &Option<Input>| vector.as_ref().map_or(Ok(0), Input::address);
     let (x, weight, bias, out) =
         (call.x.address()?, address(&call.weight)?, address(&call.bias)?, out.address()?);
@@ -99,13 +160,8 @@ pub(crate) fn run(scope: &Scope, call: &Rows, out: &mut Output) -> Result<()> {
         width: width as u64,
         epsilon: call.epsilon,
     };
-    // SAFETY: this is the kernel's parameter. The sizes in `Rows` have been checked, and `strategy`
-    // uses 16-byte loads only if the rows are aligned for them.
-    unsafe {
-        scope.launch(
-            &KERNELS[call.op as usize][strategy as usize][dtype as usize],
-            launch,
-            &[(&arguments).into()],
-        )
-    }
+    let kernel = &KERNELS[call.op as usize][strategy as usize][dtype as usize];
+    // SAFETY: the sizes in `Rows` have been checked, and `strategy` uses 16-byte loads only if the
+    // rows are aligned for them.
+    unsafe { scope.launch_typed(kernel, launch, (arguments,)) }
 }

@@ -30,7 +30,7 @@ pub(crate) mod view;
 ///                 pairs.for_each(|(y, x)| *y += step * x);
 ///                 Ok(())
 ///             }
-///             // Here `scope.launch` would get `x.address()?` and `y.address()?`.
+///             // Here `scope.launch_typed` would get `x.ptr()?` and `y.mut_ptr()?`.
 ///             _ => Err(scope.error(rigup_kernels::ErrorKind::Unavailable, "there is no GPU kernel")),
 ///         }
 ///     }

@@ -12,6 +12,7 @@ use crate::runtime::host::HostBuffer;
 use crate::runtime::kernel::{Kernel, Param};
 use crate::runtime::memory::Buffer;
 use crate::runtime::stream::Stream;
+use crate::runtime::typed_kernel::{Parameters, TypedKernel};
 use crate::tensor::{Storage, Tensor, checked_len};
 
 /// The device and stream of a running [`operation!`](crate::operation!).
@@ -91,6 +92,24 @@ impl Scope {
     pub unsafe fn launch(&self, kernel: &Kernel, launch: Launch, params: &[Param]) -> Result<()> {
         // SAFETY: the caller vouches for the image and the arguments.
         unsafe { kernel.launch(self.stream()?, launch, params) }
+    }
+
+    /// Queues a kernel on the operation's stream, with a tuple of arguments that the compiler checks.
+    /// Pointers come from [`Input::ptr`](crate::Input::ptr) and [`Output::mut_ptr`](crate::Output::mut_ptr).
+    ///
+    /// # Safety
+    ///
+    /// The module's image must be that of the source which the kernel's signature names. The kernel
+    /// must access only the memory of this operation's views, and write only to its outputs.
+    #[inline]
+    pub unsafe fn launch_typed<P: Parameters>(
+        &self,
+        kernel: &TypedKernel<P>,
+        launch: Launch,
+        arguments: P,
+    ) -> Result<()> {
+        // SAFETY: the signature gives the arguments their types, and the caller vouches for the rest.
+        unsafe { self.launch(&kernel.kernel, launch, arguments.params().as_ref()) }
     }
 
     /// An error whose message begins with the operation's name.

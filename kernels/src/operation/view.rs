@@ -87,6 +87,13 @@ impl<'scope> Input<'scope> {
             }
         }
     }
+
+    /// The [`address`](Self::address) as a pointer for a typed launch, if the tensor holds `T`.
+    #[inline]
+    pub fn ptr<T: Element>(&self) -> Result<*const T> {
+        self.tensor.check_element::<T>()?;
+        self.address().map(|address| address as *const T)
+    }
 }
 
 impl Output<'_> {
@@ -106,6 +113,13 @@ impl Output<'_> {
                 .scope
                 .error(ErrorKind::DeviceMismatch, "an output on the cpu has no device address")),
         }
+    }
+
+    /// The [`address`](Self::address) as a pointer for a typed launch, if the tensor holds `T`.
+    #[inline]
+    pub fn mut_ptr<T: Element>(&mut self) -> Result<*mut T> {
+        self.tensor.check_element::<T>()?;
+        self.address().map(|address| address as *mut T)
     }
 }
 

@@ -1,14 +1,14 @@
 //! Compiled kernels, loaded on each device when they are first launched there.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::marker::PhantomData;
 use std::sync::OnceLock;
 
 use super::device::{Gpu, MAX_DEVICES};
 use super::driver::{self, ContextGuard, Launch};
 use super::stream::Stream;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::sync::get_or_try_init;
 
 /// Compiled CUDA code, such as a constant that `rigup::Kernels` generated.
@@ -56,6 +56,11 @@ impl Module {
                 Image::Ptx(text) => [text.as_bytes(), &[0]].concat().into(),
                 Image::OnDemand(compile) => compile(gpu)?.into(),
             };
+            // A source that was not compiled has a sentence in place of its code.
+            if let Some(reason) = image.strip_prefix(b"rigup: ") {
+                let reason = String::from_utf8_lossy(reason);
+                return Err(ErrorKind::Unavailable.because(reason.trim_end_matches('\0')));
+            }
             // SAFETY: the caller vouches for the image, and PTX has its zero byte.
             unsafe { context.load_module(&image) }
         };
@@ -67,7 +72,7 @@ impl Module {
 /// so that they are loaded only once on each device.
 pub struct Kernel {
     module: &'static Module,
-    name: &'static CStr,
+    name: &'static [u8],
     /// Whether the kernel calls `wait_for_earlier_work` of `cuda/common.cuh` before it touches
     /// memory.
     waits_for_earlier_work: bool,
@@ -83,6 +88,10 @@ struct Loaded {
 impl Kernel {
     /// The function called `name`. Nothing is loaded yet.
     pub const fn new(module: &'static Module, name: &'static CStr) -> Self {
+        Self::named(module, name.to_bytes())
+    }
+
+    pub(super) const fn named(module: &'static Module, name: &'static [u8]) -> Self {
         Self {
             module,
             name,
@@ -92,8 +101,8 @@ impl Kernel {
     }
 
     /// Declares one of this crate's own kernels, all of which call `wait_for_earlier_work`.
-    pub(crate) const fn builtin(module: &'static Module, name: &'static CStr) -> Self {
-        let mut kernel = Self::new(module, name);
+    pub(super) const fn builtin(module: &'static Module, name: &'static str) -> Self {
+        let mut kernel = Self::named(module, name.as_bytes());
         kernel.waits_for_earlier_work = true;
         kernel
     }
@@ -107,6 +116,14 @@ impl Kernel {
     pub(crate) unsafe fn preload(&self, gpu: &Gpu) -> Result<()> {
         // SAFETY: the caller vouches for the image.
         unsafe { self.load(gpu) }.map(drop)
+    }
+
+    /// Readies one of this crate's kernels for launches in clusters, with up to `shared_bytes` of dynamic
+    /// shared memory. Returns false if it was compiled for a GPU that has no clusters.
+    pub(crate) fn allow_clusters(&self, gpu: &Gpu, shared_bytes: u32) -> Result<bool> {
+        // SAFETY: the image is one that nvcc or NVRTC made.
+        let Loaded { function, use_dependent_launch: is_for_hopper } = unsafe { self.load(gpu) }?;
+        gpu.bind()?.allow_shared_bytes(function, shared_bytes).map(|()| is_for_hopper)
     }
 
     /// # Safety
@@ -143,7 +160,8 @@ impl Kernel {
         // SAFETY: the caller vouches for the image.
         let module = unsafe { self.module.load_on(gpu, &context) }?;
         let look_up = || {
-            let function = context.function(module, self.name)?;
+            let function =
+                context.function(module, &CString::new(self.name).unwrap_or_default())?;
             let is_eligible = self.waits_for_earlier_work && gpu.properties.capability >= 90;
             Ok(Loaded {
                 function,

@@ -9,3 +9,4 @@ pub(crate) mod kernel;
 pub(crate) mod memory;
 mod nvml;
 pub(crate) mod stream;
+pub(crate) mod typed_kernel;

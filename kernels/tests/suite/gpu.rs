@@ -92,8 +92,8 @@ fn kernels_wait_for_earlier_ones() -> Result<()> {
     let rng = &mut Rng::with_seed(11);
     for follower in followers {
         // These widths reach each kernel for rows.
-        for width in [64, 256, 257, 32_776] {
-            let inner = (1 << 21) / width / 8 * 8;
+        for width in [64, 256, 257, 32_776, 460_000] {
+            let inner = ((1 << 21) / width / 8 * 8).max(8);
             let mut operand =
                 |shape: &[usize]| random(rng, shape, 0.1, DType::BF16, GPU).map(|both| both.0);
             let (a, b) = (operand(&[64, inner])?, operand(&[inner, width])?);

@@ -35,19 +35,23 @@ pub(super) const CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: u32 = 16;
 pub(super) const CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: u32 = 39;
 pub(super) const CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: u32 = 75;
 pub(super) const CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: u32 = 76;
+pub(super) const CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: u32 = 97;
 pub(super) const CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: u32 = 115;
 pub(super) const CU_EVENT_DISABLE_TIMING: u32 = 2;
 pub(super) const CU_FUNC_ATTRIBUTE_PTX_VERSION: u32 = 5;
+pub(super) const CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: u32 = 8;
+pub(super) const CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION: u32 = 4;
 pub(super) const CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
 pub(super) const CU_MEMPOOL_ATTR_RELEASE_THRESHOLD: u32 = 4;
 pub(super) const CU_STREAM_NON_BLOCKING: u32 = 1;
 
-/// `CUlaunchAttribute`. Its value is a union of 64 bytes, of which this crate sets the first `int`.
+/// `CUlaunchAttribute`. Its value is a union of 64 bytes, of which this crate sets the first 12.
 #[repr(C, align(8))]
 pub(super) struct LaunchAttribute {
     pub(super) id: u32,
     pub(super) padding: u32,
-    pub(super) value: [i32; 16],
+    pub(super) value: [u32; 3],
+    pub(super) unused: [u32; 13],
 }
 
 /// `CUlaunchConfig`.
@@ -118,6 +122,7 @@ functions! {
     fn cuModuleLoadData(module: &mut Module, image: *const c_void);
     fn cuModuleGetFunction(function: &mut Function, module: Module, name: *const c_char);
     fn cuFuncGetAttribute(value: &mut i32, attribute: u32, function: Function);
+    fn cuFuncSetAttribute(function: Function, attribute: u32, value: i32);
     fn cuLaunchKernel(
         function: Function, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32,
         block_z: u32, shared_bytes: u32, stream: Stream, params: *mut *mut c_void,
@@ -224,9 +229,12 @@ mod tests {
             CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
             CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
             CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
+            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
             CUevent_flags::CU_EVENT_DISABLE_TIMING,
             CUfunction_attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION,
             CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+            CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
             CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
             CUstream_flags::CU_STREAM_NON_BLOCKING,
         );

@@ -12,18 +12,24 @@ pub struct Launch {
     grid: [u32; 3],
     block: [u32; 3],
     shared_bytes: u32,
+    /// The number of blocks in a cluster, or 0. Only a dependent launch has clusters.
+    cluster: u32,
 }
 
 impl Launch {
     /// `grid` blocks of `block` threads. A grid with no blocks launches nothing.
     pub const fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
-        Self { grid, block, shared_bytes: 0 }
+        Self { grid, block, shared_bytes: 0, cluster: 0 }
     }
 
     /// Gives each block this much dynamic shared memory.
     #[must_use]
     pub const fn shared_bytes(self, shared_bytes: u32) -> Self {
         Self { shared_bytes, ..self }
+    }
+
+    pub(crate) const fn in_clusters_of(self, cluster: u32) -> Self {
+        Self { cluster, ..self }
     }
 
     #[inline]
@@ -85,6 +91,12 @@ impl ContextGuard {
         Ok(architecture >= 90 && api::has_function("cuLaunchKernelEx"))
     }
 
+    /// Without this, a block can have only 48 KiB of shared memory.
+    pub(crate) fn allow_shared_bytes(&self, function: Function, bytes: u32) -> Result<()> {
+        let attribute = api::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        call!(cuFuncSetAttribute(function, attribute, bytes.cast_signed()))
+    }
+
     /// Makes a programmatic dependent launch, in which the kernel starts before the previous kernel
     /// on the stream has finished.
     ///
@@ -100,17 +112,19 @@ impl ContextGuard {
         stream: Stream,
         params: *mut *mut c_void,
     ) -> Result<()> {
-        let id = api::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-        let mut attribute = LaunchAttribute { id, padding: 0, value: [0; 16] };
-        attribute.value[0] = 1;
-        let Launch { grid, block, shared_bytes } = *shape;
+        let Launch { grid, block, shared_bytes, cluster } = *shape;
+        let attribute = |id, value| LaunchAttribute { id, padding: 0, value, unused: [0; 13] };
+        let attributes = [
+            attribute(api::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, [1, 0, 0]),
+            attribute(api::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, [cluster, 1, 1]),
+        ];
         let config = LaunchConfig {
             grid,
             block,
             shared_bytes,
             stream,
-            attributes: &attribute,
-            attribute_count: 1,
+            attributes: attributes.as_ptr(),
+            attribute_count: if cluster == 0 { 1 } else { 2 },
         };
         call!(cuLaunchKernelEx(&config, function, params, std::ptr::null_mut()))
     }

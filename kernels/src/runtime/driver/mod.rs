@@ -44,6 +44,7 @@ pub(crate) struct Properties {
     pub(crate) capability: u32,
     pub(crate) multiprocessors: u32,
     pub(crate) max_threads_per_multiprocessor: u32,
+    pub(crate) max_shared_bytes_per_block: u32,
     /// The pool that stream-ordered allocations come from, where the device has one.
     pub(crate) pool: Option<MemoryPool>,
 }
@@ -75,6 +76,9 @@ pub(crate) fn open_device(index: usize) -> Result<Properties> {
         multiprocessors: attribute(api::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         max_threads_per_multiprocessor: attribute(
             api::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
+        )?,
+        max_shared_bytes_per_block: attribute(
+            api::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
         )?,
         pool: (pool.0 != 0).then_some(pool),
     })
