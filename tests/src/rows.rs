@@ -84,6 +84,11 @@ pub const GROUPS: &[Group] = &[
     // CUDA.
     Group { filters: &["calls_cublas"], rows: &[CUBLAS] },
     Group { filters: &["an_archive_links", "embedded_output", "device_code_links"], rows: &[NVCC] },
+    Group {
+        filters: &["each_nvcc_gives"],
+        rows: &[&["pip-cu13", "pip-cuda-newest", "conda-cu12", "debian-cuda"]],
+    },
+    Group { filters: &["kernels_writing::slow_"], rows: &[&["writing-kernels"]] },
     Group { filters: &["kernels_inputs::"], rows: &[&["pip-cu13", "pip-cuda-newest"]] },
     Group {
         filters: &["the_driver_is_needed"],

@@ -55,6 +55,15 @@ fn generic_examples_are_the_tested_ones() {
             "docs/{page}.md"
         );
     }
+    for (page, file) in [
+        ("launching", "typed/src/with_runtime.rs"),
+        ("launching", "typed/cuda/scale.cu"),
+        ("migrating", "ports/mistralrs-quant.rs"),
+        ("migrating", "ports/candle-flash-attn.rs"),
+    ] {
+        let example = read(&format!("tests/fixtures/{file}"));
+        assert!(read(&format!("docs/{page}.md")).contains(&example), "docs/{page}.md lacks {file}");
+    }
 }
 
 fn generic_stored_formats_still_open() {

@@ -5,6 +5,7 @@ use std::process::Command;
 use rigup::Library as L;
 use rigup_tests::{Project, Ran, candle, file_of, has_program, run, scratch, script, write};
 
+use crate::kernels_writing::compare_with_ptx;
 use crate::{Tests, add, has};
 
 pub(crate) fn add_to(tests: &mut Tests) {
@@ -237,6 +238,12 @@ fn slow_candle_builds_with_a_short_script() {
         2 * script.len() < published.len()
             && 2 * script.lines().count() < published.lines().count()
     );
+    ours.edit("Cargo.toml", "build-support\" }", "build-support\", features = [\"signatures\"] }");
+    ours.edit("build.rs", ".ptx(ptx,", ".ptx(ptx.signatures(),");
+    ours.write(
+        "src/lib.rs",
+        &(ours.read("src/lib.rs") + "pub const OUT_DIR: &str = env!(\"OUT_DIR\");\n"),
+    );
     ours.make_dependency();
     let program = Project::fixture("candle-run", "candle-run");
     let cargo = |subcommand| {
@@ -246,6 +253,14 @@ fn slow_candle_builds_with_a_short_script() {
         cargo.envs(std::env::var("RIGUP_CACHE_DIR").map(|dir| ("RIGUP_CACHE_DIR", dir)));
         cargo
     };
-    run(&mut cargo("run")).ok().says(&["candle's"]);
+    program.edit(
+        "src/main.rs",
+        "Result<()> {\n",
+        "Result<()> {\nprintln!(\"{}\", candle_kernels::OUT_DIR);\n",
+    );
+    let ran = run(&mut cargo("run")).ok().says(&["candle's"]);
+    let generated = std::path::Path::new(ran.stdout.lines().next().unwrap()).join("ptx.rs");
+    let count = compare_with_ptx(&std::fs::read_to_string(generated).unwrap());
+    assert!(count > 500, "only {count} kernels have signatures");
     run(cargo("clippy").args(["--", "-Dwarnings"])).ok();
 }

@@ -17,6 +17,7 @@ mod kernels_cache;
 mod kernels_crate;
 mod kernels_inputs;
 mod kernels_random;
+mod kernels_writing;
 mod lapack;
 mod linking;
 mod load_width;
@@ -117,6 +118,7 @@ fn main() {
         kernels_cache::add_to,
         kernels_inputs::add_to,
         kernels_random::add_to,
+        kernels_writing::add_to,
         kernels_crate::add_to,
         probe::add_to,
         inspect::add_to,
