@@ -12,7 +12,6 @@ use crate::params::Rows;
 use crate::runtime::device::{Gpu, MAX_DEVICES};
 use crate::runtime::driver::Launch;
 use crate::runtime::typed_kernel::TypedKernel;
-use crate::sync::get_or_try_init;
 
 const MAX_THREADS: usize = 1024;
 /// Narrow rows share a block of about this many threads.
@@ -93,15 +92,16 @@ struct Arguments {
 /// GPU: a part of one may have too few multiprocessors for a cluster.
 fn has_clusters(gpu: &Gpu) -> Result<bool> {
     static ANSWERS: [OnceLock<bool>; MAX_DEVICES] = [const { OnceLock::new() }; MAX_DEVICES];
-    let prepare = || {
-        let (properties, bytes) = (&gpu.properties, MAX_SLICE_BYTES as u32);
-        let is_large =
-            properties.multiprocessors >= 64 && properties.max_shared_bytes_per_block >= 2 * bytes;
-        let mut kernels = KERNELS.iter().flat_map(|op| &op[Strategy::Clustered as usize]);
-        kernels
-            .try_fold(is_large, |so_far, own| Ok(so_far && own.kernel.allow_clusters(gpu, bytes)?))
-    };
-    get_or_try_init(&ANSWERS[gpu.index], prepare).copied()
+    if let Some(&answer) = ANSWERS[gpu.index].get() {
+        return Ok(answer);
+    }
+    let (properties, bytes) = (&gpu.properties, MAX_SLICE_BYTES as u32);
+    let mut answer =
+        properties.multiprocessors >= 64 && properties.max_shared_bytes_per_block >= 2 * bytes;
+    for own in KERNELS.iter().flat_map(|op| &op[Strategy::Clustered as usize]) {
+        answer = answer && own.kernel.allow_clusters(gpu, bytes)?;
+    }
+    Ok(*ANSWERS[gpu.index].get_or_init(|| answer))
 }
 
 /// A launch with a cluster for each row, if that is the best way.
