@@ -305,7 +305,7 @@ fn quick_kernels_say_so() {
     for (machine, flag) in [(old, "-Xptxas=-O0"), (new, "--Ofast-compile=max")] {
         let (arguments, warnings) = compile(&machine);
         assert_says(&arguments, &[flag]);
-        assert_says(&warnings, &["RIGUP_KERNELS=Quick", "slower"]);
+        assert_says(&warnings, &["RIGUP_KERNELS=quick", "slower"]);
     }
     assert_says(
         &failure(&machine().var("RIGUP_KERNELS", "fast")),
