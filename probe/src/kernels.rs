@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anstyle::Style;
 use clap::Args;
@@ -88,25 +88,25 @@ fn build_dir() -> Result<PathBuf, Error> {
     Ok(metadata.build_directory.unwrap_or(metadata.target_directory))
 }
 
-/// One report for each output. Each profile and each set of features leaves one of its own.
+/// The reports of each package's latest build. Each profile and each set of features has its own.
 fn newest_reports(dir: &Path) -> Vec<Report> {
-    // A report is at `[TARGET/]PROFILE/build/PACKAGE/out/rigup-kernels/OUTPUT/report.json`.
-    let may_hold_one = |entry: &DirEntry| {
+    // They are in `[TARGET/]PROFILE/build/PACKAGE/out/rigup/reports`.
+    let may_hold_some = |entry: &DirEntry| {
         let parent = entry.path().parent().and_then(Path::file_name).unwrap_or_default();
         !["deps", "incremental", ".fingerprint"].iter().any(|name| entry.file_name() == *name)
-            && (parent != "out" || entry.depth() < 4 || entry.file_name() == "rigup-kernels")
+            && (parent != "out" || entry.depth() < 4 || entry.file_name() == "rigup")
     };
-    let files = WalkDir::new(dir).max_depth(9).into_iter().filter_entry(may_hold_one).flatten();
-    let read = |file: DirEntry| -> Option<(SystemTime, Report)> {
-        let report = serde_json::from_slice(&std::fs::read(file.path()).ok()?).ok()?;
-        Some((file.metadata().ok()?.modified().ok()?, report))
+    let entries = WalkDir::new(dir).max_depth(8).into_iter().filter_entry(may_hold_some).flatten();
+    let mut folders =
+        Vec::from_iter(entries.filter(|own| own.path().ends_with("out/rigup/reports")));
+    folders.sort_by_cached_key(|folder| folder.metadata().ok()?.modified().ok());
+    let read = |folder: DirEntry| {
+        let files = WalkDir::new(folder.path()).sort_by_file_name().into_iter().flatten();
+        let parse = |file: DirEntry| serde_json::from_slice(&std::fs::read(file.path()).ok()?).ok();
+        let reports: Vec<Report> = files.filter_map(parse).collect();
+        Some((reports.first()?.package.clone(), reports))
     };
-    let mut reports =
-        Vec::from_iter(files.filter(|file| file.file_name() == "report.json").filter_map(read));
-    reports.sort_by_key(|(modified, _)| *modified);
-    let by_name =
-        |(_, report): (_, Report)| ((report.package.clone(), report.output.clone()), report);
-    BTreeMap::from_iter(reports.into_iter().map(by_name)).into_values().collect()
+    BTreeMap::from_iter(folders.into_iter().filter_map(read)).into_values().flatten().collect()
 }
 
 fn sources_table(reports: &[Report]) -> String {

@@ -138,7 +138,9 @@ impl Batch {
         let toolchains: Vec<Toolchain> = toolchains.collect::<Result<_, _>>()?;
         let (mut jobs, mut results) = (Vec::new(), Vec::new());
         for ((part, toolchain), sources) in self.parts.iter().zip(&toolchains).zip(&sources) {
-            let recipe = Recipe { host, toolchain, crate_dir: &crate_dir, form: part.form };
+            let (form, wants_declarations) = (part.form, part.kernels.wants_signatures());
+            let recipe =
+                Recipe { host, toolchain, crate_dir: &crate_dir, form, wants_declarations };
             let products = part.add_jobs(&recipe, sources, &out_dir, &mut jobs, &mut warnings)?;
             results.push((part, recipe, products));
         }
@@ -151,7 +153,7 @@ impl Batch {
                     *outcome = outcomes.next().unwrap_or_default();
                 }
             }
-            report::write(host, &part.name, &part.dir(&out_dir), &products)?;
+            report::write(host, &part.name, &products)?;
             part.write_rust(&products, &out_dir)?;
             part.link(recipe, &products, &out_dir)?;
         }
@@ -250,7 +252,7 @@ impl Part {
                 args,
                 include_dirs: recipe.include_dirs(&options),
                 output,
-                wants_declarations: self.kernels.wants_signatures(),
+                wants_declarations: recipe.wants_declarations,
             });
         }
         Ok(products)

@@ -56,6 +56,7 @@ pub(super) struct Recipe<'a> {
     pub(super) toolchain: &'a Toolchain,
     pub(super) crate_dir: &'a Path,
     pub(super) form: Form,
+    pub(super) wants_declarations: bool,
 }
 
 impl Recipe<'_> {
@@ -69,6 +70,8 @@ impl Recipe<'_> {
         let mode: &[&str] = match self.form {
             Form::Object => &["-c"],
             Form::RelocatableObject => &["-c", "-rdc=true"],
+            // `jobs::declarations` takes the PTX from the files that are left on the way.
+            Form::Ptx if self.wants_declarations => &["-fatbin"],
             Form::Ptx => &["-ptx"],
             Form::Fatbin => &["-fatbin"],
             Form::Cubin => &["-cubin"],

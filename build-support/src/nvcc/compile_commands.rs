@@ -11,11 +11,12 @@ use jzon::{JsonValue, object};
 use super::{Kernels, Options, Source, toolchain};
 use crate::cargo::{directives, parent};
 use crate::catalog::Library;
+use crate::config::setting::SWITCH;
 use crate::digest::digest;
 use crate::error::Error;
 use crate::host::Host;
 use crate::plan::Plan;
-use crate::text::show;
+use crate::text::{self, show};
 
 const VARIABLE: &str = "RIGUP_COMPILE_COMMANDS";
 
@@ -39,6 +40,15 @@ impl Database {
     /// `None` if the user has not asked for one.
     pub(super) fn new(host: &Host, crate_dir: &Path) -> Result<Option<Self>, Error> {
         let Some(typed) = host.text_var(VARIABLE).map(PathBuf::from) else { return Ok(None) };
+        match text::value_for(SWITCH, &typed.to_string_lossy()) {
+            Some(false) => return Ok(None),
+            Some(true) => {
+                return Err(Error::input(format!(
+                    "{VARIABLE} takes the name of a file, such as compile_commands.json"
+                )));
+            }
+            None => {}
+        }
         // Each build script runs in its own crate's folder, and they must all mean one file.
         let file = match typed.is_relative() && !typed.starts_with("~") {
             true => parent::current_dir().map(|dir| dir.join(&typed)),
@@ -108,6 +118,12 @@ impl Database {
 }
 
 fn read(file: &Path) -> Result<Vec<JsonValue>, Error> {
+    if fs::metadata(file).is_ok_and(|metadata| !metadata.is_file()) {
+        return Err(Error::input(format!(
+            "{VARIABLE} names {}, which is not a regular file; name one like compile_commands.json",
+            show(file)
+        )));
+    }
     let text = match fs::read_to_string(file) {
         Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
         outcome => outcome.map_err(Error::io("read", file))?,
@@ -174,7 +190,8 @@ fn shared_flags(flags: &[String]) -> Vec<String> {
         });
         let Some((option, rest)) = known else { continue };
         let value = if rest.is_empty() { flags.next().map_or("", String::as_str) } else { rest };
-        shared.push(format!("{option}{}", value.trim_start_matches('=')));
+        // nvcc takes a list wherever it takes a value.
+        shared.extend(value.trim_start_matches('=').split(',').map(|own| format!("{option}{own}")));
     }
     shared
 }
@@ -183,11 +200,11 @@ fn shared_flags(flags: &[String]) -> Vec<String> {
 mod tests {
     #[test]
     fn only_flags_that_clang_shares_are_kept() {
-        let flags = "--use_fast_math -DA=1 -I dir --std=c++20 -O3 --pre-include a.h -U B";
+        let flags = "--use_fast_math -DA=1,C -I dir --std=c++20 -O3 --pre-include a.h -U B";
         let flags = Vec::from_iter(flags.split(' ').map(str::to_owned));
         assert_eq!(
             super::shared_flags(&flags),
-            ["-DA=1", "-Idir", "-std=c++20", "-includea.h", "-UB"]
+            ["-DA=1", "-DC", "-Idir", "-std=c++20", "-includea.h", "-UB"]
         );
     }
 }

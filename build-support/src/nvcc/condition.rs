@@ -1,7 +1,9 @@
 //! Conditions on architectures, such as `>=80` or `90a`.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
+use std::ops::RangeInclusive;
 
+use super::Options;
 use super::arch::{Arch, Code};
 use super::targets::merge;
 use crate::error::Error;
@@ -10,6 +12,9 @@ use crate::text::one_line;
 /// The longer operators come first, since they begin with the shorter ones.
 const OPERATORS: [(&str, &[Ordering]); 4] =
     [(">=", &[Greater, Equal]), ("<=", &[Less, Equal]), (">", &[Greater]), ("<", &[Less])];
+
+/// The compute capabilities that are considered, as in `sm_80`. The last stands for all later ones.
+pub(super) const NUMBERS: RangeInclusive<u32> = 30..=299;
 
 #[derive(Debug, Default)]
 pub(super) struct Condition {
@@ -39,7 +44,14 @@ impl Condition {
             };
             let number = if rest.is_empty() { words.next().ok_or_else(wrong)? } else { rest };
             let arch: Arch = number.parse().map_err(|_| wrong())?;
-            condition.bounds.push((orderings, arch.base()));
+            // No architecture after `90a` has its features, so it cannot be a bound.
+            if arch.suffix().is_some() {
+                return Err(wrong());
+            }
+            condition.bounds.push((orderings, arch));
+        }
+        if !NUMBERS.into_iter().any(|number| admits(std::slice::from_ref(&condition), number)) {
+            return Err(Error::input(format!("no architecture can meet `{}`", one_line(text))));
         }
         Ok(condition)
     }
@@ -64,6 +76,22 @@ impl Condition {
             serves.then_some(if suffices { code } else { own })
         })
     }
+}
+
+/// The conditions of a builder and its source.
+pub(super) fn of(options: &[&Options]) -> Result<Vec<Condition>, Error> {
+    let typed = options.iter().flat_map(|options| &options.conditions);
+    typed.map(|text| Condition::parse(text)).collect()
+}
+
+/// Machine code and PTX for the compute capability `number`.
+pub(super) fn code_for(number: u32) -> Code {
+    Code { arch: Arch::new(number / 10, number % 10), machine: true, ptx: true }
+}
+
+/// Whether the compute capability `number` meets all of `conditions`.
+pub(super) fn admits(conditions: &[Condition], number: u32) -> bool {
+    !filter(conditions, [code_for(number)]).is_empty()
 }
 
 /// What is left of `codes` under all of `conditions`.
@@ -108,7 +136,8 @@ mod tests {
 
     #[test]
     fn anything_else_is_refused() {
-        for text in ["", " , ", ">=", "=80", "80+", "hopper", ">=80 and <90"] {
+        for text in ["", " , ", ">=", "=80", "80+", "hopper", ">=80 and <90", ">=90a", ">=100, <80"]
+        {
             assert!(Condition::parse(text).is_err(), "{text}");
         }
     }

@@ -3,10 +3,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::arch::Code;
+use super::arch::{Arch, Code};
 use super::command::Form;
 use super::jobs::Outcome;
-use super::{Kernels, Source};
+use super::{Kernels, Source, condition};
 use crate::cargo::directives;
 use crate::error::Error;
 
@@ -48,7 +48,8 @@ pub(super) fn describe(
         }
     }
     let Some(file) = &kernels.archs_file else { return Ok(()) };
-    let constants = String::from_iter(products.iter().map(archs_constant));
+    let constants = products.iter().map(|product| archs_constant(kernels, product));
+    let constants = constants.collect::<Result<String, _>>()?;
     directives::write(
         &out_dir.join(file),
         [include_str!("templates/archs.rs"), &constants].concat(),
@@ -60,23 +61,29 @@ pub(super) fn is_identifier(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-fn archs_constant(Product { name, codes, .. }: &Product) -> String {
-    let names = Vec::from_iter(codes.iter().map(|code| code.arch.to_string()));
+fn archs_constant(kernels: &Kernels, product: &Product) -> Result<String, Error> {
+    let Product { name, source, codes, .. } = product;
+    let conditions = condition::of(&[&kernels.options, &source.options])?;
     // Machine code runs on later GPUs of the same major version, and plain PTX on all later ones.
-    let range = |Code { arch, ptx, .. }: &Code| {
-        let (major, minor) = (arch.major(), arch.minor());
-        let last = match (arch.suffix(), ptx) {
-            (Some('a'), _) => format!("({major}, {minor})"),
-            (None, true) => "(i32::MAX, 0)".to_owned(),
-            _ => format!("({major}, i32::MAX)"),
-        };
-        format!("[({major}, {minor}), {last}],")
+    let runs = |&Code { arch, ptx, .. }: &Code, gpu: Arch| match (arch.suffix(), ptx) {
+        (Some('a'), _) => gpu == arch.base(),
+        (None, true) => gpu >= arch,
+        _ => gpu >= arch.base() && gpu.major() == arch.major(),
     };
-    format!(
+    let numbers = Vec::from_iter(condition::NUMBERS.filter(|&number| {
+        let gpu = condition::code_for(number).arch;
+        codes.iter().any(|code| runs(code, gpu)) && condition::admits(&conditions, number)
+    }));
+    let ranges = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| match run[run.len() - 1] {
+        last if last == *condition::NUMBERS.end() => (run[0], i32::MAX.cast_unsigned()),
+        last => (run[0], last),
+    });
+    Ok(format!(
         "/// What one source was compiled for.\n#[allow(dead_code)]\n\
-         pub const {name}: Archs = Archs {{ names: &{names:?}, ranges: &[{}] }};\n",
-        String::from_iter(codes.iter().map(range))
-    )
+         pub const {name}: Archs = Archs {{ names: &{:?}, ranges: &{:?} }};\n",
+        Vec::from_iter(codes.iter().map(|code| code.arch.to_string())),
+        Vec::from_iter(ranges)
+    ))
 }
 
 /// The constant that holds a source's code.

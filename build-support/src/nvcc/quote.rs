@@ -17,11 +17,6 @@ fn listed(text: &str) -> String {
 
 /// The nvcc argument that gives `flag` to the host compiler as one word.
 pub(crate) fn host_flag(flag: &str) -> Result<String, Error> {
-    tool_flag("-Xcompiler", flag)
-}
-
-/// The same for the tool that `option` stands for.
-pub(crate) fn tool_flag(option: &str, flag: &str) -> Result<String, Error> {
     if flag.contains(char::is_control) {
         return Err(Error::input(format!(
             "nvcc cannot be given {flag:?}, which has a control character"
@@ -34,7 +29,7 @@ pub(crate) fn tool_flag(option: &str, flag: &str) -> Result<String, Error> {
             .map_err(|error| Error::caused_by("cannot quote a flag", error))?
             .into_owned(),
     };
-    Ok(format!("{option}={}", listed(&word)))
+    Ok(format!("-Xcompiler={}", listed(&word)))
 }
 
 pub(crate) fn define(name: &str, value: Option<&str>) -> Result<String, Error> {

@@ -1,7 +1,5 @@
 //! Records each source's time and each kernel's resources, for `rigup kernels`.
 
-use std::path::Path;
-
 use jzon::object;
 
 use super::constants::{Content, Product};
@@ -10,13 +8,8 @@ use crate::cargo::directives;
 use crate::error::Error;
 use crate::host::Host;
 
-/// Writes `report.json` into the folder of the output called `name`.
-pub(super) fn write(
-    host: &Host,
-    name: &str,
-    dir: &Path,
-    products: &[Product],
-) -> Result<(), Error> {
+/// Writes the report on the output called `name`, in a folder that each run of the script clears.
+pub(super) fn write(host: &Host, name: &str, products: &[Product]) -> Result<(), Error> {
     let sources = products.iter().filter_map(|product| {
         let Content::Compiled(_, outcome) = &product.content else { return None };
         let kernels = resources::parse(&outcome.remarks.log).into_iter().map(|own| {
@@ -40,5 +33,8 @@ pub(super) fn write(
         output: name,
         sources: Vec::from_iter(sources),
     };
-    directives::write(&dir.join("report.json"), report.dump())
+    directives::write(
+        &directives::folder(host, "reports")?.join(format!("{name}.json")),
+        report.dump(),
+    )
 }

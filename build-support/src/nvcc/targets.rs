@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::Options;
 use super::arch::{Arch, Code, Item, parse_list};
-use super::condition::{self, Condition};
+use super::condition;
 use crate::error::Error;
 use crate::host::Host;
 use crate::text::{list, one_line, show};
@@ -56,7 +56,7 @@ impl<'a> Support<'a> {
         warnings: &mut Vec<String>,
     ) -> Result<Vec<Code>, Error> {
         let requested = self.choose_as_asked(asked(self.host, options), warnings)?;
-        let mut codes = condition::filter(&conditions(options)?, requested);
+        let mut codes = condition::filter(&condition::of(options)?, requested);
         // A condition such as `90a` may call for more than this nvcc has.
         for Code { arch, .. } in codes.extract_if(.., |code| !self.has(code.arch)) {
             let (version, remedy) = (self.version, self.remedy(arch));
@@ -186,29 +186,18 @@ fn asked(host: &Host, options: &[&Options]) -> Option<(&'static str, String)> {
     script.map(|list| ("the build script", list)).or_else(variable)
 }
 
-fn conditions(options: &[&Options]) -> Result<Vec<Condition>, Error> {
-    options
-        .iter()
-        .flat_map(|options| &options.conditions)
-        .map(|own| Condition::parse(own))
-        .collect()
-}
-
 /// What [`Support::choose`] is taken to give when there is no nvcc to ask.
 ///
 /// Unless numbers are named, that is one architecture that meets the conditions, so that all of the
 /// crate's code gets checked. It is sm_80 if that does.
 pub(super) fn assume(host: &Host, options: &[&Options]) -> Result<Vec<Code>, Error> {
-    let conditions = conditions(options)?;
+    let conditions = condition::of(options)?;
     let parse = |(by, list): (&str, String)| {
         parse_list(&list).map_err(|reason| Error::input(format!("in {by}: {reason}")))
     };
     let items = asked(host, options).map(parse).transpose()?.unwrap_or(vec![Item::Native]);
-    let mut numbers = (80..200).chain((30..80).rev());
-    let example = numbers.find_map(|number| {
-        let code = with_ptx(vec![Arch::new(number / 10, number % 10)]).pop()?;
-        (!condition::filter(&conditions, [code]).is_empty()).then_some(code)
-    });
+    let admitted = condition::NUMBERS.filter(|&number| condition::admits(&conditions, number));
+    let example = admitted.min_by_key(|&number| number.abs_diff(80)).map(condition::code_for);
     let code = |item| if let Item::Code(code) = item { Some(code) } else { example };
     Ok(condition::filter(&conditions, items.into_iter().filter_map(code)))
 }

@@ -47,6 +47,7 @@ fn try_compile(machine: &Fake, kernels: &Kernels) -> Result<(String, String), Er
     )?;
     let codes = toolchain.support(&host)?.choose(&[&kernels.options], &mut warnings)?;
     let recipe = Recipe {
+        wants_declarations: false,
         host: &host,
         toolchain: &toolchain,
         crate_dir: Path::new("/crate"),

@@ -31,7 +31,13 @@ pub fn nvcc_trial(plan: &Plan, dir: &Path) -> Result<NvccTrial, Error> {
     quote::path(dir)?;
     let toolchain = Toolchain::new(&host, plan.clone(), &kernels, dir, &mut warnings)?;
     let codes = toolchain.support(&host)?.choose(&[], &mut warnings)?;
-    let recipe = Recipe { host: &host, toolchain: &toolchain, crate_dir: dir, form: Form::Object };
+    let recipe = Recipe {
+        host: &host,
+        toolchain: &toolchain,
+        crate_dir: dir,
+        form: Form::Object,
+        wants_declarations: false,
+    };
     let mut command = toolchain.nvcc.command();
     command
         .current_dir(dir)

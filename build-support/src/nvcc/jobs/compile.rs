@@ -53,7 +53,7 @@ impl<'a> Compilation<'a> {
             command.arg(resources::FLAG);
         }
         if job.wants_declarations {
-            command.args(declarations::arguments(&file.with_extension("kept"), is_ptx(&file))?);
+            command.args(declarations::arguments(&file.with_extension("kept"))?);
         }
         // nvcc leaves its temporary files behind when it is killed, so they go into OUT_DIR. But it
         // fails if TMPDIR has odd characters, and a launcher's server would outlive this folder.
@@ -109,9 +109,7 @@ impl<'a> Compiled<'a> {
         let log = diagnose::check(&format!("compile {}", job.source), &command_line, output)?;
         task.show_warnings(&log);
         let declarations = match job.wants_declarations {
-            true => {
-                declarations::read(&file.with_extension("kept"), is_ptx(&file).then_some(&file))?
-            }
+            true => declarations::read(&file.with_extension("kept"), &file)?,
             false => String::new(),
         };
         let outcome = Outcome { remarks: Remarks { log, declarations }, time, is_reused: false };
@@ -144,8 +142,4 @@ impl<'a> Compiled<'a> {
         // A compiler that failed may have been killed for needing more than it did last time.
         self.task.last_cost.map(|last| Cost { peak: last.peak.max(peak), ..last })
     }
-}
-
-fn is_ptx(output: &Path) -> bool {
-    output.extension().is_some_and(|extension| extension == "ptx")
 }

@@ -16,31 +16,29 @@ pub(in crate::nvcc) const STUB: &str = "stub ";
 pub(in crate::nvcc) const ENTRY: &str = "entry ";
 
 /// The arguments that make nvcc leave its stubs and its PTX in `dir`.
-pub(super) fn arguments(dir: &Path, is_ptx: bool) -> Result<Vec<String>, Error> {
+pub(super) fn arguments(dir: &Path) -> Result<[&str; 3], Error> {
     fs::create_dir_all(dir).map_err(Error::io("create", dir))?;
-    if !is_ptx {
-        return Ok(["--keep", "--keep-dir", quote::path(dir)?].map(str::to_owned).to_vec());
-    }
-    // nvcc does not ask for stubs when it stops at PTX.
-    let option = |word: &str| quote::tool_flag("-Xcicc", word);
-    Ok(vec![option("--stub_file_name")?, option(quote::path(&dir.join("source.stub.c"))?)?])
+    Ok(["--keep", "--keep-dir", quote::path(dir)?])
 }
 
-/// A line for each stub and each kernel of any architecture. `output` is the source's, if that is PTX.
+/// A line for each stub and each kernel of any architecture.
+///
+/// nvcc writes no stubs if it stops at PTX. So a job for PTX makes a fatbin, and if `output` is such a
+/// job's, this replaces it with the PTX that was kept.
 #[expect(clippy::disallowed_methods, reason = "the folder holds nvcc's own work")]
-pub(super) fn read(dir: &Path, output: Option<&Path>) -> Result<String, Error> {
+pub(super) fn read(dir: &Path, output: &Path) -> Result<String, Error> {
     let kept = fs::read_dir(dir).map_err(Error::io("read", dir))?.flatten().map(|own| own.path());
     let mut lines = BTreeSet::new();
-    for file in kept.chain(output.map(Path::to_owned)) {
+    for file in kept {
         let read = || fs::read(&file).map_err(Error::io("read", &file));
-        match file.to_string_lossy() {
-            name if name.ends_with(".stub.c") => {
-                lines.extend(stubs(&String::from_utf8_lossy(&read()?)))
+        let name = file.to_string_lossy();
+        if name.ends_with(".stub.c") {
+            lines.extend(stubs(&String::from_utf8_lossy(&read()?)));
+        } else if name.ends_with(".ptx") {
+            lines.extend(entries(&String::from_utf8_lossy(&read()?)));
+            if output.extension() == file.extension() {
+                fs::copy(&file, output).map_err(Error::io("write", output))?;
             }
-            name if name.ends_with(".ptx") => {
-                lines.extend(entries(&String::from_utf8_lossy(&read()?)))
-            }
-            _ => {}
         }
     }
     // They are many times the size of the output.
@@ -54,7 +52,10 @@ fn stubs(source: &str) -> impl Iterator<Item = String> {
 }
 
 fn entries(ptx: &str) -> impl Iterator<Item = String> {
-    ptx.split(".entry ").skip(1).filter_map(|rest| {
+    // A comment may quote the source.
+    let is_code = |at: usize| !ptx[..at].rsplit('\n').next().unwrap_or_default().contains("//");
+    ptx.match_indices(".entry ").filter(move |&(at, _)| is_code(at)).filter_map(|(at, word)| {
+        let rest = &ptx[at + word.len()..];
         let (name, parameters) = rest.split_once(')')?.0.split_once('(')?;
         let layouts = parameters.split(".param ").skip(1).map(|parameter| {
             layout(parameter).map(|(size, alignment)| format!(" {size}:{alignment}"))
@@ -82,7 +83,7 @@ mod tests {
     #[test]
     fn sizes_and_alignments_come_from_the_ptx() {
         let ptx = ".visible .entry a(\n\t.param .u64 .ptr .align 1 a_param_0,\n\t.param .u8 a_param_1,\n\
-            \t.param .align 16 .b8 a_param_2[32]\n)\n{ ld.param.u64 %rd1, [a_param_0]; }\n.entry b()\n{}";
+            \t.param .align 16 .b8 a_param_2[32]\n)\n{ ld.param.u64 %rd1, [a_param_0]; }\n.entry b()\n{}\n// .entry c(x)";
         assert_eq!(Vec::from_iter(super::entries(ptx)), ["entry a 8:8 1:1 32:16", "entry b"]);
     }
 }

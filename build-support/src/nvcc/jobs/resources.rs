@@ -17,8 +17,13 @@ pub(in crate::nvcc) struct Resources<'a> {
 
 /// `log` without the lines that [`FLAG`] causes.
 pub(in crate::nvcc) fn remove(log: &str) -> String {
-    let is_info =
-        |line: &str| line.starts_with("ptxas info") || line.contains("bytes stack frame,");
+    // ptxas gives some of its warnings as information too, such as "Potential Performance Loss".
+    const SIGNS: [&str; 5] =
+        ["bytes gmem", ": Compiling entry", ": Function properties", ": Used ", ": Compile time"];
+    let is_info = |line: &str| {
+        line.starts_with("ptxas info") && SIGNS.iter().any(|sign| line.contains(sign))
+            || line.contains("bytes stack frame,")
+    };
     log.split_inclusive('\n').filter(|line| !is_info(line)).collect()
 }
 
@@ -55,7 +60,7 @@ mod tests {
         let log = "ptxas info    : Compiling entry function 'a' for 'sm_90a'\n\
             ptxas info    : Function properties for a\n    \
             64 bytes stack frame, 48 bytes spill stores, 52 bytes spill loads\n\
-            ptxas warning : a remark\n\
+            ptxas info    : (C7508) a remark\n\
             ptxas info    : Used 32 registers, used 1 barriers, 400 bytes smem\n\
             ptxas info    : Function properties for callee\n    \
             8 bytes stack frame, 8 bytes spill stores, 8 bytes spill loads\n";
@@ -63,6 +68,6 @@ mod tests {
         let expected =
             Resources { kernel, architecture, registers: 32, spilled_bytes: 48, shared_bytes: 400 };
         assert_eq!(parse(log), [expected]);
-        assert_eq!(remove(log), "ptxas warning : a remark\n");
+        assert_eq!(remove(log), "ptxas info    : (C7508) a remark\n");
     }
 }

@@ -12,6 +12,8 @@ use cpp_demangle::{DemangleOptions, Symbol};
 use super::Kernels;
 use super::constants::{Content, Product, is_identifier};
 use super::jobs::declarations::{ENTRY, STUB};
+use crate::cargo::directives;
+use crate::text::list;
 use types::{Layout, Types};
 
 /// What a build script has asked for.
@@ -58,9 +60,10 @@ pub(super) fn generate(settings: &Settings, products: &[Product]) -> String {
     if !settings.is_on {
         return String::new();
     }
-    let mut arms = String::new();
+    let (mut arms, mut unused) = (String::new(), Vec::from_iter(settings.rust_types.keys()));
     for Product { name: source, content, .. } in products {
         let Content::Compiled(_, outcome) = content else {
+            unused.clear();
             // The compiler infers the parameters from the crate's own code.
             arms += &format!(
                 "    ({source}::$kernel:ident) => {{ (stringify!($kernel), ::core::marker::PhantomData) }};\n"
@@ -68,6 +71,9 @@ pub(super) fn generate(settings: &Settings, products: &[Product]) -> String {
             continue;
         };
         for (kernel, parameters) in kernels(&outcome.remarks.declarations) {
+            for (cpp, _) in parameters.iter().flatten() {
+                unused.retain(|&name| *name != types::normalize(types::innermost(cpp)));
+            }
             let value = match parameters {
                 Some(parameters) => signature(&kernel, &parameters, &settings.rust_types),
                 None => format!(
@@ -77,13 +83,19 @@ pub(super) fn generate(settings: &Settings, products: &[Product]) -> String {
             arms += &format!("    ({source}::{kernel}) => {{ {value} }};\n");
         }
     }
+    for name in unused {
+        directives::warn(&format!(
+            "no kernel has a parameter of the type `{name}`, which `rust_type` names; write it with its namespace, and not as a typedef"
+        ));
+    }
+    let sources = list(&Vec::from_iter(products.iter().map(|product| product.name)), "and");
     let glue = if settings.with_cudarc { include_str!("../templates/cudarc.rs") } else { "" };
     format!(
         "/// `signature!(SOURCE::kernel)` is the name of a kernel, and the types of its parameters.\n\
          #[allow(unused_macros)]\n\
          macro_rules! signature {{\n{arms}    \
          ($source:ident::$kernel:ident) => {{ compile_error!(concat!(\"there is no `extern \\\"C\\\" __global__` function `\", \
-         stringify!($kernel), \"` in a source called \", stringify!($source))) }};\n}}\n\
+         stringify!($kernel), \"` in a source called \", stringify!($source), \"; the sources are {sources}\")) }};\n}}\n\
          #[allow(unused_imports)]\npub(crate) use signature;\n{glue}"
     )
 }

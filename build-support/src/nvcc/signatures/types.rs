@@ -58,7 +58,11 @@ impl<'a> Types<'a> {
 
     /// The Rust type, and whether its size and alignment have to be checked.
     pub(super) fn translate(&mut self, cpp: &str) -> (String, bool) {
-        match (pointee(cpp), number(cpp)) {
+        if let Some((element, _)) = cpp.split_once(" (*) [") {
+            let kind = if element.ends_with(" const") { "*const" } else { "*mut" };
+            return (format!("{kind} {}", self.any_type()), false);
+        }
+        match (pointee(cpp), number(cpp).filter(|_| self.by_name(cpp).is_none())) {
             // C++ turns any pointer into a `void *`.
             (Some((kind, "void")), _) => (format!("{kind} {}", self.any_type()), false),
             (Some(_), _) => (self.behind_pointer(cpp), false),
@@ -77,7 +81,7 @@ impl<'a> Types<'a> {
         if let Some((kind, inner)) = pointee(cpp) {
             return format!("{kind} {}", self.behind_pointer(inner));
         }
-        let known = number(cpp).map(str::to_owned).or_else(|| self.by_name(cpp));
+        let known = self.by_name(cpp).or_else(|| number(cpp).map(str::to_owned));
         known.or_else(|| vector(cpp)).unwrap_or_else(|| "::core::ffi::c_void".to_owned())
     }
 
@@ -85,6 +89,11 @@ impl<'a> Types<'a> {
         let half = || HALVES.iter().find(|own| own.0 == cpp).map(|own| own.1.to_owned());
         self.named.get(&normalize(cpp)).cloned().or_else(half)
     }
+}
+
+/// The type at the end of all the pointers.
+pub(super) fn innermost(cpp: &str) -> &str {
+    pointee(cpp).map_or(cpp, |(_, inner)| innermost(inner))
 }
 
 fn number(cpp: &str) -> Option<&'static str> {
@@ -126,6 +135,7 @@ mod tests {
             ("ns::Block*", "*mut ::core::ffi::c_void", false),
             ("Rows<float, 3> const*", "*const crate::Rows", false),
             ("Rows<float, 3>", "crate::Rows", true),
+            ("float const (*) [4]", "*const Chosen0", false),
             ("float4", "Chosen0", true),
             ("int (*)(int const*)", "Chosen0", true),
         ] {

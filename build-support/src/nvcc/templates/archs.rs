@@ -2,8 +2,8 @@
 #[derive(Clone, Copy, Debug)]
 pub struct Archs {
     names: &'static [&'static str],
-    /// The first and the last compute capability that each one runs on.
-    ranges: &'static [[(i32, i32); 2]],
+    /// The first and the last of each run of GPUs that it serves, numbered as in `sm_80`.
+    ranges: &'static [(i32, i32)],
 }
 
 #[allow(dead_code)]
@@ -13,8 +13,9 @@ impl Archs {
         self.names
     }
 
-    /// Whether a GPU of this compute capability, such as `(8, 6)`, can run the source's kernels.
+    /// Whether a GPU of this compute capability, such as `(8, 6)`, can run the source's kernels and meets its condition.
     pub fn runs_on(self, capability: (i32, i32)) -> bool {
-        self.ranges.iter().any(|&[first, last]| (first..=last).contains(&capability))
+        let number = capability.0 * 10 + capability.1;
+        self.ranges.iter().any(|&(first, last)| (first..=last).contains(&number))
     }
 }
