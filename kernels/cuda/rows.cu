@@ -40,9 +40,14 @@ __device__ inline void finish(const Rows<T> &args, T *row, u64 index, float *val
 }
 
 // A value to take from each element of a row before its mean is summed up. That keeps the digits
-// that matter in a row of nearly equal values.
-template <Op OP, class T> __device__ inline float origin_of(const T *row, bool exists) {
-    return OP == LAYER_NORM && exists ? widen(*row) : 0;
+// that matter in a row of nearly equal values. It is the median of three, since one could be an
+// outlier.
+template <Op OP, class T> __device__ inline float origin_of(const T *row, u64 width) {
+    if (OP != LAYER_NORM || width == 0) {
+        return 0;
+    }
+    const float a = widen(row[0]), b = widen(row[width > 1]), c = widen(row[width > 2 ? 2 : 0]);
+    return fmaxf(fminf(a, b), fminf(fmaxf(a, b), c));
 }
 
 // Handles rows that fit in registers, with PACKS packs in each thread. Memory is read once and
@@ -56,7 +61,7 @@ template <int PACKS, Op OP, class T> __device__ void in_registers(const Rows<T> 
     const T *x = args.x + row * args.width;
     auto index = [](int i) { return threadIdx.x + i * blockDim.x; };
 
-    const float origin = origin_of<OP>(x, packs > 0);
+    const float origin = origin_of<OP>(x, packs * P::SIZE);
     P loaded[PACKS];
 #pragma unroll
     for (int i = 0; i < PACKS; i++) {
@@ -179,7 +184,7 @@ template <class P, Op OP, class T> __device__ void streamed(const Rows<T> &args)
         }
     };
 
-    const float origin = origin_of<OP>(x, packs > 0);
+    const float origin = origin_of<OP>(x, packs * P::SIZE);
     RunningStats<OP> running;
     for (u64 round = 0; round < rounds; round++) {
         sweep(round, [&](u64, float (&values)[P::SIZE]) {
@@ -266,7 +271,7 @@ template <Op OP, class T> __device__ void clustered(const Rows<T> &args) {
         const T *from = args.x + start + (first + i) * P::SIZE;
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
     }
-    const float origin = origin_of<OP>(args.x + start, true);
+    const float origin = origin_of<OP>(args.x + start, args.width);
     asm volatile("cp.async.wait_all;" ::: "memory");
     auto each_pack = [&](auto visit) {
 #pragma unroll 4

@@ -109,10 +109,12 @@ impl<T: Convert> WithSimd for Norm<'_, T> {
         let Self { x, width, centred, epsilon, weight, bias, out } = self;
         let inverse_width = 1.0 / width as f32;
         for (out, x) in out.chunks_exact_mut(width).zip(x.chunks_exact(width)) {
-            // A sum of differences keeps the digits that matter in a row of nearly equal values.
-            let first = x[0].widen();
+            // A sum of differences keeps the digits that matter in a row of nearly equal values. They
+            // are taken from the median of three values, since a single one could be an outlier.
+            let [a, b, c] = [0, 1, 2].map(|at| x[at.min(width - 1)].widen());
+            let origin = a.min(b).max(a.max(b).min(c));
             let mean = match centred {
-                true => first + math::sum(simd, x, |x| x.widen() - first) / width as f32,
+                true => origin + math::sum(simd, x, |x| x.widen() - origin) / width as f32,
                 false => 0.0,
             };
             let square = |x: T| (x.widen() - mean) * (x.widen() - mean);
