@@ -68,13 +68,15 @@ fn each_nvcc_gives_signatures_and_resources() {
         }
         template __global__ void spill<100>(float *);"#;
     project.write("k.cu", source);
+    let files = || fs::read_dir(&project.dir).unwrap().count();
+    let files_before = files();
     let main = r#"
         mod ptx { include!(concat!(env!("OUT_DIR"), "/ptx.rs")); }
         mod fatbin { include!(concat!(env!("OUT_DIR"), "/fatbin.rs")); }
         struct Pair { _both: [i32; 2] }
         type First = (&'static str, std::marker::PhantomData<(*const f32, u64, *mut Pair, Pair, bool, u128)>);
         const BOTH: [First; 2] = [ptx::signature!(K::first), fatbin::signature!(K::first)];
-        fn main() { println!("{} and {}", BOTH[0].0, BOTH[1].0); }"#;
+        fn main() { println!("{} and {} {}", BOTH[0].0, BOTH[1].0, ptx::K.contains(".entry first")); }"#;
     project.write("src/main.rs", main);
     let report = |arguments: &[&str]| {
         let mut rigup = probe();
@@ -83,9 +85,11 @@ fn each_nvcc_gives_signatures_and_resources() {
     };
     for (is_reused, compiled) in [(false, 2), (true, 0)] {
         run(project.cargo("clean").arg("--package=kernels")).ok();
-        let ran =
-            run(&mut cargo_run(&project)).ok().says(&["first and first"]).omits(&["ptxas info"]);
-        assert_eq!(ran.compiled().len(), compiled);
+        let ran = run(&mut cargo_run(&project))
+            .ok()
+            .says(&["first and first true"])
+            .omits(&["ptxas info"]);
+        assert_eq!((ran.compiled().len(), files()), (compiled, files_before));
         let json = report(&["--json"]).json();
         let is_ours =
             |own: &&serde_json::Value| own["package"] == "kernels" && own["output"] == "fatbin.rs";
@@ -136,6 +140,15 @@ fn slow_conditions_choose_architectures() {
     run(typed("run", &project).env("CUDAARCHS", "75-real;90")).ok().says(&[
         "hopper: true [\"90a\"]",
         "[[true, false], [false, false], [true, true], [true, false]]",
+    ]);
+    project.edit(
+        "build.rs",
+        ".dir(\"cuda\")",
+        ".dir(\"cuda\").only_for(\"<100\").rust_type(\"Lien\", \"u8\")",
+    );
+    run(typed("run", &project).env("CUDAARCHS", "90")).ok().says(&[
+        "no kernel has a parameter of the type `Lien`",
+        "[[false, false], [false, false], [true, true], [false, false]]",
     ]);
     project.edit("build.rs", "\"90a\"", "\"hopper+\"");
     run(&mut typed("run", &project)).exits(101).says(&["`hopper+` is not a condition"]);
