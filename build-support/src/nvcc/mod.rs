@@ -20,6 +20,7 @@ mod host_compiler;
 mod job;
 mod jobs;
 pub(crate) mod mode;
+mod part;
 mod quote;
 mod report;
 #[cfg(feature = "signatures")]

@@ -1,0 +1,143 @@
+//! One builder of a batch: its jobs, and what it writes once they are done.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::archive::{self, Built};
+use super::command::{Form, Recipe};
+use super::constants::{self, Content, Product};
+use super::job::Job;
+use super::jobs::Outcome;
+use super::{Kernels, Source, quote, targets};
+use crate::cargo::directives;
+use crate::error::Error;
+
+#[derive(Clone, Debug)]
+pub(super) struct Part {
+    pub(super) kernels: Kernels,
+    pub(super) form: Form,
+    /// The archive's name, or the Rust file's.
+    pub(super) name: String,
+}
+
+impl Part {
+    /// The names that it takes in `OUT_DIR`.
+    pub(super) fn names(&self) -> impl Iterator<Item = &String> {
+        [&self.name].into_iter().chain(&self.kernels.archs_file)
+    }
+
+    /// The folder of its compiled sources.
+    fn dir(&self, out_dir: &Path) -> PathBuf {
+        out_dir.join("rigup-kernels").join(&self.name)
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        let name = &self.name;
+        check_name(name, if self.form.is_embedded() { "_-." } else { "_-" })?;
+        self.kernels.archs_file.iter().try_for_each(|file| check_name(file, "_-."))?;
+        if self.kernels.device_link && self.form.is_embedded() {
+            return Err(Error::input(format!(
+                "{name} embeds each source alone, so `device_link` does not apply; build an archive"
+            )));
+        }
+        if self.kernels.wants_signatures() && !self.form.is_embedded() {
+            return Err(Error::input(format!(
+                "{name} is an archive, whose kernels only C++ can launch, so it has no signatures; build a fatbin"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Adds a job for each source that is not left out. The products do not have their outcomes yet.
+    pub(super) fn add_jobs<'a>(
+        &self,
+        recipe: &Recipe<'a>,
+        sources: &'a [(String, Source)],
+        out_dir: &Path,
+        jobs: &mut Vec<Job<'a>>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Product<'a>>, Error> {
+        let dir = self.dir(out_dir);
+        fs::create_dir_all(&dir).map_err(Error::io("create", &dir))?;
+        let support = recipe.toolchain.support(recipe.host)?;
+        let mut products = Vec::new();
+        for (name, source) in sources {
+            let options = [&self.kernels.options, &source.options];
+            let codes = support.choose(&options, warnings)?;
+            if codes.is_empty() {
+                products.push(Product { name, source, codes, content: Content::LeftOut });
+                continue;
+            }
+            // A name that begins with a hyphen would be an option.
+            let path = quote::path(&source.path)?;
+            let path = if path.starts_with('-') { format!("./{path}") } else { path.to_owned() };
+            let output =
+                dir.join(format!("{}.{}", name.to_ascii_lowercase(), self.form.extension()));
+            let mut args = recipe.arguments(&options, &codes, warnings)?;
+            if !path.ends_with(".cu") {
+                args.extend(["-x", "cu"].map(str::to_owned));
+            }
+            let content = Content::Compiled(output.clone(), Outcome::default());
+            products.push(Product { name, source, codes: self.form.holds(codes), content });
+            jobs.push(Job {
+                nvcc: &recipe.toolchain.nvcc,
+                source: path,
+                args,
+                include_dirs: recipe.include_dirs(&options),
+                output,
+                wants_declarations: recipe.wants_declarations,
+            });
+        }
+        Ok(products)
+    }
+
+    pub(super) fn write_rust(&self, products: &[Product], out_dir: &Path) -> Result<(), Error> {
+        constants::describe(&self.kernels, products, out_dir)?;
+        if !self.form.is_embedded() {
+            return Ok(());
+        }
+        let images = products.iter().map(|product| constants::image(self.form, product));
+        let text = images.collect::<Result<String, _>>()?;
+        #[cfg(feature = "signatures")]
+        let text = text + &super::signatures::generate(&self.kernels.signatures, products);
+        directives::write(&out_dir.join(&self.name), text)
+    }
+
+    /// Links the archive, if this is one and it has any source.
+    pub(super) fn link(
+        &self,
+        recipe: Recipe,
+        products: &[Product],
+        out_dir: &Path,
+    ) -> Result<(), Error> {
+        let objects =
+            Vec::from_iter(products.iter().filter_map(|product| match &product.content {
+                Content::Compiled(file, _) => Some(file.clone()),
+                _ => None,
+            }));
+        if self.form.is_embedded() || objects.is_empty() {
+            return Ok(());
+        }
+        archive::link(&Built {
+            recipe,
+            name: &self.name,
+            libraries: &self.kernels.libraries,
+            flags: &self.kernels.options.flags,
+            codes: targets::merge(products.iter().flat_map(|product| product.codes.clone())),
+            objects,
+            dir: self.dir(out_dir),
+        })
+    }
+}
+
+/// `punctuation` has the characters that the name may have, apart from letters and digits.
+fn check_name(name: &str, punctuation: &str) -> Result<(), Error> {
+    if !name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+        || name.contains(|c: char| !c.is_ascii_alphanumeric() && !punctuation.contains(c))
+    {
+        return Err(Error::input(format!(
+            "{name:?} cannot name an output; write one like \"moe\" for an archive, or \"ptx.rs\" for constants"
+        )));
+    }
+    Ok(())
+}
