@@ -70,7 +70,8 @@ macro_rules! bindings {
     };
     ($check:expr) => {
         #[cfg(opens_library)]
-        const CHECK: fn(&$crate::load::Opened) -> Result<(), $crate::load::Error> = $check;
+        const CHECK: fn(&$crate::load::Opened) -> ::core::result::Result<(), $crate::load::Error> =
+            $check;
 
         #[allow(warnings, clippy::all, clippy::restriction)]
         mod generated {
@@ -80,7 +81,7 @@ macro_rules! bindings {
         pub use generated::*;
 
         /// The version of the headers that were bound. `None` if the crate was built without them.
-        pub const VERSION: Option<&str> = option_env!("RIGUP_BOUND_VERSION");
+        pub const VERSION: ::core::option::Option<&str> = option_env!("RIGUP_BOUND_VERSION");
 
         /// The same functions, from a library that is opened on first use.
         ///
@@ -100,7 +101,7 @@ macro_rules! bindings {
             ///
             /// It is not on this machine, its version does not fit the headers, or the crate was
             /// built without bindings.
-            pub fn open() -> Result<(), Error> {
+            pub fn open() -> ::core::result::Result<(), Error> {
                 crate::generated::table::rigup_open()
             }
         }
