@@ -141,7 +141,9 @@ fn thorough_damage_is_a_miss() {
     }
     let cache =
         |args: &[&str]| run(probe().arg("cache").args(args).env("RIGUP_CACHE_DIR", &project.cache));
-    cache(&[]).ok().says(&["kernels  2", "hits     2", "misses   4", "of at most 5.0 GiB"]);
+    let table = cache(&[]).ok().says(&["of at most 5.0 GiB"]).stdout;
+    let words = Vec::from_iter(table.split_whitespace()).join(" ");
+    assert!(words.contains("kernels 2 hits 2 misses 4"), "{table}");
     cache(&["prune", "--older-than", "1"]).ok().says(&["Freed 0 B"]);
     cache(&["prune", "--max-size", "much"]).exits(2).says(&["500M"]);
     cache(&["prune", "--all"]).ok().says(&["now holds 0 B"]);
