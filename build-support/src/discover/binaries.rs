@@ -109,7 +109,7 @@ impl Finder<'_> {
     /// The record's companions and layers that are in the folder of `main`.
     pub(super) fn beside(self, main: &Component) -> Vec<Component> {
         let dir = main.path().parent().unwrap_or(main.path());
-        let find = |name: &'static str, major| {
+        let find = |dir: &Path, name: &'static str, major| {
             let shared = self
                 .shared_files(dir, name)
                 .iter()
@@ -120,8 +120,12 @@ impl Finder<'_> {
         // A layer must have the same number in its SONAME as the main library.
         let major =
             main.shared.as_ref().and_then(|shared| self.soname_major(&shared.soname, main.name));
-        let companions = self.record.companions.iter().filter_map(|name| find(name, None));
-        companions.chain(self.record.layers.iter().filter_map(|name| find(name, major))).collect()
+        // Debian gives each variant of LAPACK a subfolder, and has one LAPACKE for them all above it.
+        let above = dir.parent().filter(|_| self.record.subfolders.contains(&file_name(dir)));
+        let companion = |name| find(dir, name, None).or_else(|| find(above?, name, None));
+        let companions = self.record.companions.iter().copied().filter_map(companion);
+        let layers = self.record.layers.iter().filter_map(|name| find(dir, name, major));
+        companions.chain(layers).collect()
     }
 
     /// The files of the shared library `name`. The unversioned link or the import library comes
