@@ -1,16 +1,18 @@
 //! The variables that lead build scripts, compilers, CMake, pkg-config and the loader to a tree.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::{Context, LOADER_DIR};
 use crate::catalog::cuda::toolkit::NvccCommand;
 use crate::catalog::{Library, Role};
 use crate::config::RUN_VARIABLE;
+use crate::discover::run_time::{Location, SharedObject};
 use crate::discover::{Origin, libclang};
 use crate::error::Error;
 use crate::host::target::Os;
+use crate::loader::elf;
 use crate::plan::Found;
 use crate::text::push_new;
 
@@ -46,6 +48,7 @@ pub(super) fn for_tree(
             variables.prepend("LD_LIBRARY_PATH", &[tree.join(LOADER_DIR)]);
             // GNU ld makes this the run path of a program that is given none.
             variables.prepend("LD_RUN_PATH", run_path);
+            variables.share_run_path();
         }
         Os::Apple => variables.prepend("DYLD_FALLBACK_LIBRARY_PATH", install_dirs),
         Os::Windows => variables.prepend("PATH", install_dirs),
@@ -107,6 +110,27 @@ impl Variables<'_> {
             self.prepend(if is_msvc { "INCLUDE" } else { "CPATH" }, &found.include_dirs);
             self.prepend(if is_msvc { "LIB" } else { "LIBRARY_PATH" }, &dir);
             self.prepend("CMAKE_PREFIX_PATH", std::slice::from_ref(&found.root));
+        }
+    }
+
+    /// By default a program's run path serves only the libraries that it names itself. That is too
+    /// little for a library that has no run path and needs others from its install.
+    fn share_run_path(&mut self) {
+        let Context { host, plan, .. } = self.context;
+        let lacks_run_path = |file: &PathBuf| {
+            elf::read(host, file).is_ok_and(|elf| elf.rpath.is_empty() && elf.runpath.is_empty())
+        };
+        let relies_on_program = |found: &Found| {
+            let is_dependency = |object: &SharedObject| {
+                object.location == Location::Install && object.owner != Some(found.library)
+            };
+            found.run_time.objects.iter().any(is_dependency)
+                && found.files.iter().any(lacks_run_path)
+        };
+        const FLAG: &str = "-Wl,--disable-new-dtags";
+        let flags = host.var("LDFLAGS").unwrap_or_default();
+        if !flags.to_string_lossy().contains(FLAG) && plan.found().any(relies_on_program) {
+            self.set("LDFLAGS", OsString::from_iter([OsStr::new(FLAG), " ".as_ref(), &flags]));
         }
     }
 

@@ -266,18 +266,8 @@ fn make_finds_each_library() {
             .unwrap();
         for libs in [names, &format!("$(shell pkg-config --cflags --libs {package})")] {
             let mut make = probe();
-            make.args([
-                "run",
-                library.name(),
-                "--",
-                "make",
-                "-B",
-                "program",
-                "CC=cc",
-                "CFLAGS=",
-                "LDFLAGS=",
-            ]);
-            make.args([
+            make.args(["run", library.name(), "--", "make", "-B", "program", "CC=cc", "CFLAGS="]);
+            make.env_remove("LDFLAGS").args([
                 format!("CPPFLAGS=-DWITH_{library}"),
                 format!("LDLIBS=-Wl,--as-needed {libs}"),
             ]);
