@@ -20,7 +20,11 @@ pub(super) fn force_link(host: &Host, dir: &Path, objects: &[SharedObject]) -> R
         object.is_pinned || object.record().is_some_and(|record| record.force_link)
     };
     let objects: Vec<&SharedObject> = objects.iter().filter(must_stay).collect();
-    let functions = BTreeSet::from_iter(one_function_each(host, &objects)?);
+    let mut functions = BTreeSet::from_iter(one_function_each(host, &objects)?);
+    // MKL's layers use the maths library, and do not name it.
+    let is_layer =
+        |object: &&SharedObject| object.record().is_some_and(|own| !own.layers.is_empty());
+    functions.extend(objects.iter().any(is_layer).then(|| "log10".to_owned()));
     if functions.is_empty() {
         return Ok(());
     }
