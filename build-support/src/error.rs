@@ -20,7 +20,7 @@ use crate::text::show;
 ///
 /// `Display` and `Debug` both give the whole report, so you can use `?` in a build script's `main`.
 /// If the failure began in the operating system or in another library,
-/// [`source`](std::error::Error::source) returns the original error.
+/// [`source`](std::error::Error::source) returns that error. A missing library has no source.
 #[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,

@@ -4,6 +4,7 @@
 //! it is there in every build, cross builds included.
 
 use std::fmt::Write;
+use std::io;
 use std::path::Path;
 use std::process::Command;
 
@@ -23,7 +24,9 @@ pub(super) fn build(host: &Host, target: &Target, dir: &Path, dll: &Path) -> Res
         "#![no_std]\n#[link(name = {:?}, kind = \"raw-dylib\", modifiers = \"+verbatim\")]\nunsafe extern \"C\" {{\n",
         file_name(dll)
     );
-    let file = ReadCache::new(host.open(dll).map_err(|error| Error::caused_by(&context, error))?);
+    let file =
+        host.open(dll).map_err(|error| Error::caused_by(&context, io::Error::from(error)))?;
+    let file = ReadCache::new(file);
     let names = exports(&file).map_err(|error| Error::caused_by(&context, error))?;
     for (index, name) in names.iter().filter(|name| symbols::is_plain_symbol(name)).enumerate() {
         let _ = writeln!(text, "#[link_name = {name:?}] pub fn f{index}();");

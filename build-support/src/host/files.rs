@@ -28,6 +28,19 @@ impl From<io::Error> for FileError {
     }
 }
 
+/// This is the type that users expect of `Error::source`.
+impl From<FileError> for io::Error {
+    fn from(error: FileError) -> Self {
+        let kind = match &error {
+            FileError::NotFound => io::ErrorKind::NotFound,
+            FileError::IsFolder => io::ErrorKind::IsADirectory,
+            FileError::NotRegular => io::ErrorKind::InvalidInput,
+            FileError::Io(error) => error.kind(),
+        };
+        Self::new(kind, error)
+    }
+}
+
 impl fmt::Display for FileError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

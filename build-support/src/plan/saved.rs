@@ -1,6 +1,7 @@
 //! Saved plans. `rigup --save FILE` writes one, and `RIGUP_PLAN=FILE` uses it in place of a search.
 //! `rigup run` saves one too, for the build scripts of its command.
 
+use std::io;
 use std::path::Path;
 
 use super::format::{self, Format};
@@ -94,7 +95,7 @@ fn is_overruled(host: &Host, tree: &Path, found: &Found) -> bool {
 fn read(host: &Host, file: &Path, refuse: impl Fn(String) -> Error) -> Result<Plan, Error> {
     let text = host
         .read_text(file, LARGEST)
-        .map_err(|error| refuse(error.to_string()).with_source(error))?;
+        .map_err(|error| refuse(error.to_string()).with_source(io::Error::from(error)))?;
     format::read(&text, Format::Choice).map_err(refuse)
 }
 

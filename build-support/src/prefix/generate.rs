@@ -12,7 +12,7 @@ use crate::discover::run_time::SharedObject;
 use crate::error::Error;
 use crate::host::{Host, compiler, process};
 use crate::plan::Plan;
-use crate::text::{file_name, show};
+use crate::text::file_name;
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 /// `CUDA_ERROR_STUB_LIBRARY`
@@ -89,7 +89,7 @@ fn driver_stub(host: &Host, headers: &[PathBuf]) -> Result<String, Error> {
     for header in headers {
         let text = host
             .read_text(header, u64::MAX)
-            .map_err(|error| Error::caused_by(format!("cannot read {}", show(header)), error))?;
+            .map_err(|error| Error::io("read", header)(error.into()))?;
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         let is_function = |word: &&str| {
             word.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase))
