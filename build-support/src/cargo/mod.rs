@@ -21,11 +21,9 @@ use crate::catalog::Library;
 use crate::error::Error;
 use crate::plan::Plan;
 
-/// Declares `cfg(rigup_NAME)` for every library of the catalog and of the request.
-pub(crate) fn declare_cfgs(plan: &Plan) -> Result<(), Error> {
-    let missing = plan.missing().map(|(library, _)| library);
-    let mut libraries = Library::all().chain(plan.libraries()).chain(missing);
-    libraries.try_for_each(|library| {
+/// Declares `cfg(rigup_NAME)` for each of `libraries`.
+pub(crate) fn declare_cfgs(libraries: impl IntoIterator<Item = Library>) -> Result<(), Error> {
+    libraries.into_iter().try_for_each(|library| {
         directives::emit_at_end("rustc-check-cfg", &format!("cfg({})", library.cfg()))
     })
 }

@@ -62,6 +62,8 @@ impl Request {
     ///   cannot be read or written.
     pub fn try_run(self) -> Result<Plan, Error> {
         let host = Host::real();
+        // The script may go on after any failure, and the crate may then test these cfgs.
+        cargo::declare_cfgs(Library::all())?;
         let mut script = Script::current();
         let request = script.constrain(&host, self.clone());
         let outcome = request.plan(&host).and_then(|plan| apply(&host, plan));
@@ -165,8 +167,9 @@ fn complete(given: Plan, search: impl FnOnce() -> Plan) -> Plan {
 
 /// Prints everything that follows from the plan, apart from the rerun triggers.
 fn apply(host: &Host, plan: Plan) -> Result<Plan, Error> {
-    // The cfgs are declared even if the request fails, since the script may go on without it.
-    cargo::declare_cfgs(&plan)?;
+    // This adds the cfgs of the user's own records.
+    let missing = plan.missing().map(|(library, _)| library);
+    cargo::declare_cfgs(plan.libraries().into_iter().chain(missing))?;
     let plan = onednn::build_from_source(host, plan.check_required_unless_docs(host)?)?;
     cargo::link::link(host, &plan, &plan.libraries())?;
     cargo::set_cfgs(&plan)?;

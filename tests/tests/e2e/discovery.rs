@@ -154,7 +154,9 @@ fn generic_a_script_can_go_on_without_a_library() {
         "build.rs",
         r#"fn main() {
     if let Err(error) = rigup::Request::new().require(rigup::Library::HIP).try_run() {
-        println!("cargo::warning={:?}: {}", error.kind(), error.plan().unwrap().missing().count());
+        println!("cargo::warning={:?}: {}", error.kind(), error.plan().map_or(0, |plan| plan.missing().count()));
+        let source = std::error::Error::source(&error).and_then(|own| own.downcast_ref());
+        println!("cargo::warning=source: {:?}", source.map(std::io::Error::kind));
     }
 }"#,
     );
@@ -165,4 +167,8 @@ fn generic_a_script_can_go_on_without_a_library() {
     cargo_run().omits(&["Compiling"]);
     crate::probe::made_up_hip(&root);
     cargo_run().says(&["hip true"]);
+    let mistyped = run(project.cargo("run").env("RIGUP_PLAN", root.join("no-plan"))).ok();
+    mistyped
+        .says(&["hip false", "Input: 0", "source: Some(NotFound)"])
+        .omits(&["unexpected `cfg`"]);
 }
