@@ -128,6 +128,7 @@ impl Found {
     }
 
     /// Lists the other libraries of the plan that this copy needs, such as its OpenMP runtime.
+    /// Those may need further libraries, which are not always in this list.
     pub fn needs(&self) -> impl Iterator<Item = Library> {
         self.needs.iter().copied()
     }
@@ -137,7 +138,8 @@ impl Found {
         self.details.interface
     }
 
-    /// Returns MKL's threading layer if this copy is MKL, or is a `blas` that MKL provides.
+    /// Returns MKL's threading layer if this copy is MKL, or is a `blas` or a `lapack` that MKL
+    /// provides.
     pub fn threading(&self) -> Option<Threading> {
         self.details.threading
     }
@@ -147,9 +149,9 @@ impl Found {
     ///
     /// | key | library | values |
     /// |---|---|---|
-    /// | `threading` | `mkl` | `sequential`, `gnu`, `intel`, `tbb` |
-    /// | `interface` | any BLAS | `lp64`, `ilp64` |
-    /// | `provider` | `blas` | a library's name, such as `mkl` or `openblas`, or `generic` |
+    /// | `threading` | `mkl`, and what it provides | `sequential`, `gnu`, `intel`, `tbb` |
+    /// | `interface` | any BLAS or LAPACK | `lp64`, `ilp64` |
+    /// | `provider` | `blas`, `lapack` | a library's name, such as `mkl` or `openblas`, or `generic` |
     /// | `symbol_prefix` | `openblas` | the text before each symbol's name, such as `scipy_` |
     /// | `symbol_suffix` | `openblas` | the text after each symbol's name, such as `64_` |
     /// | `runtime` | `openmp` | `gomp`, `iomp5`, `omp` |
