@@ -32,6 +32,11 @@ fn under_run(project: &Project, command: &str) -> Command {
     command
 }
 
+/// `ci/lint` cannot build these projects, so their tests lint them.
+fn lint(project: &Project, features: &str) {
+    run(&mut under_run(project, &format!("cargo clippy --features={features} -- -Dwarnings"))).ok();
+}
+
 /// Runs a program that needs a GPU. Without a driver it must not start, which it would with the stub.
 fn run_on_gpu(project: &Project, command: &str) {
     let ran = run(&mut under_run(project, command));
@@ -49,10 +54,13 @@ fn slow_cuda_cudarc() {
     run(&mut under_run(&project, "cargo install --debug --bin libraries --path . --root root"))
         .ok();
     run(Command::new(project.dir.join("root/bin/libraries")).env_clear()).ok().says(&["cublas 13"]);
+    lint(&project, "");
 }
 
 fn slow_cuda_cust() {
-    run_on_gpu(&project("cust"), "cargo run");
+    let project = project("cust");
+    run_on_gpu(&project, "cargo run");
+    lint(&project, "");
 }
 
 fn slow_cuda_candle() {
@@ -132,12 +140,14 @@ fn slow_mkl_src_shared_and_static() {
         run(Command::new(project.target.join("debug/uses-mkl")).env_clear()).ok().says(&right);
         run(&mut under_run(&project, &command)).ok().omits(&["Compiling"]);
     }
+    lint(&project, "intel-mkl-src/mkl-static-lp64-seq");
 }
 
 fn slow_mkl_candle() {
     let project = project("candle");
     check_static_mkl(&project);
     run(&mut under_run(&project, "cargo run --features mkl")).ok().says(&["right, with mkl: true"]);
+    lint(&project, "mkl");
 }
 
 fn slow_openblas_ndarray_linalg() {
@@ -146,4 +156,5 @@ fn slow_openblas_ndarray_linalg() {
     let program = project.target.join("debug/uses-linalg");
     run(Command::new(&program).env_clear()).ok().says(&["right"]);
     run(probe().arg("inspect").arg(program)).ok().says(&["load/libopenblas.so.0"]);
+    lint(&project, "");
 }
