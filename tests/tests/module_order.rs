@@ -15,13 +15,13 @@ fn rigup() {
 #[test]
 fn kernels() {
     let order =
-        "error sync dtype components runtime tensor interop operation params cpu gpu sparse ops";
+        "error sync dtype components runtime tensor operation params interop cpu gpu sparse ops";
     assert_eq!(violations(&workspace().join("kernels/src"), order), [""; 0]);
 }
 
 #[test]
 fn probe() {
-    let order = "error output cargo_config shell toml_file process log driver query report packages environment install cache kernels check inspect bundle requirements run export matrix cli";
+    let order = "error output shell process log cargo_config toml_file driver query report packages environment install cache kernels check inspect bundle requirements run export matrix cli";
     assert_eq!(violations(&workspace().join("probe/src"), order), [""; 0]);
 }
 
@@ -34,18 +34,24 @@ fn a_wrong_import_is_noticed() {
     );
     rigup_tests::write(dir.join("low/inner.rs"), "use super::B;\nuse super::super::high;\n");
     rigup_tests::write(dir.join("high.rs"), "use crate::low::B;\nuse crate::{C, low};\n");
+    rigup_tests::write(
+        dir.join("low/tested.rs"),
+        "#[cfg(test)]\n#[cfg(unix)]\nmod tests;\nuse crate::high;\nmod tests {\n    use crate::high;\n}",
+    );
     rigup_tests::write(dir.join("new.rs"), "");
     let expected = [
         "high.rs:2: use crate::{C, low};",
         "low/inner.rs:2: use super::super::high;",
         "low/mod.rs:1: use crate::high::A;",
+        "low/tested.rs:4: use crate::high;",
         "new.rs is in no row",
     ];
     assert_eq!(violations(&dir, "low high"), expected);
 }
 
 /// The lines under `src` that name a module that comes later in `order` than their own. A path
-/// through the crate's root counts too, because it would hide which module is meant.
+/// through the crate's root counts too, because it would hide which module is meant. A call of a
+/// method has no path, so it is not seen.
 fn violations(src: &Path, order: &str) -> Vec<String> {
     let order: Vec<&str> = order.split_whitespace().collect();
     let mut violations = Vec::new();
@@ -65,8 +71,7 @@ fn violations(src: &Path, order: &str) -> Vec<String> {
             order[..=row].contains(&module)
         };
         let text = fs::read_to_string(&path).unwrap();
-        let product = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-        let product = product.split("#[cfg(test)]\n#[cfg").next().unwrap();
+        let product = text.split("\nmod tests {").next().unwrap();
         for (line, number) in product.lines().zip(1..) {
             // An exported macro expands in other crates, which see only the root. And a module's name may end like this.
             let code =
