@@ -16,7 +16,7 @@ pub struct Group {
 }
 
 const CUBLAS: &[&str] = &[
-    "all-together",
+    "thorough",
     "pip-cu11",
     "pip-cu12",
     "pip-cu13",
@@ -27,7 +27,7 @@ const CUBLAS: &[&str] = &[
     "debian-cuda",
 ];
 const NVCC: &[&str] = &[
-    "all-together",
+    "thorough",
     "pip-cu13",
     "pip-cuda-newest",
     "conda-cu12",
@@ -35,25 +35,33 @@ const NVCC: &[&str] = &[
     "conda-others",
     "debian-cuda",
 ];
-const MKL: &[&str] = &["all-together", "pip-mkl", "conda-mkl", "debian-mkl"];
-const OPENBLAS: &[&str] = &["all-together", "conda-openblas", "debian-cpu"];
+const MKL: &[&str] = &["thorough", "pip-mkl", "conda-mkl", "debian-mkl"];
+const OPENBLAS: &[&str] = &["thorough", "conda-openblas", "debian-cpu"];
 const ONEDNN: &[&str] =
-    &["all-together", "pip-onednn2", "conda-onednn3", "pip-onednn-sycl", "debian-cpu"];
+    &["thorough", "pip-onednn2", "conda-onednn3", "pip-onednn-sycl", "debian-cpu"];
 
 /// A test belongs in the rows where its result could differ, and every test must be in some row.
 pub const GROUPS: &[Group] = &[
     // These need no library.
     Group { filters: &["::generic_"], rows: &[&["nothing"]] },
-    // One version of the libraries is enough for these, or only these rows have all that they need.
-    // `.ci/run` waits for `all-together`, so the slow ones are in `thorough`.
+    Group { filters: &["features_none"], rows: &[&["nothing-thorough"]] },
+    // `.ci/run` waits for these, so they are one quick test of each subject.
     Group {
         filters: &[
-            "thorough_rebuilds_are_exact",
+            "discovery::calls_",
             "mkl_and_onednn_share",
-            "mkl_mode_static_sequential",
+            "starts_by_rpath",
+            "each_crate_links",
+            "an_archive_links",
+            "a_few_random_edits",
+            "check_passes",
+            "bundle::linked_",
+            "run::make_",
+            "a_compilation_is_cached",
         ],
         rows: &[&["all-together"]],
     },
+    // One version of the libraries is enough for these, or only this row has all that they need.
     Group {
         filters: &[
             "::thorough_",
@@ -78,7 +86,7 @@ pub const GROUPS: &[Group] = &[
     Group {
         filters: &["each_crate_loads"],
         rows: &[&[
-            "all-together",
+            "thorough",
             "pip-cuda-newest",
             "pip-torch-cu12",
             "conda-openblas",
@@ -109,7 +117,7 @@ pub const GROUPS: &[Group] = &[
     Group { filters: &["a_stub_links"], rows: &[&["conda-cu12", "conda-cu13", "debian-cuda"]] },
     Group { filters: &["sccache_can_launch", "cutlass_is_a_library"], rows: &[&["conda-cu13"]] },
     Group { filters: &["slow_a_newer_nvvm"], rows: &[&["install"]] },
-    Group { filters: &["load_failures"], rows: &[&["all-together", "pip-cu12", "pip-cu13"]] },
+    Group { filters: &["load_failures"], rows: &[&["thorough", "pip-cu12", "pip-cu13"]] },
     // The libraries of the CPU.
     Group {
         filters: &[
@@ -142,7 +150,7 @@ pub const GROUPS: &[Group] = &[
     Group { filters: &["inspect::mkl_"], rows: &[MKL] },
     Group {
         filters: &["bundle::linked_"],
-        rows: &[&["all-together", "conda-cu13", "conda-mkl", "conda-openblas", "pip-cu12"]],
+        rows: &[&["thorough", "conda-cu13", "conda-mkl", "conda-openblas", "pip-cu12"]],
     },
     Group { filters: &["bundle::mkl_"], rows: &[&["thorough", "pip-mkl", "conda-mkl"]] },
     Group { filters: &["bundle::loaded_"], rows: &[&["thorough"]] },

@@ -39,7 +39,7 @@ pub(crate) fn add_to(tests: &mut Tests) {
         );
     }
     add!(tests, clang && FEATURES.iter().all(|feature| has(feature.1)) => features_all_together);
-    add!(tests, true => generic_features_none, generic_a_feature_requires_its_library);
+    add!(tests, true => features_none, features_require_their_libraries);
     add!(tests, has(&[L::MKL]) => features_auto_never_fails_for_lack_of_libclang);
 }
 
@@ -95,7 +95,7 @@ fn features_all_together() {
     assert_eq!(ran.stdout.matches(": in\n").count(), 8, "{}", ran.text);
 }
 
-fn generic_features_none() {
+fn features_none() {
     let project = project();
     passes(&project, &mut cargo_run(&project, &[]))
         .says(&["multiplied on rust", "mkl: no feature"]);
@@ -106,7 +106,7 @@ fn generic_features_none() {
         .omits(&["Semaphore: 0x0000000000000000"]);
 }
 
-fn generic_a_feature_requires_its_library() {
+fn features_require_their_libraries() {
     run(cargo_run(&project(), &["mkl"]).env("USE_MKL", "0"))
         .exits(101)
         .says(&["mkl is required (feature `mkl`), but USE_MKL=0 turns it off"]);

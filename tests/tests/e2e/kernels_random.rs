@@ -17,10 +17,10 @@ use crate::kernels_inputs::{link, replace_with_old};
 use crate::{Tests, add, has};
 
 pub(crate) fn add_to(tests: &mut Tests) {
-    add!(tests, has(&[L::NVCC]) => thorough_a_few_random_edits, slow_many_random_edits);
+    add!(tests, has(&[L::NVCC]) => a_few_random_edits, slow_many_random_edits);
 }
 
-fn thorough_a_few_random_edits() {
+fn a_few_random_edits() {
     check_edits(1, 6);
 }
 
