@@ -23,10 +23,13 @@ tools() {
     echo "$dir/programs"
 }
 
-# `rigup matrix`, with uv, which stores a wheel once however many rows have it, and with patchelf.
+# What the rows need: uv, which stores a wheel once however many rows have it, and patchelf.
+row_tools() { tools "$uv" patchelf==0.17.2.4; }
+
+# `rigup matrix`, with those programs.
 matrix() {
     local programs
-    programs=$(tools "$uv" patchelf==0.17.2.4) || return
+    programs=$(row_tools) || return
     cargo build --quiet --package rigup-probe || return
     # A copy, because the tests build the probe again while this one runs.
     cp -f "$target/debug/rigup" "$target/rigup-for-matrix"
