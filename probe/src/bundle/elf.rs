@@ -139,7 +139,15 @@ fn requirements(versions: &[String], names: &[String]) -> Vec<String> {
             .max()
     };
     let glibc = newest("GLIBC_").map(|version| format!("glibc {version} or later"));
-    let cxx = newest("GLIBCXX_").map(|version| format!("a libstdc++ with GLIBCXX_{version}"));
+    let runtime = |name: &str, families: &[&str]| {
+        let needs: Vec<String> = families
+            .iter()
+            .filter_map(|family| Some(format!("{family}{}", newest(family)?)))
+            .collect();
+        (!needs.is_empty()).then(|| format!("a {name} with {}", needs.join(" and ")))
+    };
+    let cxx = runtime("libstdc++", &["GLIBCXX_", "CXXABI_"]);
+    let gcc = runtime("libgcc_s", &["GCC_"]);
     let driver = match names.iter().filter_map(|name| cuda_major(name)).max() {
         Some(major) => Some(super::report::driver_for(major)),
         None => names
@@ -147,7 +155,7 @@ fn requirements(versions: &[String], names: &[String]) -> Vec<String> {
             .any(|name| name.starts_with("libcuda."))
             .then(|| "an NVIDIA driver".to_owned()),
     };
-    [glibc, cxx, driver].into_iter().flatten().collect()
+    [glibc, cxx, gcc, driver].into_iter().flatten().collect()
 }
 
 /// Makes each file in `dir` look for its libraries in the bundle. A file that does so is not touched.

@@ -166,12 +166,20 @@ fn generic_the_machine_keeps_its_own() {
     shared_library(&dir.join("stubs/libcuda.so.1"), "");
     write(dir.join("f.c"), "void f(void) {}");
     write(dir.join("main.c"), "void f(void); int main(void) { f(); }");
-    for (version, is_included) in [("GLIBCXX_3.4", false), ("GLIBCXX_3.4.999", true)] {
+    for (name, major, version, is_included) in [
+        ("libstdc++", 6, "GLIBCXX_3.4", false),
+        ("libstdc++", 6, "CXXABI_1.3", false),
+        ("libstdc++", 6, "GLIBCXX_3.4.999", true),
+        ("libgcc_s", 1, "GCC_4.2.0", false),
+    ] {
+        let file = format!("{name}.so.{major}");
         sh(&dir, &format!("mkdir -p env; echo '{version} {{ f; }};' > versions
-            cc -shared f.c -Wl,-soname,libstdc++.so.6,--version-script,versions -o env/libstdc++.so.6
-            cc main.c -Wl,--no-as-needed,-rpath,\"$PWD/env:$PWD/stubs\" env/libstdc++.so.6 stubs/libcuda.so.1"));
-        run(&mut bundle(&dir, "a.out --out out")).ok().says(&["an NVIDIA driver"]);
-        assert_eq!(dir.join("out/lib/libstdc++.so.6").exists(), is_included, "{version}");
+            cc -shared f.c -Wl,-soname,{file},--version-script,versions -o env/{file}
+            cc main.c -Wl,--no-as-needed,-rpath,\"$PWD/env:$PWD/stubs\" env/{file} stubs/libcuda.so.1"));
+        let ran = run(&mut bundle(&dir, "a.out --out out")).ok().says(&["an NVIDIA driver"]);
+        assert_eq!(dir.join("out/lib").join(file).exists(), is_included, "{version}");
+        let is_named = ran.text.contains(&format!("It needs a {name} with {version}.\n"));
+        assert_eq!(is_named, !is_included, "{}", ran.text);
         assert!(!dir.join("out/lib/libcuda.so.1").exists());
     }
 }
