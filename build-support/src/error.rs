@@ -116,6 +116,11 @@ impl Error {
         Self { message: format!("{}\n  note: {note}", self.message), ..self }
     }
 
+    /// The first line of the report.
+    pub(crate) fn summary(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+
     pub(crate) fn with_plan(self, plan: Plan) -> Self {
         Self { plan: Some(Arc::new(plan)), ..self }
     }

@@ -202,7 +202,7 @@
 //!
 //! | feature | what it adds |
 //! |---|---|
-//! | `bindgen` | `SysCrate`, `Headers` and `Plan::bindgen` generate bindings with libclang. |
+//! | `bindgen` | [`SysCrate`] and `Plan::bindgen` generate bindings with libclang. |
 //! | `cmake` | `Plan::cmake` configures a CMake project. rigup can also build oneDNN from source. |
 //! | `serde` | [`Plan`] implements `Serialize`, in the shape that `rigup --json` prints. |
 //! | `signatures` | `Kernels::signatures` lets the compiler check the arguments of a launch. |
@@ -219,7 +219,6 @@
 //! # }
 //! ```
 
-#[cfg(feature = "bindgen")]
 mod bindings;
 mod cargo;
 mod config;
@@ -260,9 +259,9 @@ pub use cc;
 #[cfg(feature = "cmake")]
 pub use cmake;
 
-#[cfg(feature = "bindgen")]
-pub use {bindings::Headers, request::SysCrate};
-
+pub use bindings::Headers;
+#[doc(hidden)]
+pub use cargo::store;
 pub use catalog::{Interface, Library, Record, Threading};
 pub use config::{LinkMode, Request, Rpath};
 pub use error::{Error, ErrorKind};
@@ -270,5 +269,5 @@ pub use nvcc::{Arch, Batch, Kernels, Source};
 pub use plan::{Found, Plan};
 #[doc(hidden)]
 pub use request::graph::resolve_graph;
-pub use request::rpath;
+pub use request::{SysCrate, rpath};
 pub use version::Version;

@@ -74,6 +74,8 @@ pub(crate) enum Command {
     Inspect(crate::inspect::Options),
     /// Build the project for other machines, or take given programs, and gather them with their libraries
     Bundle(crate::bundle::Options),
+    /// Put declarations and compiled kernels into a crate, so that its users need no toolkit
+    Store(crate::store::Options),
     /// Print the wheels that a Python extension on these libraries must depend on
     Requirements(crate::requirements::Options),
     /// Show how long each CUDA source took to compile, and the registers and spills of its kernels

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::process::Command;
 use std::time::Duration;
 
+use rigup::nvcc::targets::release_in_report;
 use rigup::{Arch, Version};
 
 use crate::process::run_tool;
@@ -66,15 +67,6 @@ pub(crate) fn served_by_library() -> Option<Version> {
 /// On NixOS, the loader does not find the driver's library by its name.
 fn served_by_nvidia_smi() -> Option<Version> {
     release_in_report(&run_tool(&mut Command::new("nvidia-smi"), TIME_LIMIT).ok()?)
-}
-
-/// The label is "CUDA Version:" in older drivers, and "CUDA UMD Version:" from driver 610 on.
-fn release_in_report(report: &str) -> Option<Version> {
-    report.split("CUDA ").skip(1).find_map(|rest| {
-        let (label, value) = rest.lines().next()?.split_once(':')?;
-        let number = value.trim_start().split([' ', '|']).next()?;
-        parse_release(number).filter(|_| label.trim_end().ends_with("Version"))
-    })
 }
 
 /// The GPUs that nvidia-smi names.

@@ -34,6 +34,7 @@ mod requirements;
 mod run;
 mod saved_plan;
 mod shell;
+mod store;
 mod template;
 mod toml_file;
 mod variables;
@@ -103,6 +104,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Env(options)) => export::print_env(&options),
         Some(Command::Inspect(options)) => inspect::run(&options),
         Some(Command::Bundle(options)) => return bundle::run(options, &from_cargo),
+        Some(Command::Store(options)) => store::run(&options),
         Some(Command::Requirements(options)) => requirements::run(&options),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -56,13 +56,14 @@ pub(crate) fn read(path: &Path) -> io::Result<String> {
     fs::read_to_string(path)
 }
 
-/// Gives `path` this text at one stroke. A file that has the text already keeps its date, so that
+/// Gives `path` these contents at one stroke. A file that has them already keeps its date, so that
 /// Cargo rebuilds nothing.
-pub(crate) fn write(path: &Path, text: &str) -> io::Result<()> {
+pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
+    let bytes = contents.as_ref();
     check_file(path)?;
     let old = fs::metadata(path).ok();
-    let is_as_long = old.as_ref().is_some_and(|old| old.len() == text.len() as u64);
-    if is_as_long && fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
+    let is_as_long = old.as_ref().is_some_and(|old| old.len() == bytes.len() as u64);
+    if is_as_long && fs::read(path).is_ok_and(|old| old == bytes) {
         return Ok(());
     }
     let dir = path.parent().unwrap_or(path);
@@ -70,7 +71,7 @@ pub(crate) fn write(path: &Path, text: &str) -> io::Result<()> {
     if let Some(old) = old {
         file.as_file().set_permissions(old.permissions())?;
     }
-    file.write_all(text.as_bytes())?;
+    file.write_all(bytes)?;
     fs::rename(file.into_temp_path(), path)
 }
 

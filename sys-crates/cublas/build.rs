@@ -3,7 +3,7 @@
 use rigup::{Headers, Library};
 
 fn main() {
-    rigup::sys_crate!(Library::CUBLAS).with(Library::CUBLASLT).run(|_| {
+    rigup::sys_crate!(Library::CUBLAS).with(Library::CUBLASLT).stored_fits("13").run(|_| {
         Ok(Headers::new()
             .include("cublas_v2.h")
             .include("cublasLt.h")

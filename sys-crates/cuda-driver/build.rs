@@ -3,7 +3,7 @@
 use rigup::{Headers, Library};
 
 fn main() {
-    rigup::sys_crate!(Library::CUDA_DRIVER).run(|_| {
+    rigup::sys_crate!(Library::CUDA_DRIVER).stored_fits("13").run(|_| {
         // The runtime's header comes first, so that the handles which both declare are its types.
         Ok(Headers::new()
             .include("driver_types.h")

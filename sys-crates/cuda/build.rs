@@ -3,7 +3,7 @@
 use rigup::{Headers, Library};
 
 fn main() {
-    rigup::sys_crate!(Library::CUDA).run(|_| {
+    rigup::sys_crate!(Library::CUDA).stored_fits("13").run(|_| {
         Ok(Headers::new()
             .include("cuda_runtime_api.h")
             .include("library_types.h")

@@ -3,7 +3,7 @@
 use rigup::{Headers, Library};
 
 fn main() {
-    rigup::sys_crate!(Library::CUDNN).run(|_| {
+    rigup::sys_crate!(Library::CUDNN).stored_fits(">=9.20, <10").run(|_| {
         Ok(Headers::new()
             .include("cudnn.h")
             .files(r"cudnn.*\.h")

@@ -3,7 +3,7 @@
 use rigup::{Headers, Library};
 
 fn main() {
-    rigup::sys_crate!(Library::CUFFT).run(|_| {
+    rigup::sys_crate!(Library::CUFFT).stored_fits("12").run(|_| {
         Ok(Headers::new()
             .include("cufft.h")
             .include("cufftXt.h")

@@ -3,7 +3,7 @@
 use rigup::{Headers, Library};
 
 fn main() {
-    rigup::sys_crate!(Library::CUSOLVER).run(|_| {
+    rigup::sys_crate!(Library::CUSOLVER).stored_fits("12").run(|_| {
         Ok(Headers::new()
             .include("cusolverDn.h")
             .include("cusolverSp.h")

@@ -3,7 +3,7 @@
 use rigup::{Headers, Library};
 
 fn main() {
-    rigup::sys_crate!(Library::CUSPARSE).run(|_| {
+    rigup::sys_crate!(Library::CUSPARSE).stored_fits(">=12.6, <13").run(|_| {
         Ok(Headers::new()
             .include("cusparse.h")
             .statuses("cusparseStatus_t")

@@ -3,5 +3,9 @@
 use rigup::{Headers, Library};
 
 fn main() {
-    rigup::sys_crate!(Library::LAPACK).run(Headers::lapacke);
+    rigup::sys_crate!(Library::LAPACK)
+        .stored_fits("*")
+        .also_opens("liblapacke.so.3")
+        .also_opens("libopenblas.so.0")
+        .run(Headers::lapacke);
 }

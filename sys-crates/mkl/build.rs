@@ -3,7 +3,7 @@
 use rigup::{Error, Headers, Library, Plan};
 
 fn main() {
-    rigup::sys_crate!(Library::MKL).run(headers);
+    rigup::sys_crate!(Library::MKL).stored_fits("2026").run(headers);
 }
 
 fn headers(plan: &Plan) -> Result<Headers, Error> {

@@ -3,7 +3,7 @@
 use rigup::{Headers, Library};
 
 fn main() {
-    rigup::sys_crate!(Library::NCCL).run(|_| {
+    rigup::sys_crate!(Library::NCCL).stored_fits(">=2.29, <3").run(|_| {
         // Each function has a twin for profilers, whose name begins with `p`.
         Ok(Headers::new()
             .include("nccl.h")

@@ -3,7 +3,7 @@
 use rigup::{Error, Headers, Library, Plan};
 
 fn main() {
-    rigup::sys_crate!(Library::NVTX).run(headers);
+    rigup::sys_crate!(Library::NVTX).stored_fits("3").run(headers);
 }
 
 fn headers(plan: &Plan) -> Result<Headers, Error> {

@@ -3,7 +3,7 @@
 use rigup::{Headers, Library};
 
 fn main() {
-    rigup::sys_crate!(Library::ONEDNN).run(|_| {
+    rigup::sys_crate!(Library::ONEDNN).stored_fits(">=3.13, <4").run(|_| {
         Ok(Headers::new()
             .include("dnnl.h")
             .include("dnnl_debug.h")

@@ -18,8 +18,9 @@ impl Headers {
     ///
     /// Fails if the library is not in the plan, or was installed without that header.
     pub fn cblas(plan: &Plan, library: Library) -> Result<Self, Error> {
-        let (found, headers) = standard_header(plan, library, ExtraFile::CblasHeader, "BlasInt")?;
-        name_sgemm(found)?;
+        let (found, mut headers) =
+            standard_header(plan, library, ExtraFile::CblasHeader, "BlasInt")?;
+        headers.additions.sgemm = Some(sgemm_of(found));
         let prefix = found.details.symbol_prefix.as_deref().unwrap_or_default();
         Ok(headers.items(format!("({prefix})?(cblas|openblas)_.*|CBLAS_.*")))
     }
@@ -31,19 +32,18 @@ impl Headers {
     ///
     /// Fails if the library is not in the plan, or was installed without that header.
     pub fn lapacke(plan: &Plan) -> Result<Self, Error> {
-        let (found, headers) =
+        let (found, mut headers) =
             standard_header(plan, Library::LAPACK, ExtraFile::LapackeHeader, "LapackInt")?;
-        plan.get(Library::BLAS).into_iter().try_for_each(name_sgemm)?;
+        headers.additions.sgemm = plan.get(Library::BLAS).map(sgemm_of);
         let prefix = found.details.symbol_prefix.as_deref().unwrap_or_default();
         Ok(headers.items(format!("({prefix})?LAPACKE_.*|LAPACK_(ROW|COL)_MAJOR|LAPACK_.*_ERROR")))
     }
 }
 
-/// Tells the crate the symbol of `cblas_sgemm`, by which `load` checks the width of the integers.
-fn name_sgemm(blas: &Found) -> Result<(), Error> {
+fn sgemm_of(blas: &Found) -> String {
     let prefix = blas.details.symbol_prefix.as_deref().unwrap_or_default();
     let suffix = blas.details.symbol_suffix.as_deref().unwrap_or_default();
-    directives::emit("rustc-env", &format!("RIGUP_SGEMM={prefix}cblas_sgemm{suffix}"))
+    format!("{prefix}cblas_sgemm{suffix}")
 }
 
 fn standard_header<'a>(

@@ -24,8 +24,25 @@ pub struct Headers {
     pub(super) defines: Vec<String>,
     pub(super) fallback_dirs: Vec<String>,
     pub(super) selection: Selection,
+    pub(crate) additions: Additions,
+}
+
+/// What a crate gets beside the translation of its headers.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Additions {
+    /// The crates whose types it shares, with underscores in their names.
     pub(super) types_from: Vec<String>,
     pub(super) rust: String,
+    /// The symbol of `cblas_sgemm`, by which `load` checks the width of the integers.
+    pub(crate) sgemm: Option<String>,
+}
+
+impl Additions {
+    /// The Rust source that goes before the bindings.
+    pub(crate) fn source(&self) -> String {
+        let shared = self.types_from.iter().map(|name| format!("pub use {name}::*;\n"));
+        format!("use ::std::ffi as ctypes;\n{}{}", shared.collect::<String>(), self.rust)
+    }
 }
 
 /// Patterns that say which declarations become Rust, and how.
@@ -36,6 +53,7 @@ pub(super) struct Selection {
     pub(super) skipped_functions: Vec<String>,
     pub(super) statuses: Vec<String>,
     /// The files whose declarations another crate has bound.
+    #[cfg(feature = "bindgen")]
     pub(super) shared_files: Vec<String>,
 }
 
@@ -96,14 +114,14 @@ impl Headers {
     /// a direct dependency that you have not renamed. Only the types of headers that it binds whole
     /// are shared, and not those that it selects with [`items`](Self::items).
     pub fn types_from(mut self, crate_name: impl Into<String>) -> Self {
-        self.types_from.push(crate_name.into());
+        self.additions.types_from.push(crate_name.into().replace('-', "_"));
         self
     }
 
     /// Adds Rust source code to the bindings, for example a type that C defines only as a macro.
     pub fn rust(mut self, source: impl AsRef<str>) -> Self {
-        self.rust += source.as_ref();
-        self.rust.push('\n');
+        self.additions.rust += source.as_ref();
+        self.additions.rust.push('\n');
         self
     }
 }

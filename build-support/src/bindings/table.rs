@@ -1,17 +1,29 @@
 //! Writes a crate's functions: as declarations to link, and as the `load` module.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use super::unit::Function;
-use crate::discover::run_time::{Location, SharedObject};
 use crate::host::loader::load_record;
 
 /// Generated code names the loader's types in full, since a C header may have types of the same names.
 const LOAD: &str = "::rigup_plan::load";
 
-#[derive(Default)]
+/// A function that the headers declare and do not define. Its types are spelled in C or in Rust.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Function {
+    pub(super) name: String,
+    /// Its name in the library.
+    pub(super) symbol: String,
+    /// `None` if it returns nothing.
+    pub(super) output: Option<String>,
+    /// The name of each parameter, which may be empty, and its type.
+    pub(super) parameters: Vec<(String, String)>,
+    pub(super) is_variadic: bool,
+}
+
+#[derive(Clone, Default)]
 pub(crate) struct Bindings {
-    /// The Rust source of the types and constants.
+    /// The Rust source of the types and constants, with one item on each line.
     pub(crate) types: String,
     pub(super) functions: Vec<Function>,
     /// Other names for functions: `cublasCreate` for `cublasCreate_v2`.
@@ -22,8 +34,29 @@ pub(crate) struct Bindings {
 pub(crate) enum Access<'a> {
     /// They are linked into the program anyway.
     Linked,
-    /// Through these files. The layers of a `layered` library find each other's symbols globally.
-    Loaded { name: &'a str, files: &'a [SharedObject], layered: bool },
+    /// Through these files, or else through any one of `others`.
+    Loaded { name: &'a str, files: &'a [File], others: &'a [String] },
+    /// They only return an error with this reason.
+    Refused(&'a str),
+}
+
+/// A shared library that the `load` module opens.
+#[derive(Clone)]
+pub(crate) struct File {
+    pub(crate) soname: String,
+    /// Where the build found it, or else its SONAME.
+    pub(crate) path: PathBuf,
+    /// This is false if it is only a dependency of a library of the plan.
+    pub(crate) is_planned: bool,
+    /// The files after it need its symbols.
+    pub(crate) is_global: bool,
+}
+
+impl File {
+    /// A file that the dynamic loader is to look for.
+    pub(crate) fn by_name(soname: &str) -> Self {
+        Self { soname: soname.to_owned(), path: soname.into(), is_planned: true, is_global: false }
+    }
 }
 
 impl Bindings {
@@ -42,25 +75,26 @@ impl Bindings {
         let functions = &self.functions;
         let mut text = match access {
             Access::Linked => opener("Ok(())"),
-            Access::Loaded { name, files, layered } => {
-                let is_global = |index| *layered && index + 1 < files.len();
-                let entries = files.iter().enumerate().map(|(at, file)| entry(file, is_global(at)));
-                format!(
-                    "static LOADER: {LOAD}::Loader<{}> = {LOAD}::Loader::new({name:?}, &[{}], crate::CHECK);\n{}",
-                    functions.len(),
-                    String::from_iter(entries),
-                    opener("LOADER.open()")
-                )
-            }
+            Access::Refused(reason) => refusal(reason),
+            Access::Loaded { name, files, others } => format!(
+                "static LOADER: {LOAD}::Loader<{}> = {LOAD}::Loader::new({name:?}, &[{}], &[{}], crate::CHECK);\n{}",
+                functions.len(),
+                files.iter().map(entry).collect::<String>(),
+                others.iter().map(|soname| entry(&File::by_name(soname))).collect::<String>(),
+                opener("LOADER.open()")
+            ),
         };
         text.extend(functions.iter().enumerate().map(|(slot, own)| wrapper(own, slot, access)));
         text + &self.aliases()
     }
 }
 
-/// The body of the `load` module of a crate that has no bindings.
-pub(crate) fn unbound_table(reason: &str) -> String {
-    opener(&format!("Err({LOAD}::Error::unbound({reason:?}))"))
+/// What the `load` module begins with if it cannot reach the library.
+pub(crate) fn refusal(reason: &str) -> String {
+    format!(
+        "fn rigup_refuse<F>() -> ::std::result::Result<F, {LOAD}::Error> {{ Err({LOAD}::Error::unbound({reason:?})) }}\n{}",
+        opener("rigup_refuse()")
+    )
 }
 
 /// The function behind `load::open`.
@@ -68,12 +102,9 @@ fn opener(body: &str) -> String {
     format!("pub(crate) fn rigup_open() -> ::std::result::Result<(), {LOAD}::Error> {{ {body} }}\n")
 }
 
-fn entry(object: &SharedObject, global: bool) -> String {
-    // A stub must never be opened, so the loader is asked for the real library by its name.
-    let path =
-        if object.location == Location::Stub { object.soname.as_ref() } else { &*object.path };
-    let (record, own) = (load_record(&object.soname, path), object.owner.is_some());
-    format!("{LOAD}::File {{ record: {record:?}, planned: {own}, global: {global} }},")
+fn entry(File { soname, path, is_planned, is_global }: &File) -> String {
+    let record = load_record(soname, path);
+    format!("{LOAD}::File {{ record: {record:?}, planned: {is_planned}, global: {is_global} }},")
 }
 
 fn parameters(function: &Function) -> String {
@@ -99,6 +130,7 @@ fn wrapper(function: &Function, slot: usize, access: &Access) -> String {
     let callee = match access {
         Access::Linked => format!("super::linked::{name}"),
         Access::Loaded { .. } => format!("LOADER.function::<{pointer}>({slot}, {symbol:?})?"),
+        Access::Refused(_) => format!("rigup_refuse::<{pointer}>()?"),
     };
     if function.is_variadic {
         // Rust cannot forward a variable number of arguments, so the caller gets the function itself.

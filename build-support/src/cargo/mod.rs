@@ -12,6 +12,7 @@ pub(crate) mod link;
 pub(crate) mod metadata;
 pub(crate) mod starting;
 pub(crate) mod static_program;
+pub mod store;
 pub(crate) mod watch;
 
 use std::path::Path;

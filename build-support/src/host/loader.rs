@@ -13,7 +13,6 @@ pub const COMPILER_RUNTIMES: &[&str] = &["libstdc++.so.6", "libgcc_s.so.1"];
 pub const LOAD_MARKER: &str = "rigup-load-1\0";
 
 /// The text by which `rigup inspect` and `rigup bundle` learn that a program opens this file.
-#[cfg(feature = "bindgen")]
 pub(crate) fn load_record(soname: &str, path: &Path) -> String {
     format!("{LOAD_MARKER}{soname}\0{}\0", path.to_string_lossy())
 }

@@ -1,18 +1,19 @@
 //! `Batch`: several builders, compiled together.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use super::command::{Form, Recipe};
 use super::compile_commands::Database;
-use super::constants::{self, Content, Product};
-use super::mode::Mode;
+use super::constants::{Content, Product};
+use super::mode::{self, Mode};
 use super::part::Part;
+use super::prebuilt::Prebuilt;
 use super::targets::{self, Support};
-use super::toolchain::Toolchain;
+use super::toolchain::{Toolchain, nvcc_of};
 use super::{Arch, Kernels, Source, archive, cxxflags, report, source};
-use crate::cargo::{directives, watch};
+use crate::cargo::{directives, store, watch};
 use crate::error::Error;
 use crate::host::Host;
 use crate::nvcc::{jobs, quote};
@@ -74,7 +75,7 @@ impl Batch {
     pub(crate) fn build(
         &self,
         host: &Host,
-        plans_for: impl FnOnce(&[&Kernels]) -> Result<Vec<Plan>, Error>,
+        plans_for: impl Fn(&[&Kernels]) -> Result<Vec<Plan>, Error>,
     ) -> Result<(), Error> {
         // A batch that fails leaves its names free, so that the script can try again in another way.
         static NAMES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
@@ -94,90 +95,140 @@ impl Batch {
     fn write_outputs(
         &self,
         host: &Host,
-        plans_for: impl FnOnce(&[&Kernels]) -> Result<Vec<Plan>, Error>,
+        plans_for: impl Fn(&[&Kernels]) -> Result<Vec<Plan>, Error>,
     ) -> Result<(), Error> {
         let out_dir = directives::out_dir(host)?;
-        let crate_dir = PathBuf::from(host.cargo_var("CARGO_MANIFEST_DIR").unwrap_or_default());
-        let mut warnings = Vec::new();
-        let sources = self.parts.iter().map(|part| {
-            part.check().and_then(|()| source::collect(host, &crate_dir, &part.kernels))
-        });
-        let sources: Vec<Vec<(String, Source)>> = sources.collect::<Result<_, _>>()?;
-        let (mode, builders) = (Mode::current(host)?, self.parts.iter().map(|part| &part.kernels));
-        let database = Database::new(host, &crate_dir)?.filter(|_| mode != Mode::Docs);
-        if mode.compiles() {
-            quote::path(&host.real_path(&crate_dir))?;
+        let (crate_dir, mode) = (store::crate_dir(host), Mode::current(host)?);
+        let mut parts = Vec::new();
+        for part in &self.parts {
+            part.check()?;
+            parts.push((part, source::collect(host, &crate_dir, &part.kernels)?));
         }
-        let plans = match mode.compiles() || database.is_some() {
-            true => plans_for(&Vec::from_iter(builders.clone()))?,
-            false => Vec::new(),
-        };
         // This comes first, since an editor is of most use when a source does not compile.
-        if let Some(mut database) = database {
-            for ((plan, kernels), sources) in plans.iter().zip(builders.clone()).zip(&sources) {
-                database.add(host, plan, kernels, sources.iter().map(|(_, source)| source))?;
+        if let Some(mut database) = Database::new(host, &crate_dir)?.filter(|_| mode != Mode::Docs)
+        {
+            for (plan, (part, sources)) in plans_for(&builders(&parts))?.iter().zip(&parts) {
+                database.add(
+                    host,
+                    plan,
+                    &part.kernels,
+                    sources.iter().map(|(_, source)| source),
+                )?;
             }
             database.write()?;
         }
         if !mode.compiles() {
-            return self.write_stand_ins(host, mode, &sources, &out_dir);
+            return write_stand_ins(host, mode, &parts, &out_dir);
         }
 
-        let scratch = directives::folder(host, &format!("nvcc-{}", std::process::id()))?;
-        let toolchains = (plans.into_iter().zip(builders))
-            .map(|(plan, kernels)| Toolchain::new(host, plan, kernels, &scratch, &mut warnings));
-        let toolchains: Vec<Toolchain> = toolchains.collect::<Result<_, _>>()?;
-        let (mut jobs, mut results) = (Vec::new(), Vec::new());
-        for ((part, toolchain), sources) in self.parts.iter().zip(&toolchains).zip(&sources) {
-            let (form, wants_declarations) = (part.form, part.kernels.wants_signatures());
-            let recipe =
-                Recipe { host, toolchain, crate_dir: &crate_dir, form, wants_declarations };
-            let products = part.add_jobs(&recipe, sources, &out_dir, &mut jobs, &mut warnings)?;
-            results.push((part, recipe, products));
-        }
-        warnings.iter().for_each(|note| directives::warn(note));
-        quote::path(&out_dir)?;
-        let outcomes = jobs::run(host, &crate_dir, &scratch, &jobs);
-        let mut outcomes = outcomes.map_err(|error| cxxflags::name_in(host, error))?.into_iter();
-        for (part, recipe, mut products) in results {
-            for product in &mut products {
-                if let Content::Compiled(_, outcome) = &mut product.content {
-                    *outcome = outcomes.next().unwrap_or_default();
+        let (mut to_compile, mut refusals) = (Vec::new(), Vec::new());
+        for (part, sources) in parts {
+            let prebuilt =
+                Prebuilt::of(host, part, &sources).filter(|_| store::destination(host).is_none());
+            if let Some(prebuilt) = prebuilt
+                && prebuilt.is_offered()?
+            {
+                let nvcc = || Some(nvcc_of(plans_for(&[&part.kernels]).ok()?.first()?).1);
+                match prebuilt.products(nvcc) {
+                    Ok(products) => {
+                        eprintln!("using the prebuilt kernels of {}", part.name);
+                        report::write(host, &part.name, &products)?;
+                        part.write_rust(&products, &out_dir)?;
+                        continue;
+                    }
+                    Err(reason) => refusals.push(format!(
+                        "the prebuilt kernels of {} are not used, because {reason}",
+                        part.name
+                    )),
                 }
             }
-            report::write(host, &part.name, &products)?;
-            part.write_rust(&products, &out_dir)?;
-            archive::link(part, &recipe, &products, &part.dir(&out_dir))?;
+            to_compile.push((part, sources));
         }
-        Ok(())
+        if to_compile.is_empty() {
+            return Ok(());
+        }
+        let explain =
+            |error| refusals.iter().fold(error, |error: Error, note| error.with_note(note));
+        let plans = plans_for(&builders(&to_compile)).map_err(explain)?;
+        refusals.iter().for_each(|note| directives::warn(note));
+        compile(host, &to_compile, plans, &out_dir)
     }
+}
 
-    /// Gives the crate all that it needs to type-check, without nvcc.
-    fn write_stand_ins(
-        &self,
-        host: &Host,
-        mode: Mode,
-        sources: &[Vec<(String, Source)>],
-        out_dir: &Path,
-    ) -> Result<(), Error> {
-        for (part, sources) in self.parts.iter().zip(sources) {
-            let mut products = Vec::new();
-            for (name, source) in sources {
-                let options = [&part.kernels.options, &source.options];
-                let codes = targets::assume(host, &options)?;
-                let content = if mode == Mode::Skip { Content::Skipped } else { Content::Empty };
-                products.push(Product { name, source, codes, content });
-            }
-            part.write_rust(&products, out_dir)?;
-        }
-        if mode == Mode::Skip {
-            directives::warn(
-                "RIGUP_KERNELS=skip is set, so no kernel is compiled; this crate can be checked, but a program with it will not link",
-            );
-            constants::forbid_linking()?;
-        }
-        Ok(())
+/// A builder, and its sources with their names.
+type Collected<'a> = (&'a Part, Vec<(String, Source)>);
+
+fn builders<'a>(parts: &[Collected<'a>]) -> Vec<&'a Kernels> {
+    parts.iter().map(|(part, _)| &part.kernels).collect()
+}
+
+/// `plans` has a plan for each of `parts`.
+fn compile(
+    host: &Host,
+    parts: &[Collected],
+    plans: Vec<Plan>,
+    out_dir: &Path,
+) -> Result<(), Error> {
+    let (crate_dir, mut warnings) = (store::crate_dir(host), Vec::new());
+    quote::path(&host.real_path(&crate_dir))?;
+    let scratch = directives::folder(host, &format!("nvcc-{}", std::process::id()))?;
+    let toolchains = (plans.into_iter().zip(builders(parts)))
+        .map(|(plan, kernels)| Toolchain::new(host, plan, kernels, &scratch, &mut warnings));
+    let toolchains: Vec<Toolchain> = toolchains.collect::<Result<_, _>>()?;
+    let (mut jobs, mut results) = (Vec::new(), Vec::new());
+    for ((part, sources), toolchain) in parts.iter().zip(&toolchains) {
+        let (form, wants_declarations) = (part.form, part.kernels.wants_signatures());
+        let recipe = Recipe { host, toolchain, crate_dir: &crate_dir, form, wants_declarations };
+        let products = part.add_jobs(&recipe, sources, out_dir, &mut jobs, &mut warnings)?;
+        results.push((part, sources, recipe, products));
     }
+    warnings.iter().for_each(|note| directives::warn(note));
+    quote::path(out_dir)?;
+    let outcomes = jobs::run(host, &crate_dir, &scratch, &jobs);
+    let mut outcomes = outcomes.map_err(|error| cxxflags::name_in(host, error))?.into_iter();
+    for (part, sources, recipe, mut products) in results {
+        for product in &mut products {
+            if let Content::Compiled(_, outcome) = &mut product.content {
+                *outcome = outcomes.next().unwrap_or_default();
+            }
+        }
+        report::write(host, &part.name, &products)?;
+        part.write_rust(&products, out_dir)?;
+        archive::link(part, &recipe, &products, &part.dir(out_dir))?;
+        if let Some((prebuilt, dir)) =
+            Prebuilt::of(host, part, sources).zip(store::destination(host))
+        {
+            prebuilt.store(&dir, &recipe.toolchain.plan, &products)?;
+        }
+    }
+    Ok(())
+}
+
+/// Gives the crate all that it needs to type-check, without nvcc.
+fn write_stand_ins(
+    host: &Host,
+    mode: Mode,
+    parts: &[Collected],
+    out_dir: &Path,
+) -> Result<(), Error> {
+    for (part, sources) in parts {
+        let mut products = Vec::new();
+        for (name, source) in sources {
+            let codes = targets::assume(host, &[&part.kernels.options, &source.options])?;
+            let content = if mode == Mode::Skip { Content::Skipped } else { Content::Empty };
+            products.push(Product { name, source, codes, content });
+        }
+        part.write_rust(&products, out_dir)?;
+        if let Some((prebuilt, dir)) =
+            Prebuilt::of(host, part, sources).zip(store::destination(host))
+        {
+            prebuilt.vouch(&dir)?;
+        }
+    }
+    if mode == Mode::Skip {
+        mode::forbid_linking("no kernel is compiled")?;
+    }
+    Ok(())
 }
 
 pub(crate) fn resolved_archs(

@@ -62,7 +62,7 @@ pub(super) fn describe(
     )
 }
 
-pub(super) fn is_identifier(name: &str) -> bool {
+fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
@@ -118,13 +118,4 @@ pub(super) fn image(form: Form, Product { name, content, .. }: &Product) -> Resu
     Ok(format!(
         "/// Compiled CUDA code, as {kind}.\n#[allow(dead_code)]\npub const {name}: {own} = {value};\n"
     ))
-}
-
-/// Makes the linker refuse any program that has this crate in it. `cargo check` links nothing.
-pub(super) fn forbid_linking() -> Result<(), Error> {
-    // The linker's message is the name of the library that it cannot find.
-    const LIBRARY: &str = "no_kernels_because_RIGUP_KERNELS_is_skip__unset_it_and_build_again";
-    // The first reaches the crates that depend on this one, and the second its own programs.
-    directives::emit("rustc-link-lib", LIBRARY)?;
-    directives::emit("rustc-link-arg", LIBRARY)
 }

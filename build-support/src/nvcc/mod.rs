@@ -3,7 +3,8 @@
 //! A [`Batch`] turns each [`Kernels`] into jobs: `source` lists the files, `targets` chooses the
 //! architectures and `variants` adds those that a source has code of its own for. `toolchain` chooses the
 //! compilers, and `command` the arguments. `jobs` reuses or compiles each output, by the key that
-//! `fingerprint` works out. `archive` and `constants` hand the results to Cargo.
+//! `fingerprint` works out. `archive` and `constants` hand the results to Cargo. `prebuilt`
+//! takes the place of all that if the crate has fatbins that serve the build.
 
 pub mod arch;
 mod archive;
@@ -22,6 +23,7 @@ pub mod job;
 mod jobs;
 pub(crate) mod mode;
 mod part;
+mod prebuilt;
 pub mod quote;
 mod report;
 #[cfg(feature = "signatures")]

@@ -7,6 +7,7 @@ use super::Options;
 use super::arch::{Arch, Code, Item, TEGRA, THOR, THOR_BEFORE_13, parse_list};
 use super::condition::{self, Condition};
 use super::toolchain::nvcc_of;
+use crate::cargo::store;
 use crate::catalog::Library;
 use crate::discover::Origin;
 use crate::error::Error;
@@ -134,6 +135,9 @@ impl<'a> Support<'a> {
                 && self.host.var(RUN_VARIABLE).is_some();
             return Ok(if is_default { List::Portable } else { List::Named(codes) });
         }
+        if is_storing(self.host) {
+            return Ok(List::Portable);
+        }
         match self.detected(warnings) {
             Ok(codes) => Ok(List::Detected(merge(codes))),
             Err(reason) => {
@@ -225,9 +229,10 @@ impl<'a> Support<'a> {
         archs
     }
 
-    /// The GPUs from Turing on. Those of Jetson boards count only for an Arm target.
+    /// The GPUs from Turing on. Those of Jetson boards count only for an Arm target, and for
+    /// kernels that are published.
     fn portable_gpus(&self) -> Vec<Arch> {
-        let is_arm = Target::current(self.host).arch() == "aarch64";
+        let is_arm = Target::current(self.host).arch() == "aarch64" || is_storing(self.host);
         let oldest = TURING.min(self.archs[self.archs.len() - 1]);
         let mut gpus = self.archs.clone();
         gpus.retain(|&gpu| gpu >= oldest && gpu != CONSOLE && (is_arm || !TEGRA.contains(&gpu)));
@@ -280,9 +285,11 @@ impl<'a> Support<'a> {
 }
 
 /// Who asked for which list, if anyone did.
-fn asked(host: &Host, options: &[&Options]) -> Option<(&'static str, String)> {
+pub(super) fn asked(host: &Host, options: &[&Options]) -> Option<(&'static str, String)> {
     match options.iter().rev().find_map(|options| options.archs.clone()) {
         Some(list) => Some(("the build script", list)),
+        // Kernels that are published must not depend on the author's settings.
+        None if is_storing(host) => None,
         None => VARIABLES.into_iter().find_map(|name| list_in(host, name)),
     }
 }
@@ -355,6 +362,9 @@ pub fn gpus(host: &Host) -> Result<Vec<Arch>, String> {
     if !Target::current(host).is_native(host) {
         return Err("this is a cross build".to_owned());
     }
+    if is_storing(host) {
+        return Err("kernels that are published must not depend on this machine".to_owned());
+    }
     let tool = host.which("nvidia-smi").ok_or("there is no nvidia-smi to name a GPU")?;
     let answer = host.run(&tool, &["--query-gpu=compute_cap", "--format=csv,noheader"]);
     let answer = answer.map_err(|reason| format!("nvidia-smi named no GPU: {reason}"))?;
@@ -366,4 +376,24 @@ pub fn gpus(host: &Host) -> Result<Vec<Arch>, String> {
     gpus.sort();
     gpus.dedup();
     if gpus.is_empty() { Err("nvidia-smi named no GPU".to_owned()) } else { Ok(gpus) }
+}
+
+fn is_storing(host: &Host) -> bool {
+    store::destination(host).is_some()
+}
+
+/// The newest CUDA that this machine's driver serves, if the build is for this machine.
+pub(super) fn driver_release(host: &Host) -> Option<Version> {
+    let tool = host.which("nvidia-smi").filter(|_| Target::current(host).is_native(host))?;
+    release_in_report(&host.run(&tool, &[]).ok()?)
+}
+
+/// Reads the header that nvidia-smi prints. Its label is "CUDA Version:" in older drivers, and
+/// "CUDA UMD Version:" from driver 610 on.
+pub fn release_in_report(report: &str) -> Option<Version> {
+    report.split("CUDA ").skip(1).find_map(|rest| {
+        let (label, value) = rest.lines().next()?.split_once(':')?;
+        let number = value.trim_start().split([' ', '|']).next()?;
+        number.parse().ok().map(Version::release).filter(|_| label.trim_end().ends_with("Version"))
+    })
 }

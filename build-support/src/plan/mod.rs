@@ -212,7 +212,7 @@ impl Plan {
     /// path of an include folder is not UTF-8 or has control characters.
     #[cfg(feature = "bindgen")]
     pub fn bindgen(&self) -> Result<bindgen::Builder, Error> {
-        crate::bindings::builder(self)
+        crate::bindings::generator::builder(self)
     }
 
     #[doc(hidden)]

@@ -1,5 +1,6 @@
 //! The build script of `rigup-plan`.
 
+use super::excuse_if_skipped;
 use crate::cargo::{directives, metadata, watch};
 use crate::catalog::Library;
 use crate::config::Request;
@@ -30,7 +31,7 @@ fn try_resolve(host: &Host) -> Result<(), Error> {
             request = request.opt_in(library);
         }
     }
-    let plan = request.plan(host)?;
+    let plan = request.plan(host).or_else(|error| excuse_if_skipped(host, error))?;
     directives::write(&directives::out_dir(host)?.join("summary.rs"), summary(&plan))?;
     plan.warnings().for_each(directives::warn);
     metadata::pass_on(&plan)?;

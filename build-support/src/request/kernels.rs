@@ -104,6 +104,9 @@ impl Kernels {
     /// Include the file with `include!(concat!(env!("OUT_DIR"), "/kernels.rs"))`. It has a `&[u8]`
     /// constant for each source, which here is `RMS_NORM`. Nothing is linked.
     ///
+    /// If `rigup store` has put fatbins of these very sources and options into the crate, and they
+    /// cover the GPUs of the build, rigup takes those and needs no toolkit.
+    ///
     /// On failure, this method prints a report and ends the build script. [`Batch::try_run`] lists
     /// the causes.
     pub fn fatbin(self, file: &str) {

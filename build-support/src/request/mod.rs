@@ -4,23 +4,22 @@ pub(crate) mod graph;
 mod kernels;
 mod rpath;
 pub(crate) mod script;
-#[cfg(feature = "bindgen")]
 mod sys_crate;
 
 use crate::cargo::{self, directives, metadata, watch};
 use crate::catalog::{Interface, Library, Threading};
 use crate::config::{Config, Request};
 use crate::discover::{SearchContext, discover};
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::host::Host;
 use crate::host::project::{ProjectInstalls, RUN_VARIABLE};
-use crate::host::target::Os;
+use crate::host::target::{Os, Target};
+use crate::nvcc::mode::{self, Mode};
 use crate::plan::{Found, Plan, saved};
 use crate::resolve::resolve;
 use crate::tools::onednn;
 pub use rpath::rpath;
 use script::Script;
-#[cfg(feature = "bindgen")]
 pub use sys_crate::SysCrate;
 
 impl Request {
@@ -33,9 +32,10 @@ impl Request {
     ///
     /// If the request fails, this method prints a report and ends the build script. Use
     /// [`try_run`](Self::try_run) to handle the failure yourself. On docs.rs, a missing library is
-    /// not a failure.
+    /// not a failure. Nor is it under `RIGUP_KERNELS=skip`, but the program then does not link.
     pub fn run(self) -> Plan {
-        self.try_run().unwrap_or_else(|error| error.exit())
+        let outcome = self.try_run().or_else(|error| excuse_if_skipped(&Host::real(), error));
+        outcome.unwrap_or_else(|error| error.exit())
     }
 
     /// Does the same as [`run`](Self::run), but returns an error instead of ending the build
@@ -140,6 +140,16 @@ impl Request {
     }
 }
 
+/// Under `RIGUP_KERNELS=skip`, a crate can be checked without its libraries. Returns as much of the plan as
+/// there is, or else `error`.
+fn excuse_if_skipped(host: &Host, error: Error) -> Result<Plan, Error> {
+    if error.kind() != ErrorKind::Missing || Mode::current(host)? != Mode::Skip {
+        return Err(error);
+    }
+    mode::forbid_linking(error.summary())?;
+    Ok(error.plan().cloned().unwrap_or_else(|| Plan::empty(Target::current(host))))
+}
+
 pub(crate) fn inherited() -> Result<Plan, Error> {
     metadata::inherited(&Host::real()).map(before_user_code)
 }
@@ -196,6 +206,6 @@ pub(crate) fn check_width(request: &Request, plan: &Plan) -> Result<(), Error> {
 /// Does what has to happen before the script gets its plan, and perhaps starts threads with it.
 fn before_user_code(plan: Plan) -> Plan {
     #[cfg(feature = "bindgen")]
-    crate::bindings::libclang::preload();
+    crate::bindings::generator::libclang::preload();
     plan
 }

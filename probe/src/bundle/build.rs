@@ -249,7 +249,7 @@ fn read_messages(
 ) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     let (mut binaries, mut dirs) = (Vec::new(), Vec::new());
     let selected = Vec::from_iter(
-        graph.selected.iter().filter(|_| build.bin.is_empty() && build.example.is_empty()),
+        graph.selected.values().filter(|_| build.bin.is_empty() && build.example.is_empty()),
     );
     for line in fs::read_to_string(file)?.lines() {
         // A procedural macro may print anything.

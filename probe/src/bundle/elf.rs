@@ -111,6 +111,13 @@ impl Gathering<'_> {
             ..InspectOptions::default()
         };
         let mut wanted = strings.libraries();
+        for library in Library::all().filter(|&library| strings.does_without(library)) {
+            if !self.options.extra_libraries().any(|extra| extra == library) {
+                contents.warnings.insert(format!(
+                    "the program was built without {library}, and uses it only where the machine has it; to bundle it, run `rigup install {library}` and build again"
+                ));
+            }
+        }
         for library in self.options.extra_libraries() {
             search.opened.extend(self.files_of(library));
         }

@@ -8,6 +8,7 @@ use std::path::Path;
 use memchr::memmem;
 use rigup::Library;
 use rigup::host::Host;
+use rigup::host::loader::LOAD_MARKER;
 
 use crate::loader::by_name::library_names;
 use crate::loader::tables;
@@ -80,10 +81,20 @@ impl Strings {
             let is_left_to_machine =
                 record.is_driver || [Library::OPENMP, Library::TBB].contains(&library);
             !is_left_to_machine
+                && !self.does_without(library)
                 && (names_file(library) || self.names_function(library))
                 && !self.has_built_in(library)
         });
         libraries
+    }
+
+    /// Whether a -sys crate was built without `library`, and opens it only if the machine has one. The
+    /// crate's record of such a file has its name in the place of a path.
+    pub(super) fn does_without(&self, library: Library) -> bool {
+        !library.record().is_driver
+            && self.file_names().any(|file| {
+                is_file_of(library, file) && self.has(&format!("{LOAD_MARKER}{file}\0{file}\0"))
+            })
     }
 
     /// The file names of libraries in its strings, if it can open any.

@@ -61,8 +61,8 @@ pub(crate) struct Graph {
     /// The root of the workspace.
     pub(crate) root: PathBuf,
     pub(crate) target_dir: PathBuf,
-    /// The manifests of the packages that were selected.
-    pub(crate) selected: Vec<PathBuf>,
+    /// The manifests of the packages that were selected, by their names.
+    pub(crate) selected: BTreeMap<String, PathBuf>,
     /// The features of the workspace's packages.
     pub(crate) features: BTreeSet<String>,
 }
@@ -184,7 +184,9 @@ impl Cargo {
         let selected = members.clone().filter(|member| tops.contains(&&*member.name));
         let graph = Graph {
             crates,
-            selected: selected.map(|member| member.manifest_path.clone()).collect(),
+            selected: selected
+                .map(|member| (member.name.clone(), member.manifest_path.clone()))
+                .collect(),
             root: metadata.workspace_root.clone(),
             target_dir: metadata.target_directory.clone(),
             features: members.flat_map(|member| member.features.keys().cloned()).collect(),

@@ -2,8 +2,8 @@
 //!
 //! This example asks the library for its version:
 //!
-#![cfg_attr(all(bound, feature = "link"), doc = "```no_run")]
-#![cfg_attr(not(all(bound, feature = "link")), doc = "```ignore")]
+#![cfg_attr(feature = "link-stored", doc = "```no_run")]
+#![cfg_attr(not(feature = "link-stored"), doc = "```ignore")]
 //! use rigup_nvrtc_sys as sys;
 //!
 //! let (mut major, mut minor) = (0, 0);
@@ -13,16 +13,17 @@
 //! ```
 //!
 //! Items keep their C names. Status codes are newtypes, and other enums are integers. The bindings
-//! are generated from the headers on the machine that builds the crate, so docs.rs shows none of
-//! them. Run `cargo doc` to see yours.
+//! are generated from the headers on the machine that builds the crate. Where that cannot be done,
+//! as on docs.rs, they are the stored declarations of one release.
 //!
 //! # Cargo features
 //!
 //! - `link` (default) links the library, and puts its functions at the crate root.
 //! - `load` puts the functions in the `load` module, where each returns a `Result`. The library is
 //!   opened on first use, unless the program already links it.
-//! - `if-found` is like `load`, but the crate still builds if the library or libclang is missing.
-//!   It then has no bindings, and `load::open` returns an error that says why.
+//! - `if-found` is like `load`, but the build does not need the library. The program uses it if the
+//!   machine that runs it has one, and each function returns an error otherwise.
+//! - `link-stored`, `load-stored` and `if-found-stored` are the same three without bindgen.
 
 rigup_plan::bindings!(abi::check);
 

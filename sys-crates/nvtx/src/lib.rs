@@ -5,8 +5,8 @@
 //!
 //! This example gives a name to a piece of work:
 //!
-#![cfg_attr(all(bound, feature = "link"), doc = "```no_run")]
-#![cfg_attr(not(all(bound, feature = "link")), doc = "```ignore")]
+#![cfg_attr(feature = "link-stored", doc = "```no_run")]
+#![cfg_attr(not(feature = "link-stored"), doc = "```ignore")]
 //! use rigup_nvtx_sys as sys;
 //!
 //! // SAFETY: the name is a C string.
@@ -17,14 +17,15 @@
 //! ```
 //!
 //! Items keep their C names. Status codes are newtypes, and other enums are integers. The bindings
-//! are generated from the headers on the machine that builds the crate, so docs.rs shows none of
-//! them. Run `cargo doc` to see yours.
+//! are generated from the headers on the machine that builds the crate. Where that cannot be done,
+//! as on docs.rs, they are the stored declarations of one release.
 //!
 //! # Cargo features
 //!
 //! - `link` (default) puts the functions at the crate root.
 //! - `load` puts the functions in the `load` module, where each returns a `Result`.
-//! - `if-found` is like `load`, but the crate still builds if NVTX or libclang is missing. It then
-//!   has no bindings, and `load::open` returns an error that says why.
+//! - `if-found` is like `load`, but the build does not need NVTX. Without it, each function returns
+//!   an error that says why.
+//! - `link-stored`, `load-stored` and `if-found-stored` are the same three without bindgen.
 
 rigup_plan::bindings!();

@@ -113,7 +113,8 @@ macro_rules! bindings {
         #[cfg(bound)]
         pub use generated::*;
 
-        /// The version of the headers that were bound. `None` if the crate was built without them.
+        /// The version of the headers that the bindings were generated from, or of the copy that the build
+        /// found. It is `None` if the crate cannot call the library.
         pub const VERSION: ::core::option::Option<&str> = option_env!("RIGUP_BOUND_VERSION");
 
         /// The same functions, from a library that is opened on first use.
@@ -132,7 +133,7 @@ macro_rules! bindings {
             ///
             /// # Errors
             ///
-            /// - [`ErrorKind::NotBuilt`] if the crate was built without bindings.
+            /// - [`ErrorKind::NotBuilt`] if the build left the library out.
             /// - [`ErrorKind::Library`] if the library cannot be opened on this machine.
             /// - [`ErrorKind::Version`] if it does not fit the headers that the build used.
             /// - [`ErrorKind::Symbol`] if it lacks a function that is needed to check that.

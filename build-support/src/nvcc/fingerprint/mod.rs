@@ -27,8 +27,9 @@ use libraries::Libraries;
 use preprocessed::SourceFiles;
 use steps::DryRun;
 
-/// Raise this when `jobs::tuning` adds other flags, since no dry run shows those.
-const REVISION: u32 = 2;
+/// Raise this when `jobs::tuning` adds other flags, since no dry run shows those, and when
+/// `jobs::declarations` collects more.
+const REVISION: u32 = 3;
 
 /// nvcc generates host code that includes these after the preprocessor passes have run.
 const LATE_HEADERS: [&str; 3] =

@@ -102,7 +102,8 @@ impl Compiled<'_> {
             true => declarations::read(&file.with_extension("kept"), &file)?,
             false => String::new(),
         };
-        let outcome = Outcome { remarks: Remarks { log, declarations }, time, is_reused: false };
+        let outcome =
+            Outcome { remarks: Remarks { log, declarations }, time, ..Outcome::default() };
         let bytes = fs::read(&file).map_err(Error::io("read nvcc's output", &file))?;
         fs::rename(&file, &job.output).map_err(Error::io("write", &job.output))?;
 

@@ -1,12 +1,14 @@
 //! Collects what the compiler says about the parameters of a source's kernels.
 //!
 //! nvcc writes a stub in C for each kernel, whose mangled name holds the parameters' types, even if
-//! the kernel is `extern "C"`. The PTX gives their sizes and alignments.
+//! the kernel is `extern "C"`. The PTX gives their sizes and alignments. nvcc also rewrites the device
+//! code as plain C, which has the fields of the structs.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
+use super::structs;
 use crate::error::Error;
 use crate::nvcc::quote;
 
@@ -14,6 +16,9 @@ use crate::nvcc::quote;
 pub(in crate::nvcc) const STUB: &str = "stub ";
 /// How the line of a kernel begins. Its symbol follows, and then `SIZE:ALIGNMENT` for each parameter.
 pub(in crate::nvcc) const ENTRY: &str = "entry ";
+/// How the line of a struct begins. Its mangled name and its size follow, and then
+/// `PATH:OFFSET:SIZE:TYPE` for each field. The type is that of a Rust number, or else empty.
+pub(in crate::nvcc) const STRUCT: &str = "struct ";
 
 /// The arguments that make nvcc leave its stubs and its PTX in `dir`.
 pub(super) fn arguments(dir: &Path) -> Result<[&str; 3], Error> {
@@ -21,19 +26,21 @@ pub(super) fn arguments(dir: &Path) -> Result<[&str; 3], Error> {
     Ok(["--keep", "--keep-dir", quote::path(dir)?])
 }
 
-/// A line for each stub and each kernel of any architecture.
+/// A line for each stub, kernel and struct of any architecture.
 ///
 /// nvcc writes no stubs if it stops at PTX. So a job for PTX makes a fatbin, and if `output` is such a
 /// job's, this replaces it with the PTX that was kept.
 #[expect(clippy::disallowed_methods, reason = "the folder holds nvcc's own work")]
 pub(super) fn read(dir: &Path, output: &Path) -> Result<String, Error> {
     let kept = fs::read_dir(dir).map_err(Error::io("read", dir))?.flatten().map(|own| own.path());
-    let mut lines = BTreeSet::new();
+    let (mut lines, mut stub_files, mut rewritten) = (BTreeSet::new(), String::new(), Vec::new());
     for file in kept {
         let read = || fs::read(&file).map_err(Error::io("read", &file));
         let name = file.to_string_lossy();
         if name.ends_with(".stub.c") {
-            lines.extend(stubs(&String::from_utf8_lossy(&read()?)));
+            stub_files += &String::from_utf8_lossy(&read()?);
+        } else if name.ends_with(".gpu") {
+            rewritten.push(String::from_utf8_lossy(&read()?).into_owned());
         } else if name.ends_with(".ptx") {
             lines.extend(entries(&String::from_utf8_lossy(&read()?)));
             if output.extension() == file.extension() {
@@ -41,14 +48,27 @@ pub(super) fn read(dir: &Path, output: &Path) -> Result<String, Error> {
             }
         }
     }
+    let mut words = BTreeSet::new();
+    for (name, parameters) in stubs(&stub_files) {
+        lines.insert(format!("{STUB}{name}"));
+        words.extend(parameters.split([' ', ',', '*', '&']));
+    }
+    for source in &rewritten {
+        lines.extend(
+            structs::describe(source, &words).into_iter().map(|line| format!("{STRUCT}{line}")),
+        );
+    }
     // They are many times the size of the output.
     let _ = fs::remove_dir_all(dir);
     Ok(lines.into_iter().map(|line| line + "\n").collect())
 }
 
-fn stubs(source: &str) -> impl Iterator<Item = String> {
-    let names = source.split("void __device_stub_").skip(1).filter_map(|rest| rest.split_once('('));
-    names.map(|(name, _)| format!("{STUB}{}", name.trim()))
+/// The mangled name of each stub, and its parameters in C.
+fn stubs(source: &str) -> impl Iterator<Item = (&str, &str)> {
+    let stubs = source.split("void __device_stub_").skip(1).filter_map(|rest| rest.split_once('('));
+    stubs
+        .map(|(name, rest)| (name.trim(), rest.split([';', '{']).next().unwrap_or_default()))
+        .map(|(name, parameters)| (name, parameters.trim_end().trim_end_matches(')')))
 }
 
 fn entries(ptx: &str) -> impl Iterator<Item = String> {

@@ -13,10 +13,11 @@ mod pool;
 pub(super) mod resources;
 mod schedule;
 mod status;
+mod structs;
 mod tuning;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
@@ -63,6 +64,8 @@ pub(super) struct Outcome {
     /// How long the source took when it was last compiled, if that is known.
     pub(super) time: Option<Duration>,
     pub(super) is_reused: bool,
+    /// The source and its headers, as the compiler spells them.
+    pub(super) inputs: Vec<PathBuf>,
 }
 
 /// Returns an outcome for each job, in order.
@@ -92,7 +95,10 @@ pub(super) fn run(
     }
     let outcomes = schedule::run(host, &context, scratch, &mut outputs, &mut status, &tasks);
     outputs.close();
-    let outcomes = outcomes?;
+    let mut outcomes = outcomes?;
+    for (task, outcome) in tasks.iter().zip(outcomes.values_mut()) {
+        outcome.inputs.extend(task.fingerprint.iter().flat_map(Fingerprint::source_paths).cloned());
+    }
     let fingerprints = tasks.iter().flat_map(|task| &task.fingerprint);
     inputs::watch(host, &context, &out_dir, last_run, fingerprints);
     Ok(outcomes.into_values().collect())

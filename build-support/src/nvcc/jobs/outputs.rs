@@ -70,7 +70,8 @@ impl Outputs {
             }
         };
         task.show_warnings(&fingerprint.sources.show_paths(&remarks.log));
-        Ok(Some(Outcome { remarks, time: task.last_cost.map(|cost| cost.time), is_reused: true }))
+        let time = task.last_cost.map(|cost| cost.time);
+        Ok(Some(Outcome { remarks, time, is_reused: true, ..Outcome::default() }))
     }
 
     /// `None` unless the file in `OUT_DIR` is whole and was compiled from `key`.

@@ -25,8 +25,8 @@ impl<P> TypedFunction<P> {
     ///
     /// # Safety
     ///
-    /// The kernel must stay within the memory that it is given, and each struct must have the fields
-    /// that the kernel expects.
+    /// The kernel must stay within the memory that it is given, and each struct whose fields
+    /// were not checked must have those that the kernel expects.
     pub unsafe fn launch(
         &self,
         stream: &cudarc::driver::CudaStream,

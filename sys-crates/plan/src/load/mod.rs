@@ -32,7 +32,7 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The library, or libclang, was missing when the program was built.
+    /// The build left the library out. It was turned off, or the crate had no declarations that fit it.
     NotBuilt,
     /// The library cannot be opened on this machine.
     Library,
@@ -81,21 +81,25 @@ pub struct File {
 pub struct Loader<const N: usize> {
     name: &'static str,
     files: &'static [File],
+    others: &'static [File],
     check: fn(&Opened) -> Result<(), Error>,
     opened: OnceLock<Result<Opened, Error>>,
     functions: [AtomicPtr<c_void>; N],
 }
 
 impl<const N: usize> Loader<N> {
-    /// In `files`, each file comes after those that it depends on.
+    /// In `files`, each file comes after those that it depends on. Each of `others` is a whole library
+    /// that can take their place.
     pub const fn new(
         name: &'static str,
         files: &'static [File],
+        others: &'static [File],
         check: fn(&Opened) -> Result<(), Error>,
     ) -> Self {
         Self {
             name,
             files,
+            others,
             check,
             opened: OnceLock::new(),
             functions: [const { AtomicPtr::new(std::ptr::null_mut()) }; N],
@@ -107,11 +111,18 @@ impl<const N: usize> Loader<N> {
     }
 
     fn opened(&self) -> Result<&Opened, Error> {
-        let open = || {
-            Opened::new(self.name, self.files)
-                .and_then(|opened| (self.check)(&opened).map(|()| opened))
+        let open_any = || {
+            let mut others = self.others.chunks(1);
+            let first = self.open_and_check(self.files);
+            first.or_else(|error| others.find_map(|own| self.open_and_check(own).ok()).ok_or(error))
         };
-        self.opened.get_or_init(open).as_ref().map_err(Clone::clone)
+        self.opened.get_or_init(open_any).as_ref().map_err(Clone::clone)
+    }
+
+    fn open_and_check(&self, files: &[File]) -> Result<Opened, Error> {
+        let opened = Opened::new(self.name, files)?;
+        (self.check)(&opened)?;
+        Ok(opened)
     }
 
     /// # Safety

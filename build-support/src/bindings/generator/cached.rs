@@ -6,8 +6,8 @@
 use std::path::{Path, PathBuf};
 
 use super::generate::{Job, MAIN_FILE};
-use super::table::Bindings;
-use super::unit::Function;
+use crate::bindings::format::{decode, encode};
+use crate::bindings::table::Bindings;
 use crate::cache::{Cache, FileDigests, Kind};
 use crate::digest::{Digest, digest};
 use crate::error::Error;
@@ -16,7 +16,7 @@ use crate::text::file_name;
 
 /// The code that makes and stores an entry is part of its key.
 const GENERATOR: [&str; 3] =
-    [include_str!("unit.rs"), include_str!("generate.rs"), include_str!("cached.rs")];
+    [include_str!("unit.rs"), include_str!("generate.rs"), include_str!("../format.rs")];
 
 /// The bindings of `job`. Each header becomes an input of `host`.
 pub(super) fn bindings(host: &Host, job: &Job) -> Result<Bindings, Error> {
@@ -33,7 +33,7 @@ pub(super) fn bindings(host: &Host, job: &Job) -> Result<Bindings, Error> {
     let cache = Cache::open(&Host::real())?;
     let entry = cache.as_ref().and_then(|cache| Some((cache, key(cache.clone(), job, &inputs)?)));
     let stored = entry.and_then(|(cache, key)| cache.get(Kind::Bindings, key));
-    if let Some(bindings) = stored.and_then(|bytes| decode(str::from_utf8(&bytes).ok()?)) {
+    if let Some(bindings) = stored.and_then(|bytes| decode(str::from_utf8(&bytes).ok()?.lines())) {
         return Ok(bindings);
     }
     eprintln!("generating bindings");
@@ -59,43 +59,4 @@ fn key(cache: Cache, job: &Job, inputs: &[(String, Digest)]) -> Option<Digest> {
         Vec::from_iter(inputs.iter().map(|(path, text)| (file_name(Path::new(path)), text)));
     let generator = digest(GENERATOR.concat());
     Some(digest(format!("{generator} {bindgen} {libclang} {:?} {inputs:?}", job.settings)))
-}
-
-/// A line for each function and each alias, with tabs between its fields, and then the types.
-fn encode(bindings: &Bindings) -> String {
-    let function = |function: &Function| {
-        let kind = if function.is_variadic { "variadic" } else { "function" };
-        let output = function.output.as_deref().unwrap_or_default();
-        let parameters = function.parameters.iter().map(|(name, own)| format!("\t{name}\t{own}"));
-        let Function { name, symbol, .. } = function;
-        format!("{kind}\t{name}\t{symbol}\t{output}{}\n", String::from_iter(parameters))
-    };
-    let aliases = bindings.aliases.iter().map(|(alias, name)| format!("alias\t{alias}\t{name}\n"));
-    String::from_iter(bindings.functions.iter().map(function).chain(aliases))
-        + "\0"
-        + &bindings.types
-}
-
-fn decode(text: &str) -> Option<Bindings> {
-    let (lines, types) = text.split_once('\0')?;
-    let mut bindings = Bindings { types: types.to_owned(), ..Bindings::default() };
-    for line in lines.lines() {
-        match Vec::from_iter(line.split('\t'))[..] {
-            ["alias", alias, name] => drop(bindings.aliases.insert(alias.into(), name.into())),
-            [kind, name, symbol, output, ref parameters @ ..] => {
-                bindings.functions.push(Function {
-                    name: name.to_owned(),
-                    symbol: symbol.to_owned(),
-                    output: (!output.is_empty()).then(|| output.to_owned()),
-                    parameters: parameters
-                        .chunks_exact(2)
-                        .map(|own| (own[0].into(), own[1].into()))
-                        .collect(),
-                    is_variadic: kind == "variadic",
-                })
-            }
-            _ => return None,
-        }
-    }
-    Some(bindings)
 }

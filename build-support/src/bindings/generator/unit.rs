@@ -7,6 +7,7 @@ use std::ptr::null_mut;
 
 use clang_sys::*;
 
+use crate::bindings::table::Function;
 use crate::digest::{Digest, digest};
 use crate::error::Error;
 
@@ -14,19 +15,6 @@ use crate::error::Error;
 pub(super) struct Unit {
     index: CXIndex,
     unit: CXTranslationUnit,
-}
-
-/// A function that the headers declare and do not define. Its types are spelled in C or in Rust.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Function {
-    pub(super) name: String,
-    /// Its name in the library.
-    pub(super) symbol: String,
-    /// `None` if it returns nothing.
-    pub(super) output: Option<String>,
-    /// The name of each parameter, which may be empty, and its type.
-    pub(super) parameters: Vec<(String, String)>,
-    pub(super) is_variadic: bool,
 }
 
 /// A header's text, and where its declarations are in it.

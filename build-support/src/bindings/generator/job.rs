@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::generate::{Job, Settings};
-use super::headers::{Headers, Selection};
 use super::{first_args, include_args, macro_args};
+use crate::bindings::headers::{Headers, Selection};
 use crate::cargo::directives;
 use crate::catalog::Library;
 use crate::error::Error;
@@ -73,8 +73,8 @@ fn selection(host: &Host, headers: &Headers) -> Result<Selection, Error> {
     let ending = format!("_{}", FILES_KEY.to_ascii_uppercase());
     let variables = host.var_names().into_iter().filter(|name| name.ends_with(&ending));
     let offers = Vec::from_iter(variables.filter_map(|name| shlex::split(&host.cargo_var(&name)?)));
-    for name in &headers.types_from {
-        let offer = offers.iter().find(|offer| offer.first() == Some(&name.replace('-', "_")));
+    for name in &headers.additions.types_from {
+        let offer = offers.iter().find(|offer| offer.first() == Some(name));
         let offer = offer.ok_or_else(|| {
             Error::input(format!(
                 "{name} is not a direct dependency with bindings and a `links` key"

@@ -15,9 +15,9 @@ use quote::ToTokens;
 use regex::Regex;
 use syn::Item;
 
-use super::headers::Selection;
-use super::table::Bindings;
-use super::unit::{Function, Outline, Unit};
+use super::unit::{Outline, Unit};
+use crate::bindings::headers::Selection;
+use crate::bindings::table::{Bindings, Function};
 use crate::cargo::directives;
 use crate::error::Error;
 use crate::text::file_name;
@@ -191,6 +191,8 @@ impl Job {
             .allowlist_type(format!("{SAMPLE}.*"))
             .allowlist_file(paths_matching(files)?)
             .blocklist_file(paths_matching(shared_files)?)
+            // The fields of `FILE` are private to the C library, and differ between its releases.
+            .opaque_type("_IO_FILE")
             .parse_callbacks(Box::new(callbacks))
             .prepend_enum_name(false)
             .ctypes_prefix("ctypes")
@@ -267,12 +269,25 @@ fn split(source: &str) -> Result<Translation, Error> {
                 let inside = text.split_once("arg1 : ").and_then(|(_, rest)| rest.rsplit_once(')'));
                 let rust_type =
                     inside.ok_or_else(|| Error::build(format!("cannot read `{text}`")))?.0;
-                samples.extend(index(alias).zip(Some(rust_type.to_owned())));
+                samples.extend(index(alias).zip(Some(tidy(rust_type))));
             }
-            _ => types += &(text + "\n"),
+            Item::Const(_) => types += &(text + "\n"),
+            _ => types += &(tidy(&text) + "\n"),
         }
     }
     Ok(Translation { types, samples, constants })
+}
+
+/// Takes the spaces out of the commonest types in the text of tokens, which must have no string.
+fn tidy(tokens: &str) -> String {
+    let tight = [
+        ("ctypes :: ", "ctypes::"),
+        ("* mut", "*mut"),
+        ("* const", "*const"),
+        (" ,", ","),
+        ("# [", "#["),
+    ];
+    tight.iter().fold(tokens.trim().to_owned(), |text, (spaced, own)| text.replace(spaced, own))
 }
 
 /// Collects the macros that stand for one word, since some are other names for functions.
