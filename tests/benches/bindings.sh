@@ -31,6 +31,11 @@ rm -r "$CARGO_TARGET_DIR"
 measure "after cargo clean" cargo build -vv
 if grep 'generating bindings' "$work/log"; then exit 1; fi
 
+rm -r "$CARGO_TARGET_DIR"
+printf 'rigup-mkl-sys.default-features = false\nrigup-mkl-sys.features = ["link-stored"]\n' >>Cargo.toml
+measure "first build with generation off" cargo build
+"$CARGO_TARGET_DIR/debug/program" >/dev/null
+
 cd "$checkout"
 rm -r "$CARGO_TARGET_DIR"
 cargo fetch --quiet

@@ -25,6 +25,7 @@ impl Tiny {
     fn new(name: &str, source: &str, expression: &str) -> Self {
         let project = Project::example("fftw-sys");
         project.write("build.rs", SCRIPT);
+        std::fs::remove_dir_all(project.dir.join("rigup-stored")).unwrap();
         let main = format!("use fftw_sys::*; fn main() {{ print!(\"[{{}}]\", {expression}) }}");
         project.write("src/main.rs", &main);
         let (root, cache) = (scratch(name), scratch(&format!("{name}-cache")));

@@ -71,7 +71,7 @@ fn each_nvcc_gives_signatures_and_resources() {
     let main = r#"
         mod ptx { include!(concat!(env!("OUT_DIR"), "/ptx.rs")); }
         mod fatbin { include!(concat!(env!("OUT_DIR"), "/fatbin.rs")); }
-        struct Pair { _both: [i32; 2] }
+        struct Pair { a: i32, b: i32 }
         type First = (&'static str, std::marker::PhantomData<(*const f32, u64, *mut Pair, Pair, bool, u128)>);
         const BOTH: [First; 2] = [ptx::signature!(K::first), fatbin::signature!(K::first)];
         fn main() { println!("{} and {} {}", BOTH[0].0, BOTH[1].0, ptx::K.contains(".entry first")); }"#;
@@ -135,9 +135,22 @@ fn wrong_launches_do_not_compile() {
         (cudarc, "2u64, 3f32", "2u64", "found tuple `(*mut f32, u64)`"),
         (cudarc, "(&mut x, 2u64", "(&x, 2u64", "*const f32"),
         (cudarc, "f16::from_f32", "half::bf16::from_f32", "bf16"),
-        (cudarc, "slope: f64", "slope: f32", "is `Line`, which has 16 bytes and an alignment of 8"),
+        (cudarc, "slope: f64", "slope: i64", "expected `f64`, found `i64`"),
+        (
+            cudarc,
+            "slope: f64,\n    offset: i32,",
+            "offset: i32, slope: f64,",
+            "`slope` of `Line` has 8 bytes and is at byte 0",
+        ),
+        (
+            "cuda/affine.cu",
+            "int rows;\n    int numColumns;",
+            "int numColumns, rows;",
+            "`shape.numColumns` of `Block<float>`",
+        ),
+        (cudarc, "fill<float, 3>", "fill<float, 4>", "`affine_u8` and `fill<float, 3>`"),
         ("cuda/scale.cu", "float factor", "double factor", "(*mut f32, u64, f64)"),
-        ("cuda/affine.cu", "int offset", "int offset, more[2]", "which has 24 bytes"),
+        ("cuda/affine.cu", "int offset", "int offset, more[2]", "no field `more`"),
     ] {
         let before = project.read(file);
         project.edit(file, old, new);

@@ -33,13 +33,16 @@ mod load_width;
 mod matrix;
 mod native_tools;
 mod needs;
+mod prebuilt;
 mod probe;
 mod prune;
+mod publishing;
 mod run;
 mod run_crates;
 mod run_nvcc;
 mod settings;
 mod starting;
+mod stored;
 mod sys_crates;
 mod trees;
 

@@ -11,7 +11,7 @@ use crate::discovery::shared_library;
 use crate::{e2e, needs};
 
 /// The features of the `layered` fixture. Each has the name of the library that it needs.
-const CRATES: &str = "cuda cublas cusparselt cudnn nccl curand cufft cusparse cusolver nvrtc nvtx mkl lapack \
+pub(crate) const CRATES: &str = "cuda cublas cusparselt cudnn nccl curand cufft cusparse cusolver nvrtc nvtx mkl lapack \
     openmp onednn cblas openblas";
 
 pub(crate) fn features(mode: &str, names: &[&str]) -> String {
@@ -156,6 +156,7 @@ fn a_users_crate_links_and_loads() {
     run(&mut with("load")).ok().says(&["transform [4.0, 0.0, 0.0, 0.0]"]);
     project.write("src/main.rs", r#"fn main() { print!("{:?}", fftw_sys::load::open()); }"#);
     run(&mut with("if-found")).ok().says(&["Ok(())"]);
+    run(&mut project.rigup("store --check")).ok();
     run(with("if-found").env("USE_FFTW", "0")).ok().says(&["NotBuilt"]);
     run(with("load").env("USE_FFTW", "0")).exits(101).says(&["USE_FFTW=0"]);
 }
@@ -176,16 +177,6 @@ fn bindgen_runs_on_threads() {
     run(project.cargo("build").env_remove("LIBCLANG_PATH")).ok();
 }
 
-#[e2e]
-fn all_build_on_docs_rs() {
-    let project = Project::fixture("layered", "layered");
-    project.write("middle/src/lib.rs", "pub fn call_everything() { assert!(mkl::load::open().is_err() && mkl::VERSION.is_none()); }");
-    let mut cargo = project.cargo("run");
-    cargo.arg(features("load", &Vec::from_iter(CRATES.split(' '))));
-    cargo.arg(features("link", &["cuda-driver", "mkl-domains"]));
-    run(cargo.env("DOCS_RS", "1").env("LIBCLANG_PATH", scratch("no-libclang"))).ok();
-}
-
 /// Cargo cannot derive features from the catalog.
 #[e2e]
 fn each_library_has_its_features() {
@@ -197,11 +188,12 @@ fn each_library_has_its_features() {
 
 #[e2e]
 fn names_the_package_of_libclang() {
-    let project = Project::fixture("layered", "layered");
+    let project = Project::example("fftw-sys");
+    std::fs::remove_dir_all(project.dir.join("rigup-stored")).unwrap();
+    project.script("SysCrate::new(Library::OPENMP).run(|_| Ok(Headers::new()));");
     let empty = scratch("no-libclang");
     write(empty.join("README"), "");
-    let ran =
-        run(project.cargo("build").arg(features("link", &["openmp"])).env("LIBCLANG_PATH", empty));
+    let ran = run(project.cargo("build").env("LIBCLANG_PATH", empty));
     ran.exits(101).says(&["libclang is needed", "pip install libclang"]).omits(&["panicked"]);
 }
 
