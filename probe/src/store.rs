@@ -11,7 +11,9 @@ use anyhow::{Result, anyhow, bail};
 use bytesize::ByteSize;
 use clap::Args;
 use fs_err as fs;
+use rigup::Version;
 use rigup::store::{FOLDER, STALE_FILE, VARIABLE};
+use serde::Deserialize;
 use walkdir::WalkDir;
 
 use crate::error::{Advice, not_started, refuse, with_status};
@@ -84,6 +86,15 @@ fn build(options: &Options, packages: &mut [Package], compiles_kernels: bool) ->
     if compiles_kernels && !options.with.iter().any(|name| name.starts_with("nvcc")) {
         rigup.arg("--with=nvcc");
     }
+    // Kernels from a later toolkit would no longer serve the drivers that they do now.
+    let releases = packages.iter().filter_map(|package| package.stored_cuda_major());
+    if let Some(major) = releases.min().filter(|_| compiles_kernels)
+        && !options.with.iter().any(|name| name.starts_with("cuda@"))
+    {
+        rigup.arg(format!("--with=cuda@{major}"));
+    }
+    // Stored kernels ignore this. Those of dependencies are only checked, so one architecture will do.
+    rigup.env("RIGUP_CUDA_ARCHS", "80");
     rigup.arg("check").args(options.selection.options()).env(VARIABLE, scratch.path());
     rigup.env("RIGUP_KERNELS", if compiles_kernels { "optimized" } else { "skip" });
     let status = process::spawn(&mut rigup).and_then(|mut child| child.wait());
@@ -110,7 +121,29 @@ fn read_files(dir: &Path) -> Result<Files> {
     Ok(files)
 }
 
+/// What this command reads of the file that describes prebuilt kernels.
+#[derive(Deserialize)]
+struct Record {
+    nvcc: String,
+    sources: Vec<Source>,
+}
+
+#[derive(Deserialize)]
+struct Source {
+    /// The name of a file that is not in the crate's folder begins with `$`.
+    files: BTreeMap<PathBuf, String>,
+}
+
+fn records(files: &Files) -> impl Iterator<Item = Record> {
+    files.values().filter_map(|contents| serde_json::from_slice(contents).ok())
+}
+
 impl Package {
+    fn stored_cuda_major(&self) -> Option<u32> {
+        let stored = read_files(&self.dir.join(FOLDER)).ok()?;
+        records(&stored).filter_map(|record| Some(Version::find_in(&record.nvcc)?.major())).min()
+    }
+
     fn check(&self) -> Result<()> {
         let stored = read_files(&self.dir.join(FOLDER))?;
         for (path, contents) in &self.files {
@@ -162,7 +195,11 @@ impl Package {
         let published = self.published_files()?;
         let stored: Vec<PathBuf> =
             self.files.keys().map(|path| Path::new(FOLDER).join(path)).collect();
-        if let Some(path) = stored.iter().find(|path| !published.contains(path)) {
+        let inputs =
+            records(&self.files).flat_map(|own| own.sources).flat_map(|own| own.files.into_keys());
+        let mut needed =
+            inputs.filter(|path| !path.to_string_lossy().starts_with('$')).chain(stored.clone());
+        if let Some(path) = needed.find(|path| !published.contains(path)) {
             return Err(anyhow!("Cargo would publish {} without {}", self.name, path.display()))
                 .help("see that `include` and `exclude` in Cargo.toml, and .gitignore, let it through");
         }

@@ -21,15 +21,15 @@
 #[must_use]
 pub struct Headers {
     pub(super) includes: Vec<String>,
-    pub(super) defines: Vec<String>,
     pub(super) fallback_dirs: Vec<String>,
     pub(super) selection: Selection,
     pub(crate) additions: Additions,
 }
 
-/// What a crate gets beside the translation of its headers.
+/// What the build script has added to the headers. It is stored with their declarations.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Additions {
+    pub(super) defines: Vec<String>,
     /// The crates whose types it shares, with underscores in their names.
     pub(super) types_from: Vec<String>,
     pub(super) rust: String,
@@ -71,7 +71,7 @@ impl Headers {
 
     /// Defines a macro before the headers are read. Write it as `NAME` or `NAME=VALUE`.
     pub fn define(mut self, definition: impl Into<String>) -> Self {
-        self.defines.push(definition.into());
+        self.additions.defines.push(definition.into());
         self
     }
 

@@ -100,6 +100,7 @@ impl Stored {
                     is_global: marks.contains(&"global"),
                     ..File::by_name(soname)
                 }),
+                ("define", _) => stored.additions.defines.push(value.to_owned()),
                 ("share", _) => stored.additions.types_from.push(value.to_owned()),
                 ("sgemm", _) => stored.additions.sgemm = Some(value.to_owned()),
                 ("rust", _) => stored.additions.rust.extend([value, "\n"]),
@@ -131,6 +132,7 @@ impl Stored {
             let scope = if *is_global { "\tglobal" } else { "" };
             facts.push(("open", format!("{soname}{need}{scope}")));
         }
+        facts.extend(self.additions.defines.iter().map(|own| ("define", own.clone())));
         facts.extend(self.additions.types_from.iter().map(|name| ("share", name.clone())));
         facts.extend(self.additions.rust.lines().map(|line| ("rust", line.to_owned())));
         let facts: String = facts.iter().map(|(key, value)| format!("{key}\t{value}\n")).collect();
@@ -150,9 +152,17 @@ impl Stored {
         if !is_alike {
             return Err(format!("the crate's stored declarations are for {}", self.target));
         }
-        match features(host).difference(&self.features).next() {
+        let own = features(host);
+        if let Some(name) = own.difference(&self.features).next() {
+            return Err(format!(
+                "the crate's declarations were stored without its feature `{}`",
+                name.to_ascii_lowercase()
+            ));
+        }
+        // A feature that only adds declarations does no harm, but one that defines a macro may change them.
+        match self.features.difference(&own).next().filter(|_| !self.additions.defines.is_empty()) {
             Some(name) => Err(format!(
-                "the crate's stored declarations lack its feature `{}`",
+                "the crate's declarations were stored with macros and with its feature `{}`",
                 name.to_ascii_lowercase()
             )),
             None => Ok(()),
@@ -160,12 +170,19 @@ impl Stored {
     }
 
     /// The bindings for calling `found`, or why they are not right for it. `bounds` are the versions that
-    /// the build script has vouched for.
+    /// the build script has vouched for, and `additions` are what it has given for this copy.
     pub(crate) fn bindings_for(
         &self,
         found: &Found,
         bounds: Option<&str>,
+        additions: &Additions,
     ) -> Result<Bindings, String> {
+        if found.library.name() != self.library || additions.defines != self.additions.defines {
+            return Err(
+                "the crate's declarations were stored for another library, or with other macros"
+                    .to_owned(),
+            );
+        }
         let (library, own_release) =
             (found.library, self.version.map(|own| own.release().to_string()));
         let Some(bounds) = bounds.or(own_release.as_deref()) else {

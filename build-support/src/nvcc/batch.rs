@@ -223,10 +223,15 @@ fn write_stand_ins(
             Prebuilt::of(host, part, sources).zip(store::destination(host))
         {
             prebuilt.vouch(&dir)?;
+        } else if store::destination(host).is_some() {
+            directives::warn(&format!(
+                "{} is no fatbin, so it is not stored, and its users need nvcc",
+                part.name
+            ));
         }
     }
     if mode == Mode::Skip {
-        mode::forbid_linking("no kernel is compiled")?;
+        mode::forbid_linking(host, "no kernel is compiled")?;
     }
     Ok(())
 }

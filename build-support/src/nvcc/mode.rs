@@ -1,6 +1,6 @@
 //! Whether kernels are compiled, and how well.
 
-use crate::cargo::directives;
+use crate::cargo::{directives, store};
 use crate::error::Error;
 use crate::host::Host;
 use crate::host::setting::choice;
@@ -33,12 +33,15 @@ impl Mode {
 
 /// Makes the linker refuse any program that has this crate in it. `cargo check` links nothing. `lack` says
 /// what the crate is built without.
-pub(crate) fn forbid_linking(lack: &str) -> Result<(), Error> {
+pub(crate) fn forbid_linking(host: &Host, lack: &str) -> Result<(), Error> {
     // The linker's message is the name of the library that it cannot find.
     const LIBRARY: &str = "no_kernels_because_RIGUP_KERNELS_is_skip__unset_it_and_build_again";
-    directives::warn(&format!(
-        "RIGUP_KERNELS=skip is set, so this crate can be checked, but a program with it will not link: {lack}"
-    ));
+    // `rigup store` sets the variable itself.
+    if host.var(store::VARIABLE).is_none() {
+        directives::warn(&format!(
+            "RIGUP_KERNELS=skip is set, so this crate can be checked, but a program with it will not link: {lack}"
+        ));
+    }
     // The first reaches the crates that depend on this one, and the second its own programs.
     directives::emit("rustc-link-lib", LIBRARY)?;
     directives::emit("rustc-link-arg", LIBRARY)

@@ -146,7 +146,7 @@ fn excuse_if_skipped(host: &Host, error: Error) -> Result<Plan, Error> {
     if error.kind() != ErrorKind::Missing || Mode::current(host)? != Mode::Skip {
         return Err(error);
     }
-    mode::forbid_linking(error.summary())?;
+    mode::forbid_linking(host, error.summary())?;
     Ok(error.plan().cloned().unwrap_or_else(|| Plan::empty(Target::current(host))))
 }
 

@@ -148,7 +148,7 @@ fn wrong_launches_do_not_compile() {
             "int numColumns, rows;",
             "`shape.numColumns` of `Block<float>`",
         ),
-        (cudarc, "fill<float, 3>", "fill<float, 4>", "`affine_u8` and `fill<float, 3>`"),
+        (cudarc, "fill<float, 3>", "fill<float, 4>", "it has `fill<float, 3>`"),
         ("cuda/scale.cu", "float factor", "double factor", "(*mut f32, u64, f64)"),
         ("cuda/affine.cu", "int offset", "int offset, more[2]", "no field `more`"),
     ] {

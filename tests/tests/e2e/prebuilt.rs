@@ -98,6 +98,8 @@ fn only_the_same_sources_and_flags_are_served() {
         .says(&["would serve no other build"]);
     project.edit("Cargo.toml", "[package]", "[package]\nexclude = ['*.fatbin']");
     run(&mut project.rigup("store")).exits(1).says(&["Cargo would publish prebuilt without"]);
+    project.edit("Cargo.toml", "*.fatbin", "second");
+    check().exits(1).says(&["without second/by_macro.h"]);
 }
 
 /// The stored files are those of the first release that had them.

@@ -103,7 +103,7 @@ fn libraries_are_called_without_libclang() {
     }
 }
 
-#[e2e(needs = "cudnn cusolver cusparselt onednn conda", slow)]
+#[e2e(needs = "cudnn cusolver cusparselt onednn", slow)]
 fn each_stored_release_is_called() {
     let names = Vec::from_iter(CRATES.split(' '));
     let project = Project::fixture("layered", "layered");

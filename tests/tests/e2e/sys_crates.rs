@@ -147,6 +147,7 @@ fn a_users_crate_links_and_loads() {
     run(&mut project.cargo("run")).ok().says(&["transform [4.0, 0.0, 0.0, 0.0]"]);
     run(&mut project.cargo("run")).ok().omits(&["Compiling"]);
     run(project.cargo("clippy").args(["--", "-Dwarnings"])).ok();
+    run(&mut project.rigup("store --check")).ok();
 
     let with = |feature| {
         let mut cargo = project.cargo("run");
@@ -156,7 +157,6 @@ fn a_users_crate_links_and_loads() {
     run(&mut with("load")).ok().says(&["transform [4.0, 0.0, 0.0, 0.0]"]);
     project.write("src/main.rs", r#"fn main() { print!("{:?}", fftw_sys::load::open()); }"#);
     run(&mut with("if-found")).ok().says(&["Ok(())"]);
-    run(&mut project.rigup("store --check")).ok();
     run(with("if-found").env("USE_FFTW", "0")).ok().says(&["NotBuilt"]);
     run(with("load").env("USE_FFTW", "0")).exits(101).says(&["USE_FFTW=0"]);
 }

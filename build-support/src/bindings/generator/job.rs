@@ -24,7 +24,7 @@ pub(super) fn job(
     headers: &Headers,
 ) -> Result<Job, Error> {
     let mut args = macro_args(plan);
-    args.extend(headers.defines.iter().map(|define| format!("-D{define}")));
+    args.extend(headers.additions.defines.iter().map(|define| format!("-D{define}")));
     if !plan.target.is_native(host) {
         // Rust names the extensions of RISC-V in its triples, and clang does not.
         args.push(format!("--target={}", plan.target().replace("riscv64gc", "riscv64")));

@@ -17,7 +17,8 @@ pub(in crate::nvcc) const STUB: &str = "stub ";
 /// How the line of a kernel begins. Its symbol follows, and then `SIZE:ALIGNMENT` for each parameter.
 pub(in crate::nvcc) const ENTRY: &str = "entry ";
 /// How the line of a struct begins. Its mangled name and its size follow, and then
-/// `PATH:OFFSET:SIZE:TYPE` for each field. The type is that of a Rust number, or else empty.
+/// `PATH:OFFSET:SIZE:TYPE` for each field. The type is a Rust number, or `@` and the name of a
+/// struct whose fields follow, or else empty.
 pub(in crate::nvcc) const STRUCT: &str = "struct ";
 
 /// The arguments that make nvcc leave its stubs and its PTX in `dir`.

@@ -64,7 +64,7 @@ pub(super) struct Outcome {
     /// How long the source took when it was last compiled, if that is known.
     pub(super) time: Option<Duration>,
     pub(super) is_reused: bool,
-    /// The source and its headers, as the compiler spells them.
+    /// The source, its headers and the other files that went into it, as the compiler spells them.
     pub(super) inputs: Vec<PathBuf>,
 }
 
@@ -97,7 +97,9 @@ pub(super) fn run(
     outputs.close();
     let mut outcomes = outcomes?;
     for (task, outcome) in tasks.iter().zip(outcomes.values_mut()) {
-        outcome.inputs.extend(task.fingerprint.iter().flat_map(Fingerprint::source_paths).cloned());
+        if let Ok(fingerprint) = &task.fingerprint {
+            outcome.inputs = [fingerprint.source_paths(), &fingerprint.other_files].concat();
+        }
     }
     let fingerprints = tasks.iter().flat_map(|task| &task.fingerprint);
     inputs::watch(host, &context, &out_dir, last_run, fingerprints);

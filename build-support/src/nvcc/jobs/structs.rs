@@ -43,7 +43,8 @@ struct Field {
     path: String,
     offset: u64,
     size: u64,
-    number: &'static str,
+    /// The Rust type that it must be, or the name of its struct after an `@`.
+    kind: String,
 }
 
 /// The types so far, by how C spells them. A typedef of a pointer to a struct has that struct's fields.
@@ -72,7 +73,7 @@ pub(super) fn describe(source: &str, words: &BTreeSet<&str>) -> Vec<String> {
         if let Some(Type { name, size, fields, .. }) = whole.filter(|own| !own.fields.is_empty()) {
             let each = fields
                 .iter()
-                .map(|own| format!(" {}:{}:{}:{}", own.path, own.offset, own.size, own.number));
+                .map(|own| format!(" {}:{}:{}:{}", own.path, own.offset, own.size, own.kind));
             lines.push(format!("{name} {size}{}", each.collect::<String>()));
         }
     }
@@ -97,28 +98,29 @@ impl Types {
     fn lay_out(&self, name: &str, body: &str, tail: &str) -> Option<Type> {
         let (_, alignment) = split_alignment(tail.trim_end_matches(';'))?;
         let mut whole = Type { name: name.to_owned(), alignment, ..Type::default() };
-        let mut names = Vec::new();
+        let (mut names, mut padding) = (Vec::new(), 0);
         for member in body.split(';').map(str::trim).filter(|own| !own.is_empty()) {
             let (name, own) = self.declarator(member)?;
             let offset = whole.size.next_multiple_of(own.alignment);
             (whole.size, whole.alignment) = (offset + own.size, whole.alignment.max(own.alignment));
             if name.starts_with("__nv_no_debug_dummy_end_padding") {
+                padding = own.size;
                 continue;
             }
             names.push(name);
-            whole.fields.push(Field {
-                path: name.to_owned(),
-                offset,
-                size: own.size,
-                number: own.number,
-            });
+            let kind = if own.fields.is_empty() {
+                own.number.to_owned()
+            } else {
+                format!("@{}", own.name)
+            };
+            whole.fields.push(Field { path: name.to_owned(), offset, size: own.size, kind });
             for inner in own.fields {
                 let path = format!("{name}.{}", inner.path);
                 whole.fields.push(Field { path, offset: offset + inner.offset, ..inner });
             }
         }
         // nvcc spells out the padding at the end, so a wrong sum shows here.
-        if whole.size % whole.alignment != 0 {
+        if !whole.size.is_multiple_of(whole.alignment) || padding >= whole.alignment {
             return None;
         }
         // A wrapper has no fields to confuse, and reserved names belong to the toolkit or to the compiler.
@@ -169,7 +171,8 @@ impl Types {
         if let Some(own) = self.0.get(spelling) {
             return Some(own.clone());
         }
-        let spelling = if spelling == "signed int" { "int" } else { spelling };
+        let spelling =
+            spelling.strip_prefix("signed ").filter(|rest| *rest != "char").unwrap_or(spelling);
         if let Some(&(_, size, number)) = NUMBERS.iter().find(|own| own.0 == spelling) {
             return Some(Type { size, alignment: size, number, ..Type::default() });
         }
@@ -208,7 +211,7 @@ fn split_alignment(text: &str) -> Option<(&str, u64)> {
 mod tests {
     #[test]
     fn only_plain_structs_are_described() {
-        let source = "struct In;\ntypedef unsigned char byte;\nstruct In {\n# 6 \"k.cu\"\nshort s;\nfloat v[3][2];};\n\
+        let source = "struct In;\ntypedef unsigned char byte;\nstruct In {\n# 6 \"k.cu\"\nsigned short s;\nfloat v[3][2];};\n\
             struct A {\ndouble x;\nstruct In in;\nconst float *__restrict__ p;\nstruct float4 f;\n\
             byte late __attribute__((__aligned__(8)));\n\
             int (*call)(int);char __nv_no_debug_dummy_end_padding_0[16];} __attribute__((__aligned__(32)));\n\
@@ -217,7 +220,7 @@ mod tests {
             #pragma pack(2)\nstruct Two {\nchar a;\nint b;};\n#pragma pack()\n\
             struct Union {\nunion  {\nint a;\nfloat b;};\nint c;};\nstruct One {\nint a;};\n";
         let words = ["Alias", "Bits", "Packed", "Two", "Union", "One", "float"].into();
-        let expected = "A 96 x:0:8:f64 in:8:28: in.s:8:2:i16 in.v:12:24: p:40:8: f:48:16: late:64:1:u8 call:72:8:";
+        let expected = "A 96 x:0:8:f64 in:8:28:@In in.s:8:2:i16 in.v:12:24: p:40:8: f:48:16: late:64:1:u8 call:72:8:";
         assert_eq!(super::describe(source, &words), [expected]);
     }
 }

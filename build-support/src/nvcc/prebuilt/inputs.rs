@@ -7,10 +7,12 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::cargo::store;
 use crate::digest::{Digest, digest};
+use crate::error::Error;
 use crate::host::Host;
 use crate::nvcc::command::{defines, include_dirs};
 use crate::nvcc::{Kernels, Options, Source};
 use crate::plan::Plan;
+use crate::text::show;
 
 pub(super) struct Inputs<'a> {
     host: &'a Host,
@@ -95,23 +97,31 @@ impl<'a> Inputs<'a> {
     }
 
     /// Those of the files that the compiler has read which belong to the build script, and not to `plan`.
-    pub(super) fn own_among(&self, read: &[PathBuf], plan: &Plan) -> Vec<PathBuf> {
+    pub(super) fn own_among(&self, read: &[PathBuf], plan: &Plan) -> Result<Vec<PathBuf>, Error> {
         // An install may be inside the crate's folder, and the crate may be under an install's root.
         let installs =
             plan.found().flat_map(|found| found.include_dirs.iter().chain([&found.root]));
         let mut installs: Vec<PathBuf> = installs.map(|dir| self.host.real_path(dir)).collect();
         installs.retain(|dir| !self.host.real_path(&self.crate_dir).starts_with(dir));
         let mut files = Vec::new();
-        for path in read {
-            let (full, real) =
-                (tidy(&self.crate_dir.join(path)), self.host.real_path(&self.crate_dir.join(path)));
-            let is_named =
-                path.is_relative() || self.roots.iter().any(|(root, _)| full.starts_with(root));
-            if is_named && !installs.iter().any(|dir| real.starts_with(dir)) {
-                files.push(full);
+        for path in read.iter().map(|path| self.crate_dir.join(path)) {
+            let real = self.host.real_path(&path);
+            let is_named = self.roots.iter().any(|(root, _)| path.starts_with(root));
+            if !is_named
+                || installs.iter().any(|dir| real.starts_with(dir))
+                || !self.host.is_file(&path)
+            {
+                continue;
             }
+            if self.host.real_path(&tidy(&path)) != real {
+                return Err(Error::input(format!(
+                    "{} goes back out of a link, which a published crate would not have; name the real folder",
+                    show(&path)
+                )));
+            }
+            files.push(path);
         }
-        files
+        Ok(files)
     }
 
     fn label(&self, path: &Path) -> String {
@@ -147,10 +157,13 @@ impl<'a> Inputs<'a> {
     }
 }
 
-/// The names in `#include` and `__has_include`.
+/// The names in `#include` and `__has_include`, and those for which a macro stands.
 fn included_names(text: &str) -> impl Iterator<Item = &Path> {
-    text.split("include").skip(1).filter_map(|rest| {
-        let rest = rest.trim_start_matches("_next").trim_start_matches([' ', '\t', '(']);
+    let included = text.split("include").skip(1).map(|rest| rest.trim_start_matches("_next"));
+    let defined =
+        text.split("define ").skip(1).filter_map(|rest| Some(rest.trim_start().split_once(' ')?.1));
+    included.chain(defined).filter_map(|rest| {
+        let rest = rest.trim_start_matches([' ', '\t', '(']);
         let (name, _) = rest.strip_prefix(['"', '<'])?.lines().next()?.split_once(['"', '>'])?;
         Some(Path::new(name))
     })

@@ -117,7 +117,8 @@ impl<'a> Prebuilt<'a> {
             let files = inputs.files(entry.files.keys().map(|label| inputs.path_of(label)));
             let mut labels = files.keys().chain(entry.files.keys());
             if let Some(label) = labels.find(|&label| files.get(label) != entry.files.get(label)) {
-                return Err(format!("{} has changed since {path} was compiled", one_line(label)));
+                let change = if files.contains_key(label) { "has changed" } else { "has gone" };
+                return Err(format!("{} {change} since {path} was compiled", one_line(label)));
             }
             let file = self.dir.join(file_of(name));
             let is_whole =
@@ -165,7 +166,7 @@ impl<'a> Prebuilt<'a> {
                 entry.digest = digest(copy(file, &dir.join(file_of(name)))?);
                 entry.codes.clone_from(codes);
                 entry.declarations.clone_from(&outcome.remarks.declarations);
-                read = inputs.own_among(&outcome.inputs, plan);
+                read = inputs.own_among(&outcome.inputs, plan)?;
             }
             entry.files = inputs.files(read.into_iter());
             if let Some(label) = entry.files.keys().find(|label| label.starts_with("../")) {

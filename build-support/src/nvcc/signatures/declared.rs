@@ -37,6 +37,8 @@ pub(super) struct Field {
     pub(super) size: u32,
     /// The Rust type that it must have. It is empty if any of that size will do.
     pub(super) number: String,
+    /// If its own fields follow, the normalised name of its struct.
+    pub(super) nested: Option<String>,
 }
 
 impl Declared {
@@ -124,19 +126,25 @@ fn spell(path: &str) -> String {
 fn parse_struct(line: &str) -> Option<(String, Struct)> {
     let mut words = line.split(' ');
     let (mangled, size) = (words.next()?, words.next()?.parse().ok()?);
-    let name = match mangled.starts_with("_Z") {
-        true => Symbol::new(mangled).ok()?.demangle().ok()?,
-        false => mangled.to_owned(),
-    };
     let mut fields = Vec::new();
     for word in words {
         let [path, offset, size, number] = word.split(':').collect::<Vec<_>>()[..] else {
             return None;
         };
         let (offset, size) = (offset.parse().ok()?, size.parse().ok()?);
-        fields.push(Field { path: path.to_owned(), offset, size, number: number.to_owned() });
+        let nested = number.strip_prefix('@').and_then(struct_name);
+        let number = if number.starts_with('@') { "" } else { number }.to_owned();
+        fields.push(Field { path: path.to_owned(), offset, size, number, nested });
     }
-    Some((normalize(&name), Struct { size, fields }))
+    Some((struct_name(mangled)?, Struct { size, fields }))
+}
+
+/// The normalised name of a struct. That of a plain one outside any namespace is not mangled.
+fn struct_name(mangled: &str) -> Option<String> {
+    if !mangled.starts_with("_Z") {
+        return Some(mangled.to_owned());
+    }
+    Some(normalize(&Symbol::new(mangled).ok()?.demangle().ok()?))
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::Settings;
 use super::declared::{Field, Struct};
 use super::types::normalize;
 
@@ -12,43 +13,39 @@ const KEYWORDS: &[&str] = &[
     "type", "typeof", "unsafe", "unsized", "use", "where", "yield",
 ];
 
-/// An item that compiles only if the type `rust` is laid out as `own`, which C++ calls `cpp`. `renamed` is
-/// what the build script has given to `rust_field`.
-pub(super) fn checks(
-    cpp: &str,
-    own: &Struct,
-    rust: &str,
-    renamed: &BTreeMap<(String, String), String>,
-) -> String {
-    let mut body = String::new();
-    for Field { path, offset, size, number } in &own.fields {
-        let field = rust_path(&normalize(cpp), path, renamed);
+/// An item that compiles only if the type `rust` is laid out as `own`, which C++ calls `cpp`.
+pub(super) fn checks(cpp: &str, own: &Struct, rust: &str, settings: &Settings) -> String {
+    let mut lines = vec![
+        format!("type Checked = {rust}; // If the Rust type has another name, call `rust_type` in the build script."),
+        "const fn size<Field>(_: fn(&Checked) -> *const Field) -> usize { ::core::mem::size_of::<Field>() }".to_owned(),
+    ];
+    // For the path of each struct so far, its name in C++ and its path in Rust.
+    let mut structs = BTreeMap::from([("", (normalize(cpp), String::new()))]);
+    for Field { path, offset, size, number, nested } in &own.fields {
+        let (outer, name) = path.rsplit_once('.').unwrap_or(("", path));
+        let Some((owner, start)) = structs.get(outer) else { continue };
+        let field = match settings.rust_fields.get(&(owner.clone(), name.to_owned())) {
+            Some(renamed) => format!("{start}{renamed}"),
+            None if KEYWORDS.contains(&name) => format!("{start}r#{name}"),
+            None => format!("{start}{name}"),
+        };
         let message = format!(
             "in the kernel, the field `{path}` of `{cpp}` has {size} bytes and is at byte {offset}"
         );
-        body += &format!(
-            "\n        assert!(::core::mem::offset_of!({rust}, {field}) == {offset} && \
-             size(|own: &{rust}| &raw const own.{field}) == {size}, \"{{}}\", {message:?});"
-        );
+        lines.push(format!("let offset = ::core::mem::offset_of!(Checked, {field}); // To rename it, call `rust_field`."));
+        lines.push(format!(
+            "assert!(offset == {offset} && size(|own| &raw const own.{field}) == {size}, \"{{}}\", {message:?});"
+        ));
         if !number.is_empty() {
-            body += &format!("\n        let _: fn(&{rust}) -> {number} = |own| own.{field};");
+            lines.push(format!("let _: fn(&Checked) -> {number} = |own| own.{field};"));
+        }
+        if let Some(nested) = nested.as_ref().filter(|&own| !settings.opaque_types.contains(own)) {
+            structs.insert(path, (nested.clone(), field + "."));
         }
     }
     let (size, message) = (own.size, format!("in the kernel, `{cpp}` has {} bytes", own.size));
-    format!(
-        "const _: () = {{\n        // If a field has another name in Rust, call `rust_field` or `opaque_type` in the build script.\n        \
-         const fn size<Whole, Field>(_: fn(&Whole) -> *const Field) -> usize {{ ::core::mem::size_of::<Field>() }}\
-         {body}\n        assert!(::core::mem::size_of::<{rust}>() == {size}, \"{{}}\", {message:?});\n    }}; "
-    )
-}
-
-fn rust_path(cpp: &str, path: &str, renamed: &BTreeMap<(String, String), String>) -> String {
-    let (outer, last) =
-        path.rsplit_once('.').map_or((None, path), |(outer, last)| (Some(outer), last));
-    let last = match renamed.get(&(cpp.to_owned(), path.to_owned())) {
-        Some(name) => name.rsplit('.').next().unwrap_or(name).to_owned(),
-        None if KEYWORDS.contains(&last) => format!("r#{last}"),
-        None => last.to_owned(),
-    };
-    outer.map_or_else(|| last.clone(), |outer| format!("{}.{last}", rust_path(cpp, outer, renamed)))
+    lines.push(format!(
+        "assert!(::core::mem::size_of::<Checked>() == {size}, \"{{}}\", {message:?});"
+    ));
+    format!("const _: () = {{\n        {}\n    }}; ", lines.join("\n        "))
 }

@@ -23,7 +23,7 @@ pub(super) struct Settings {
     with_cudarc: bool,
     /// The Rust type for each C++ type that the script has named.
     rust_types: BTreeMap<String, String>,
-    /// The Rust name of a field, by the name of its C++ struct and its own path.
+    /// The Rust name of a field, by the name of its C++ struct and its own.
     rust_fields: BTreeMap<(String, String), String>,
     /// The C++ structs whose fields are not checked.
     opaque_types: BTreeSet<String>,
@@ -66,8 +66,7 @@ impl Kernels {
     }
 
     /// Sets the name that a field of a C++ struct has in its Rust type, as in
-    /// `rust_field("ns::Block", "numRows", "rows")`. For a field of a nested struct, write a path such
-    /// as `shape.numRows`.
+    /// `rust_field("ns::Block", "numRows", "rows")`. That holds wherever the struct is used.
     pub fn rust_field(mut self, cpp_name: &str, cpp_field: &str, rust_field: &str) -> Self {
         let key = (types::normalize(cpp_name), cpp_field.to_owned());
         self.signatures.rust_fields.insert(key, rust_field.to_owned());
@@ -83,7 +82,7 @@ impl Kernels {
 }
 
 /// An error lists at most this many of a source's kernels.
-const MOST_NAMES: usize = 12;
+const MOST_NAMES: usize = 40;
 
 /// The Rust source that goes after the constants of `products`.
 pub(super) fn generate(settings: &Settings, products: &[Product]) -> String {
@@ -104,6 +103,9 @@ pub(super) fn generate(settings: &Settings, products: &[Product]) -> String {
             continue;
         };
         let declared = Declared::parse(&outcome.remarks.declarations);
+        for field in declared.structs.values().flatten().flat_map(|own| &own.fields) {
+            unused.retain(|&name| Some(name) != field.nested.as_ref());
+        }
         for (name, kernel) in &declared.kernels {
             for (cpp, _) in kernel.iter().flat_map(|kernel| &kernel.parameters) {
                 unused.remove(&types::normalize(types::innermost(cpp)));
@@ -116,16 +118,16 @@ pub(super) fn generate(settings: &Settings, products: &[Product]) -> String {
             };
             arms += &format!("    ({source}::{name}) => {{ {value} }};\n");
         }
-        let mut names: Vec<String> =
-            declared.kernels.keys().map(|name| format!("`{name}`")).collect();
-        if names.len() > MOST_NAMES {
-            names.splice(MOST_NAMES.., ["more".to_owned()]);
+        // A wrong instance of a template gets the list of that template's instances.
+        let mut alike = BTreeMap::<&str, Vec<&String>>::new();
+        for name in declared.kernels.keys() {
+            if let Some(at) = name.find('<') {
+                alike.entry(&name[..=at]).or_default().push(name);
+            }
         }
-        let names = if names.is_empty() { "none".to_owned() } else { list(&names, "and") };
-        arms += &format!(
-            "    ({source}::$($kernel:tt)+) => {{ compile_error!(concat!(\"there is no `__global__` function `\", \
-             stringify!($($kernel)+), \"` in a source called {source}; it has {names}\")) }};\n"
-        );
+        for (start, names) in alike.into_iter().chain([("", declared.kernels.keys().collect())]) {
+            arms += &refusal(source, start, &names);
+        }
     }
     for name in unused {
         directives::warn(&format!(
@@ -141,6 +143,19 @@ pub(super) fn generate(settings: &Settings, products: &[Product]) -> String {
          ($source:ident::$($kernel:tt)+) => {{ compile_error!(concat!(\"there is no source called \", \
          stringify!($source), \"; the sources are {sources}\")) }};\n}}\n\
          #[allow(unused_imports)]\npub(crate) use signature;\n{glue}"
+    )
+}
+
+/// The macro's arm for an unknown kernel whose name begins with `start`.
+fn refusal(source: &str, start: &str, names: &[&String]) -> String {
+    let mut names: Vec<String> = names.iter().map(|name| format!("`{name}`")).collect();
+    if names.len() > MOST_NAMES {
+        names.splice(MOST_NAMES.., ["more".to_owned()]);
+    }
+    let names = if names.is_empty() { "none".to_owned() } else { list(&names, "and") };
+    format!(
+        "    ({source}::{start}$($kernel:tt)+) => {{ compile_error!(concat!(\"there is no `__global__` function `{start}\", \
+         stringify!($($kernel)+), \"` in a source called {source}; it has {names}\")) }};\n"
     )
 }
 
@@ -163,7 +178,7 @@ fn signature(name: &str, kernel: &Kernel, declared: &Declared, settings: &Settin
             named.insert(key.clone(), cpp.rsplit("::").next().unwrap_or(cpp).to_owned());
         }
         if let Some(rust) = named.get(&key) {
-            field_checks += &fields::checks(inner, own, rust, &settings.rust_fields);
+            field_checks += &fields::checks(inner, own, rust, settings);
         }
     }
     let (mut types, mut tuple, mut checks) = (Types::new(&named), String::new(), String::new());

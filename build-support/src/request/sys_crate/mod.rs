@@ -186,6 +186,7 @@ impl SysCrate {
             let found = output.found()?;
             self.check_bounds(found)?;
             generator::check(host)?;
+            check_no_own_macros(host)?;
             let bound = bind(&output, None, None, headers)?;
             let files = output.files_by_name()?;
             Stored::new(host, found, files, bound.additions.clone(), bound.bindings.clone())
@@ -235,7 +236,7 @@ impl SysCrate {
                 .is_some_and(|own| own.required.is_some());
         match Mode::current(host)? {
             Mode::Docs => {}
-            Mode::Skip if is_required => mode::forbid_linking(error.summary())?,
+            Mode::Skip if is_required => mode::forbid_linking(host, error.summary())?,
             _ if is_required && !self.is_lenient => return Err(error),
             _ if is_required || missing.is_none() => {
                 let report = error.to_string().replace("\n ", ";");
@@ -285,13 +286,29 @@ fn bind(
         return Ok(Bound { bindings, additions: headers.additions, lacking });
     };
     let Some(stored) = stored else { return Err(obstacle) };
-    let fitting = stored.check_build(host).and_then(|()| stored.bindings_for(found, bounds));
+    let additions = headers(plan)?.additions;
+    let fitting =
+        stored.check_build(host).and_then(|()| stored.bindings_for(found, bounds, &additions));
     let bindings = fitting.map_err(|misfit| Error::missing(format!("{misfit}; {obstacle}")))?;
     if cfg!(feature = "bindgen") && host.var(crate::tools::libclang::VARIABLE).is_some() {
         directives::warn(&format!("using the crate's stored declarations: {}", obstacle.summary()));
     }
     eprintln!("using the stored declarations");
-    Ok(Bound { bindings, additions: headers(plan)?.additions, lacking: None })
+    Ok(Bound { bindings, additions, lacking: None })
+}
+
+/// Declarations that are stored must be what any user's build would generate.
+fn check_no_own_macros(host: &Host) -> Result<(), Error> {
+    for name in host.var_names().iter().filter(|name| name.starts_with("BINDGEN_EXTRA_CLANG_ARGS"))
+    {
+        let flags = host.text_var(name).unwrap_or_default();
+        if flags.split_whitespace().any(|flag| flag.starts_with("-D") || flag.starts_with("-U")) {
+            return Err(Error::input(format!(
+                "{name} sets a macro, so the declarations would be wrong for other builds\n  help: unset it, or call `Headers::define`"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Each way of reaching the library has two features, which differ only in what Cargo compiles.
