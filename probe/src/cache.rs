@@ -14,6 +14,7 @@ use crate::error::{refuse, usage};
 use crate::install::is_used;
 use crate::output::{PLAIN, Table, print, print_json, size as show_size};
 use crate::prefix::store::{prune_trees, trees, unwanted_trees};
+use crate::wrapper::launcher::CCACHE_FOLDER;
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -73,6 +74,8 @@ struct Usage {
     bindings: usize,
     hits: u64,
     misses: u64,
+    /// The size of what ccache keeps for `rigup run`.
+    ccache_bytes: u64,
     /// The environments of projects.
     installs: Folders,
     /// The environments of the matrix's rows.
@@ -113,6 +116,7 @@ impl Usage {
             bindings: bindings.len(),
             hits,
             misses,
+            ccache_bytes: store::size(&root(cache).join(CCACHE_FOLDER)),
             installs: Folders::measure(&Store::projects()?.environments()),
             matrix: Folders::measure(&Store::matrix()?.environments()),
             trees: Folders::measure(&trees()),
@@ -120,7 +124,7 @@ impl Usage {
     }
 
     fn bytes(&self) -> u64 {
-        self.bytes + self.installs.bytes + self.matrix.bytes + self.trees.bytes
+        self.bytes + self.ccache_bytes + self.installs.bytes + self.matrix.bytes + self.trees.bytes
     }
 }
 
@@ -159,6 +163,13 @@ fn prune(cache: &Cache, options: &PruneOptions, before: &Usage) -> Result<String
     }
     let limit = if options.all { 0 } else { options.max_size.unwrap_or(cache.limit) };
     cache.prune(limit, max_age)?;
+    let ccache = root(cache).join(CCACHE_FOLDER);
+    // ccache marks each of its sixteen subfolders, and the folder may hold the user's configuration.
+    for dir in crate::receipt::entries(&ccache).filter(|_| options.all && !ccache.is_symlink()) {
+        if !dir.is_symlink() && dir.join("CACHEDIR.TAG").exists() {
+            fs_err::remove_dir_all(dir)?;
+        }
+    }
     if with_installs {
         crate::install::supply::prune(&Store::projects()?)?;
         prune_trees(options.all)?;
@@ -217,6 +228,7 @@ fn table(usage: &Usage) -> String {
     table.add(PLAIN, &[&"hits", &usage.hits]);
     table.add(PLAIN, &[&"misses", &usage.misses]);
     table.add(PLAIN, &[&"bindings", &usage.bindings]);
+    table.add(PLAIN, &[&"C and C++, in ccache", &show_size(usage.ccache_bytes)]);
     table.add(PLAIN, &[&"installs for projects", &usage.installs.text()]);
     table.add(PLAIN, &[&"installs for the matrix", &usage.matrix.text()]);
     table.add(PLAIN, &[&"trees", &usage.trees.text()]);

@@ -60,6 +60,10 @@ pub(crate) enum Command {
     Run(crate::run::Options),
     #[command(name = crate::wrapper::SUBCOMMAND, hide = true)]
     WrapNvcc(crate::wrapper::Options),
+    #[command(name = crate::wrapper::launcher::SUBCOMMAND, hide = true)]
+    WrapCc(crate::wrapper::launcher::Options),
+    #[command(name = crate::run::sharing::SUBCOMMAND, hide = true)]
+    WrapCargo(crate::run::sharing::Options),
     #[command(name = crate::run::portable::SUBCOMMAND, hide = true)]
     PortableTool(crate::run::portable::Options),
     /// Say which crates need a library, where it was searched for, and why each copy won or lost

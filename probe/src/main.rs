@@ -71,7 +71,12 @@ fn run(cli: Cli) -> Result<ExitCode> {
     let mut from_cargo = Vec::new();
     match cli.command {
         // These have a build's variables already.
-        Some(Command::WrapNvcc(_) | Command::NoteProgram(_) | Command::PortableTool(_)) => {}
+        Some(
+            Command::WrapNvcc(_)
+            | Command::WrapCc(_)
+            | Command::NoteProgram(_)
+            | Command::PortableTool(_),
+        ) => {}
         // SAFETY: no thread has been started.
         Some(Command::Matrix(_)) => unsafe { run::rustc::restore() },
         // SAFETY: no thread has been started.
@@ -83,6 +88,8 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::NoteProgram(options)) => cargo::runner::note(&options),
         Some(Command::PortableTool(options)) => return run::portable::run(&options),
         Some(Command::WrapNvcc(options)) => return wrapper::run(&options),
+        Some(Command::WrapCc(options)) => return wrapper::launcher::run(&options),
+        Some(Command::WrapCargo(options)) => return run::sharing::run(&options, &from_cargo),
         None => {
             let brief = cli.query.libraries.is_empty();
             let plan = show(&cli.query, |plan| {

@@ -12,6 +12,13 @@ use sha2::{Digest, Sha256};
 
 use crate::error::Advice;
 
+/// How the name begins of a folder in a tree whose one script leads back to rigup.
+pub(crate) const FORWARDING: &str = "rigup-forward-";
+
+pub(crate) fn is_forwarding(dir: Option<&Path>) -> bool {
+    dir.is_some_and(|dir| rigup::text::file_name(dir).starts_with(FORWARDING))
+}
+
 /// Fails if something other than a folder is at `path`.
 pub(crate) fn check_dir(path: &Path) -> io::Result<()> {
     check(path, "folder", std::fs::Metadata::is_dir)

@@ -81,7 +81,7 @@ fn build(options: &Options, packages: &mut [Package], compiles_kernels: bool) ->
     for package in &*packages {
         fs::create_dir(scratch.path().join(&package.name))?;
     }
-    let mut rigup = Command::new(crate::run::own_path()?);
+    let mut rigup = process::rigup()?;
     rigup.arg("cargo").args(options.with.iter().map(|name| format!("--with={name}")));
     if compiles_kernels && !options.with.iter().any(|name| name.starts_with("nvcc")) {
         rigup.arg("--with=nvcc");

@@ -10,6 +10,7 @@
 
 mod claim;
 mod file_digests;
+mod team;
 mod usage;
 
 use std::fs::{self, File};
@@ -21,9 +22,11 @@ use std::time::SystemTime;
 pub use crate::digest::{Digest, digest};
 use crate::error::Error;
 use crate::host::Host;
-use crate::host::setting::{SWITCH, choice, size};
+use crate::host::setting::{is_left_on, size};
 pub(crate) use claim::{Claim, ClaimError};
 pub use file_digests::{FileDigests, Stamp};
+pub use team::CompilerCache;
+use team::Team;
 pub use usage::{Counts, StoredFile};
 
 /// A release that changes the layout uses another name.
@@ -59,25 +62,30 @@ pub struct Cache {
     dir: PathBuf,
     /// The most bytes that [`trim`](Self::trim) leaves.
     pub limit: u64,
+    /// A second store, for kernels.
+    team: Option<Team>,
 }
 
 impl Cache {
     /// The user's cache. `None` if it is turned off, or if there is no home folder to put it in.
     pub fn open(host: &Host) -> Result<Option<Self>, Error> {
-        let is_on = choice(host, "RIGUP_CACHE", SWITCH)?.is_none_or(|switch| switch.value);
-        Ok(Self::locate(host)?.filter(|cache| is_on && cache.limit > 0))
+        let is_on = is_left_on(host, "RIGUP_CACHE")?;
+        let Some(cache) = Self::locate(host)?.filter(|cache| is_on && cache.limit > 0) else {
+            return Ok(None);
+        };
+        Ok(Some(Self { team: Team::chosen(cache.dir.join("team"))?, ..cache }))
     }
 
     /// The user's cache, even if `RIGUP_CACHE` turns it off.
     pub fn locate(host: &Host) -> Result<Option<Self>, Error> {
         let limit = size(host, "RIGUP_CACHE_SIZE")?.unwrap_or(DEFAULT_LIMIT);
         let dir = host.cache_dir().filter(|_| !host.is_cache_dir_off());
-        Ok(dir.map(|dir| Self { dir: dir.join(FOLDER), limit }))
+        Ok(dir.map(|dir| Self { dir: dir.join(FOLDER), limit, team: None }))
     }
 
     /// A cache in `dir`, with the default limit.
     pub(crate) fn at(dir: PathBuf) -> Self {
-        Self { dir, limit: DEFAULT_LIMIT }
+        Self { dir, limit: DEFAULT_LIMIT, team: None }
     }
 
     pub fn dir(&self) -> &Path {
@@ -91,19 +99,31 @@ impl Cache {
     pub fn get(&self, kind: Kind, key: Digest) -> Option<Vec<u8>> {
         let path = self.path(kind, key);
         // Opening a FIFO would block.
-        let mut entry = path.is_file().then(|| fs::read(&path))?.ok()?;
-        let bytes = entry.split_off(CHECKSUM_LEN.min(entry.len()));
-        if entry != checksum(key, &bytes) {
-            return None;
+        let own = path.is_file().then(|| fs::read(&path).ok()).flatten();
+        if let Some(bytes) = own.and_then(|entry| checked(key, entry)) {
+            // The date says when the entry was last used. In a read-only cache it stays as it is.
+            let _ = File::options().append(true).open(&path).and_then(touch);
+            return Some(bytes);
         }
-        // The date says when the entry was last used. In a read-only cache it stays as it is.
-        let _ = File::options().append(true).open(&path).and_then(touch);
+        // A store that fails is reported when the result is put there.
+        let bytes = checked(key, self.team_for(kind)?.exchange(key, None).ok()??)?;
+        let _ = self.put_here(kind, key, &bytes);
         Some(bytes)
     }
 
     pub fn put(&self, kind: Kind, key: Digest, bytes: &[u8]) -> io::Result<()> {
+        self.put_here(kind, key, bytes)?;
+        let Some(team) = self.team_for(kind) else { return Ok(()) };
+        team.exchange(key, Some(&[&checksum(key, bytes), bytes].concat())).map(drop)
+    }
+
+    fn put_here(&self, kind: Kind, key: Digest, bytes: &[u8]) -> io::Result<()> {
         fs::create_dir_all(self.dir.join(kind.folder()))?;
         replace_file(&self.path(kind, key), &[&checksum(key, bytes), bytes])
+    }
+
+    fn team_for(&self, kind: Kind) -> Option<&Team> {
+        self.team.as_ref().filter(|_| kind == Kind::Kernel)
     }
 }
 
@@ -127,6 +147,12 @@ pub fn unpack(entry: &[u8]) -> Option<(&str, &[u8])> {
     let (len, entry) = entry.split_first_chunk()?;
     let (text, rest) = entry.split_at_checked(u64::from_le_bytes(*len).try_into().ok()?)?;
     Some((str::from_utf8(text).ok()?, rest))
+}
+
+/// The bytes of `entry`, if its checksum is right.
+fn checked(key: Digest, mut entry: Vec<u8>) -> Option<Vec<u8>> {
+    let bytes = entry.split_off(CHECKSUM_LEN.min(entry.len()));
+    (entry == checksum(key, &bytes)).then_some(bytes)
 }
 
 /// It covers the key too, so that an entry under the wrong name is not used.

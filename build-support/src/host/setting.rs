@@ -56,6 +56,11 @@ pub(crate) fn choice<T: Copy + PartialEq>(
     Ok(None)
 }
 
+/// Reads a switch that is on unless the user turns it off.
+pub fn is_left_on(host: &Host, name: &str) -> Result<bool, Error> {
+    Ok(choice(host, name, SWITCH)?.is_none_or(|switch| switch.value))
+}
+
 /// Whether no other tool reads the variable `name`.
 pub(crate) fn is_own(name: &str) -> bool {
     name.starts_with("RIGUP_")

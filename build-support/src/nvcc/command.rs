@@ -143,8 +143,8 @@ impl Recipe<'_> {
         Ok(args)
     }
 
-    /// Flags that leave the include folder out of `__FILE__` in a library's headers. Otherwise each
-    /// `assert` in them would tie the output, and its cache entry, to the place of the install.
+    /// Flags that leave the folder out of `__FILE__`, in a library's headers and in what the script has
+    /// written. Otherwise each `assert` there would tie the output, and its cache entry, to that place.
     fn macro_prefix_maps(&self) -> Result<Vec<String>, Error> {
         const OPTION: &str = "-fmacro-prefix-map";
         let (host, toolchain) = (self.host, self.toolchain);
@@ -154,6 +154,7 @@ impl Recipe<'_> {
         }
         // nvcc names its own include folders by way of the folder that it is in.
         let mut dirs = Vec::from_iter(toolchain.nvcc.path.parent().map(|bin| bin.join("..")));
+        dirs.extend(host.cargo_var("OUT_DIR").map(PathBuf::from));
         for dir in toolchain.plan.include_path() {
             push_new(&mut dirs, host.real_path(&dir));
             push_new(&mut dirs, dir);

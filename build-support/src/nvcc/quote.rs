@@ -16,7 +16,7 @@ fn listed(text: &str) -> String {
 }
 
 /// The nvcc argument that gives `flag` to the host compiler as one word.
-pub(crate) fn host_flag(flag: &str) -> Result<String, Error> {
+pub fn host_flag(flag: &str) -> Result<String, Error> {
     if flag.contains(char::is_control) {
         return Err(Error::input(format!(
             "nvcc cannot be given {flag:?}, which has a control character"

@@ -19,6 +19,7 @@ use crate::environment::wish;
 use crate::error::describe;
 use crate::graph::invocation::Invocation;
 use crate::graph::{self, Crate};
+use crate::install::helpers;
 use crate::install::supply::Supply;
 use crate::needs::Needs;
 use crate::output::{note, warn};
@@ -61,6 +62,9 @@ pub(crate) fn run(options: &Options, from_cargo: &[Replaced]) -> Result<ExitCode
         }
         outcome => outcome?,
     };
+    if !invocation.cargo.is_offline {
+        helpers::add_ccache(supply.needs.libraries());
+    }
     let mut prepared = prepare(&[], None)?;
     let needs_nvcc = supply.needs.libraries().any(|library| library == Library::NVCC);
     if needs_nvcc
@@ -74,7 +78,8 @@ pub(crate) fn run(options: &Options, from_cargo: &[Replaced]) -> Result<ExitCode
 
     let mut cargo = prepared.command("cargo".as_ref(), from_cargo);
     // What Cargo prints is read only where no program of the user's would notice that.
-    let has_runner = invocation.is("run") && (invocation.has_config || cargo_config::has_runner());
+    let has_runner =
+        invocation.is("run") && (!invocation.configs.is_empty() || cargo_config::has_runner());
     if !invocation.is_plain_build() || has_runner {
         return prepared.hand_over(cargo.args(&options.words));
     }

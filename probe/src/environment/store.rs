@@ -62,6 +62,11 @@ impl Store {
         !order.specs.is_empty() && !self.dir_of(order).join(COMPLETE_FILE).exists()
     }
 
+    /// The environment's folder, if it has been installed. Its files are not checked.
+    pub(crate) fn complete(&self, order: &Order) -> Option<PathBuf> {
+        (!self.lacks(order)).then(|| self.dir_of(order))
+    }
+
     /// Installs the environment, unless it is here and undamaged. `None` if it has no packages.
     pub(crate) fn get(&self, order: &Order, progress: &dyn Progress) -> Result<Option<Prefix>> {
         if order.specs.is_empty() {

@@ -51,6 +51,8 @@ const TOOLS: &[&str] =
 /// These variables of rigup's choose no library, so they are passed on.
 const BUILD_SETTINGS: &[&str] = &[
     "RIGUP_CACHE",
+    "RIGUP_COMPILER_CACHE",
+    "RIGUP_SHARE_BUILD",
     "RIGUP_CACHE_DIR",
     "RIGUP_CACHE_SIZE",
     "RIGUP_NVCC_LAUNCHER",
@@ -108,6 +110,7 @@ fn without_toolkits(mut variables: Variables, cache: &Path) -> Variables {
             || active_prefixes.iter().any(|prefix| value.contains(prefix));
         BUILD_SETTINGS.contains(&name) || !(finds_libraries || is_tool && is_of_active_environment)
     });
+    variables.retain(|_, value| !own_files::is_forwarding(Path::new(value).parent()));
     variables.insert("PATH".into(), path_without_toolkits(&path, cache));
     variables
 }
@@ -121,7 +124,8 @@ fn path_without_toolkits(path: &OsStr, cache: &Path) -> OsString {
     // The system's folders stay on PATH. RIGUP_SYSROOT keeps rigup from using an nvcc in them.
     let is_system =
         |dir: &Path| ["/bin", "/usr/bin", "/usr/local/bin"].map(Path::new).contains(&dir);
-    let kept = std::env::split_paths(path).filter_map(|dir| {
+    let dirs = std::env::split_paths(path).filter(|dir| !own_files::is_forwarding(Some(dir)));
+    let kept = dirs.filter_map(|dir| {
         if is_system(&dir) || !is_toolkit(&dir) { Some(dir) } else { link_rust_tools(&dir, cache) }
     });
     std::env::join_paths(kept).unwrap_or_else(|_| path.to_owned())

@@ -17,6 +17,9 @@ use crate::toml_file::TomlFile;
 /// Each file or folder that a graph was read from, with a digest of what it held.
 type Inputs = Vec<(PathBuf, String)>;
 
+/// Each of these gives a package a target by merely being there.
+const IMPLIED_TARGETS: [&str; 3] = ["build.rs", "src/main.rs", "src/bin"];
+
 /// A digest of all that decides which workspace `tree` is about, and how Cargo resolves it.
 pub(super) fn key(tree: &Command, selection: &Selection) -> Result<Digest> {
     let here = env::current_dir().context("cannot find the working folder")?;
@@ -52,6 +55,7 @@ pub(super) fn put(key: Digest, graph: &Graph, metadata: &Metadata) {
         // A manifest may inherit from a workspace above it.
         let dirs = package.manifest_path.ancestors().skip(1);
         paths.extend(dirs.map(|dir| dir.join("Cargo.toml")));
+        paths.extend(IMPLIED_TARGETS.map(|name| package.manifest_path.with_file_name(name)));
     }
     paths.extend(pattern_folders(root).unwrap_or_default());
     let inputs: Inputs = paths.into_iter().map(with_digest).collect();
@@ -76,7 +80,9 @@ fn pattern_folders(root: &Path) -> Option<Vec<PathBuf>> {
 
 /// The digest of a folder is that of the list of packages in it.
 fn with_digest(path: PathBuf) -> (PathBuf, String) {
-    let digest = if path.is_dir() {
+    let digest = if IMPLIED_TARGETS.iter().any(|name| path.ends_with(name)) {
+        path.exists().to_string()
+    } else if path.is_dir() {
         let packages = crate::receipt::entries(&path).filter(|dir| dir.join("Cargo.toml").exists());
         name_for(format!("{:?}", packages.collect::<BTreeSet<_>>()))
     } else {

@@ -32,7 +32,7 @@ const SHORT_NAMES: &[(&str, &str)] =
 #[rustfmt::skip]
 const WITH_VALUE: &[&str] = &[
     "artifact-dir", "color", "crate-type", "explain", "jobs", "lockfile-path", "message-format",
-    "print", "profile", "root", "target-dir", "token",
+    "print", "root", "target-dir", "token",
 ];
 
 /// Aliases may name each other.
@@ -50,7 +50,9 @@ pub(crate) struct Invocation {
     /// The options of `cargo install` that say where from, under their names as keys of a dependency.
     pub(crate) source: Vec<(&'static str, String)>,
     pub(crate) is_quiet: bool,
-    pub(crate) has_config: bool,
+    /// The values of `--config`.
+    pub(crate) configs: Vec<OsString>,
+    profile: Option<String>,
     has_other_targets: bool,
     only_asks: bool,
 }
@@ -101,6 +103,18 @@ impl Invocation {
 
     pub(crate) fn is(&self, subcommand: &str) -> bool {
         self.subcommand.as_deref() == Some(subcommand)
+    }
+
+    /// The name of the profile that the command builds with.
+    pub(crate) fn profile(&self) -> String {
+        let name = match (self.profile.as_deref(), self.subcommand.as_deref()) {
+            // `cargo rustc` takes this for a mode.
+            (Some("check"), _) => "dev",
+            (Some(name), _) | (None, Some(name @ ("test" | "bench"))) => name,
+            (None, Some("install")) => "release",
+            _ => "dev",
+        };
+        name.to_owned()
     }
 
     pub(crate) fn has_toolchain(&self) -> bool {
@@ -176,9 +190,13 @@ impl Invocation {
             "offline" => cargo.is_offline = true,
             "frozen" => (cargo.is_locked, cargo.is_offline) = (true, true),
             "config" if is_plain => {
-                self.has_config = true;
-                cargo.options.extend(["--config".into(), parser.value()?]);
+                let value = parser.value()?;
+                cargo.options.extend(["--config".into(), value.clone()]);
+                self.configs.push(value);
             }
+            "profile" if is_plain => self.profile = Some(parser.value()?.string()?),
+            "release" => self.profile = Some("release".to_owned()),
+            "debug" if is_install => self.profile = Some("dev".to_owned()),
             "unstable" => cargo.options.extend(["-Z".into(), parser.value()?]),
             "quiet" => self.is_quiet = true,
             "help" | "list" => self.only_asks = true,
@@ -202,6 +220,7 @@ fn long_name(letter: char) -> &'static str {
         'h' => "help",
         'j' => "jobs",
         'p' => "package",
+        'r' => "release",
         'q' => "quiet",
         'Z' => "unstable",
         _ => "",

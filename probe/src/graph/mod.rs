@@ -2,6 +2,7 @@
 //!
 //! `cargo tree` gives the features as a build has them, and `cargo metadata` gives the manifests.
 
+mod build_code;
 mod cache;
 pub(crate) mod invocation;
 mod published;
@@ -20,6 +21,7 @@ use rigup::host::Host;
 use rigup::host::target::Target;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::build_code::BuildCode;
 pub(crate) use self::published::of_published;
 pub(crate) use self::selection::Selection;
 use self::tree::{reached_from, read_tree, tops};
@@ -63,6 +65,12 @@ pub(crate) struct Graph {
     pub(crate) target_dir: PathBuf,
     /// The manifests of the packages that were selected, by their names.
     pub(crate) selected: BTreeMap<String, PathBuf>,
+    /// The names of the workspace's packages, and of those of them that have a program or a shared library.
+    pub(crate) members: BTreeSet<String>,
+    pub(crate) with_programs: BTreeSet<String>,
+    pub(crate) build_code: Vec<BuildCode>,
+    /// Whether Cargo could describe every crate.
+    pub(crate) is_described: bool,
     /// The features of the workspace's packages.
     pub(crate) features: BTreeSet<String>,
 }
@@ -90,6 +98,7 @@ struct Package {
 struct PackageTarget {
     name: String,
     kind: Vec<String>,
+    src_path: PathBuf,
 }
 
 impl Package {
@@ -112,6 +121,7 @@ impl Package {
 #[derive(Deserialize)]
 struct Metadata {
     packages: Vec<Package>,
+    resolve: Option<build_code::Resolve>,
     workspace_members: Vec<String>,
     workspace_root: PathBuf,
     target_directory: PathBuf,
@@ -182,7 +192,15 @@ impl Cargo {
         }
         let tops = tops(&tree);
         let selected = members.clone().filter(|member| tops.contains(&&*member.name));
+        let is_described =
+            |own: &Crate| metadata.packages.iter().any(|package| package.name == own.name);
+        let with_programs =
+            members.clone().filter(|member| member.root_of(&["bin", "cdylib", "dylib"]).is_some());
         let graph = Graph {
+            members: members.clone().map(|member| member.name.clone()).collect(),
+            with_programs: with_programs.map(|member| member.name.clone()).collect(),
+            build_code: build_code::of(&crates, metadata),
+            is_described: crates.iter().all(is_described),
             crates,
             selected: selected
                 .map(|member| (member.name.clone(), member.manifest_path.clone()))
@@ -191,9 +209,7 @@ impl Cargo {
             target_dir: metadata.target_directory.clone(),
             features: members.flat_map(|member| member.features.keys().cloned()).collect(),
         };
-        let is_described =
-            |own: &Crate| metadata.packages.iter().any(|package| package.name == own.name);
-        if graph.crates.iter().all(is_described) {
+        if graph.is_described {
             cache::put(key, &graph, metadata);
         }
         Ok(graph)

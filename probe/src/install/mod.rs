@@ -6,6 +6,7 @@ mod change;
 mod choices;
 mod compiler;
 mod conflict;
+pub(crate) mod helpers;
 mod lock;
 mod manifest;
 mod project;
@@ -230,6 +231,7 @@ fn finish(change: &Change, demand: Option<Demand>, is_dry_run: bool) -> Result<(
     let table = installed.check()?;
     add_host_compiler(&mut installed, &store)?;
     change.commit(&installed, &store)?;
+    helpers::add_ccache(installed.setup.asked().into_keys());
     if !installed.prefixes.is_empty() {
         let bytes = size(installed.prefixes.iter().map(|prefix| store::size(&prefix.dir)).sum());
         note(format!("the libraries take {bytes} in {}", store.dir().display()));

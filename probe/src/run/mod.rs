@@ -1,9 +1,11 @@
 //! `rigup run`: runs a command with the plan presented as conventional installs.
 
+mod compiler_cache;
 mod locks;
 pub(crate) mod portable;
 mod programs;
 pub(crate) mod rustc;
+pub(crate) mod sharing;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -85,7 +87,20 @@ pub(crate) fn prepare(libraries: &[Library], portable: Option<Portable>) -> Resu
     let mut tree =
         present(&plan, &additions, &[own_path.clone(), crate::wrapper::SUBCOMMAND.to_owned()])?;
     programs::put_on_path(&additions.programs, &mut tree)?;
-    tree.variables.extend(rustc::variables(Path::new(&own_path), plan.target(), &tree, portable)?);
+    // A bundle's compilers add flags that no cache would see, and it has a target folder of its own.
+    let mut sharing = None;
+    if portable.is_none() {
+        let launcher = compiler_cache::set_up(&own_path, &mut tree)?;
+        sharing = sharing::set_up(&own_path, &plan, &additions, launcher, &mut tree)?;
+    }
+    let target = plan.target();
+    tree.variables.extend(rustc::variables(
+        Path::new(&own_path),
+        target,
+        &tree,
+        portable,
+        sharing,
+    )?);
     tree.locks.extend(locks);
     Ok(Prepared { plan, tree })
 }

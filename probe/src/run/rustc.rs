@@ -5,6 +5,9 @@
 //! whichever Cargo has chosen. It also adds a line to the compiler's version, by which Cargo keeps builds
 //! apart. Without that, a build script that watches too little would keep what it found or compiled
 //! under another plan, or under none.
+//!
+//! A second link leaves the version as it is. `sharing` gives that one to Cargo if it can name the packages
+//! that have to be kept apart.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -16,6 +19,7 @@ use rigup::host::make_link;
 use serde::{Deserialize, Serialize};
 
 use super::portable::Portable;
+use super::sharing::{Sharing, mark};
 use crate::cargo_config;
 use crate::error::Advice;
 use crate::output::print_verbatim;
@@ -26,7 +30,13 @@ use crate::process::{exit_code, hand_over};
 /// The file beside the link that says what to do.
 const SETTINGS_FILE: &str = "rigup-rustc.json";
 
-#[derive(Default, Deserialize, Serialize)]
+const SEPARATE_NIGHTLIES: &str = "CARGO_UNSTABLE_SEPARATE_NIGHTLIES";
+/// The variables from which Cargo takes rustc's flags, best first, each with what separates the flags.
+const FLAG_SOURCES: [(&str, &str); 3] =
+    [("CARGO_ENCODED_RUSTFLAGS", "\x1f"), ("RUSTFLAGS", " "), ("CARGO_BUILD_RUSTFLAGS", " ")];
+const CLIPPY_FLAG: &str = "-Cmetadata=rigup-";
+
+#[derive(Clone, Default, Deserialize, Serialize)]
 pub(crate) struct Settings {
     /// The real compiler, if the user has named one.
     rustc: Option<PathBuf>,
@@ -36,6 +46,11 @@ pub(crate) struct Settings {
     trees: Vec<String>,
     run_path: Vec<PathBuf>,
     portable: Option<Portable>,
+    /// What the tree's `cargo` needs, and the link that it is to use.
+    pub(super) sharing: Option<(Sharing, PathBuf)>,
+    /// Whether this is that second link.
+    #[serde(default)]
+    is_shared: bool,
 }
 
 impl Settings {
@@ -43,6 +58,11 @@ impl Settings {
     pub(crate) fn of(program: &Path) -> Option<Self> {
         program.file_stem().filter(|name| *name == "rustc")?;
         serde_json::from_slice(&std::fs::read(program.with_file_name(SETTINGS_FILE)).ok()?).ok()
+    }
+
+    /// A name for all that can make a build differ from one without rigup.
+    pub(super) fn digest(&self) -> String {
+        name_for(format!("{:?} {:?}", self.trees, self.run_path))
     }
 
     fn compiler(&self) -> &Path {
@@ -91,17 +111,22 @@ impl Settings {
         if let Some(portable) = &self.portable {
             return hand_over(command.args(portable.rustc_arguments(args, self.flags(args))?));
         }
-        if args != ["-vV"] {
+        if args != ["-vV"] || self.is_shared {
             // rustup takes the name of a toolchain only as the first argument.
             let is_toolchain = |arg: &OsString| arg.as_encoded_bytes().starts_with(b"+");
             let (toolchain, args) = args.split_at(args.first().is_some_and(is_toolchain).into());
-            command.args(toolchain).args(self.flags(args)).args(args);
-            return hand_over(&mut command);
+            command.args(toolchain);
+            return hand_over(match mark::remove(args) {
+                // Plain Cargo may reuse this crate, so it gets no run path.
+                None if self.is_shared => command.args(args),
+                unmarked => {
+                    command.args(self.flags(args)).args(unmarked.as_deref().unwrap_or(args))
+                }
+            });
         }
         let status = crate::process::spawn(command.args(args)).and_then(|mut rustc| rustc.wait());
         let status = status.map_err(|error| crate::error::not_started(&command, error))?;
-        let digest = name_for(format!("{:?} {:?}", self.trees, self.run_path));
-        print_verbatim(&format!("rigup-run: {digest}\n"))?;
+        print_verbatim(&format!("rigup-run: {}\n", self.digest()))?;
         Ok(exit_code(status))
     }
 }
@@ -112,6 +137,7 @@ pub(super) fn variables(
     target: &str,
     presentation: &Presentation,
     portable: Option<Portable>,
+    sharing: Option<Sharing>,
 ) -> Result<Vec<(String, OsString)>> {
     let rustc = cargo_config::rustc();
     let enclosing = rustc.as_deref().and_then(Settings::of);
@@ -119,15 +145,23 @@ pub(super) fn variables(
     (settings.target, settings.portable) = (target.to_owned(), portable);
     prepend(&mut settings.trees, std::slice::from_ref(&presentation.id));
     prepend(&mut settings.run_path, &presentation.run_path);
-    let link = install(own_path, &settings, &presentation.root)
-        .help("set RIGUP_CACHE_DIR to a folder that can be written")?;
+    let install = |settings: &Settings| {
+        install(own_path, settings, &presentation.root)
+            .help("set RIGUP_CACHE_DIR to a folder that can be written")
+    };
+    (settings.sharing, settings.is_shared) = (None, false);
+    if let Some(sharing) = sharing {
+        settings.sharing =
+            Some((sharing, install(&Settings { is_shared: true, ..settings.clone() })?));
+    }
+    let link = install(&settings)?;
     if settings.portable.is_some() {
         return Ok(vec![("RUSTC".to_owned(), link.into())]);
     }
     Ok(vec![
         ("RUSTC".to_owned(), link.into()),
         // Otherwise a nightly Cargo would reuse the folders of another tree's build. Others ignore it.
-        ("CARGO_UNSTABLE_SEPARATE_NIGHTLIES".to_owned(), "true".into()),
+        (SEPARATE_NIGHTLIES.to_owned(), "true".into()),
         flag_for_clippy(&presentation.id),
     ])
 }
@@ -138,14 +172,16 @@ pub(super) fn variables(
 ///
 /// The process must have only one thread.
 pub(crate) unsafe fn restore() {
-    let Some(settings) = env::var_os("RUSTC").and_then(|link| Settings::of(link.as_ref())) else {
-        return;
-    };
-    // SAFETY: no other thread can be reading the environment.
-    unsafe {
-        match settings.rustc {
-            Some(rustc) => env::set_var("RUSTC", rustc),
-            None => env::remove_var("RUSTC"),
+    for name in ["RUSTC", "CARGO_BUILD_RUSTC"] {
+        let Some(settings) = env::var_os(name).and_then(|link| Settings::of(link.as_ref())) else {
+            continue;
+        };
+        // SAFETY: no other thread can be reading the environment.
+        unsafe {
+            match settings.rustc {
+                Some(rustc) => env::set_var(name, rustc),
+                None => env::remove_var(name),
+            }
         }
     }
 }
@@ -179,15 +215,31 @@ fn install(own_path: &Path, settings: &Settings, tree: &Path) -> io::Result<Path
 /// goes where it cannot displace any of the user's: Cargo joins the last of these variables with
 /// `build.rustflags`, and prefers every other source to both.
 fn flag_for_clippy(id: &str) -> (String, OsString) {
-    let sources = [("CARGO_ENCODED_RUSTFLAGS", "\x1f"), ("RUSTFLAGS", " ")];
-    let in_use = sources.into_iter().find(|(name, _)| env::var_os(name).is_some());
-    let (name, separator) = in_use.unwrap_or(("CARGO_BUILD_RUSTFLAGS", " "));
+    let in_use = FLAG_SOURCES.into_iter().find(|(name, _)| env::var_os(name).is_some());
+    let (name, separator) = in_use.unwrap_or(FLAG_SOURCES[2]);
     let earlier = env::var_os(name).unwrap_or_default();
-    let mut flags = OsString::from(format!("-Cmetadata=rigup-{id}"));
+    let mut flags = OsString::from(format!("{CLIPPY_FLAG}{id}"));
     if earlier.as_encoded_bytes().starts_with(flags.as_encoded_bytes()) {
         flags = earlier;
     } else if !earlier.is_empty() {
         flags.extend([OsStr::new(separator), &earlier]);
     }
     (name.to_owned(), flags)
+}
+
+/// Takes from `cargo` what keeps all of its crates apart from those of a plain build. It has to be given
+/// the second link through `--config`, which a Cargo that it starts in turn does not inherit. That one gets
+/// `link`.
+pub(super) fn stop_separating(cargo: &mut Command, link: &Path) {
+    cargo.env_remove("RUSTC").env("CARGO_BUILD_RUSTC", link).env_remove(SEPARATE_NIGHTLIES);
+    for (name, separator) in FLAG_SOURCES {
+        let Some(flags) = env::var(name).ok().filter(|flags| flags.contains(CLIPPY_FLAG)) else {
+            continue;
+        };
+        let others = flags.split(separator).filter(|flag| !flag.starts_with(CLIPPY_FLAG));
+        match others.collect::<Vec<_>>().join(separator) {
+            flags if flags.is_empty() && name == FLAG_SOURCES[2].0 => cargo.env_remove(name),
+            flags => cargo.env(name, flags),
+        };
+    }
 }

@@ -5,6 +5,8 @@
 
 mod arguments;
 mod depfile;
+pub(crate) mod launcher;
+mod paths;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -111,10 +113,15 @@ fn names_host_compiler(host: &Host, nvcc: &Nvcc, args: &[OsString]) -> bool {
 /// worked out, which is usually an error in the source that nvcc will report.
 fn compile(nvcc: &Nvcc, invocation: &Invocation, cache: &Cache) -> Result<Option<ExitStatus>> {
     let Ok(dir) = env::current_dir() else { return Ok(None) };
+    let mut args = invocation.options.clone();
+    let options = arguments::with_options_files(&Host::real(), &args).unwrap_or_default();
+    let maps = paths::prefix_maps(&invocation.source, &options);
+    // The build's own maps come later, and so win.
+    args.splice(..0, maps.iter().filter_map(|flag| quote::host_flag(flag).ok()));
     let job = Job {
         nvcc,
         source: invocation.source.clone(),
-        args: invocation.options.clone(),
+        args,
         include_dirs: Vec::new(),
         output: invocation.output.clone(),
         wants_declarations: false,
@@ -155,7 +162,7 @@ fn compile(nvcc: &Nvcc, invocation: &Invocation, cache: &Cache) -> Result<Option
         let messages = fingerprint.sources.hide_paths(&String::from_utf8_lossy(&ran.stderr));
         if let Err(error) = cache.put(Kind::Kernel, key, &pack(&messages, &output)) {
             eprintln!(
-                "rigup: this is not cached, because {} cannot be written: {error}",
+                "rigup: this is not cached, because {} or the store behind it cannot be written: {error}",
                 show(cache.dir())
             );
         }

@@ -38,7 +38,7 @@ fn shell(root: &Path, script: &str) -> Command {
 }
 
 /// A crate that knows nothing of rigup, and tells Cargo to watch nothing that matters.
-fn careless_crate(name: &str) -> Project {
+pub(crate) fn careless_crate(name: &str) -> Project {
     let project = Project::new(name, "");
     let script = r#"fn main() {
         println!("cargo::rerun-if-changed=build.rs");

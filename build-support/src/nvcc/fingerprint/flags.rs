@@ -77,11 +77,26 @@ impl Flags {
 
     /// Whether the output will hold the paths of the source and its headers.
     pub(super) fn record_paths(&self) -> bool {
-        let is_recording = |word: &String| {
-            PATH_RECORDING.iter().any(|flag| word.starts_with(flag))
-                && !word.starts_with("-gencode")
-        };
-        self.words.iter().any(is_recording)
+        self.words.iter().any(|word| is_recording(word))
+    }
+
+    /// The folders that get other names in the output, each with that name. There are none unless only the
+    /// host compiler's debug information holds paths, since nothing else obeys these options.
+    pub(super) fn renamed_folders(&self) -> Vec<(&str, &str)> {
+        let mut renamed = Vec::new();
+        for command in self.words.split(|word| word == "\n") {
+            let is_for_device =
+                command.first().is_some_and(|own| own.contains("cicc") || own.contains("ptxas"));
+            if command
+                .iter()
+                .any(|word| is_recording(word) && (is_for_device || !word.starts_with("-g")))
+            {
+                return Vec::new();
+            }
+            let maps = command.iter().filter_map(|word| word.strip_prefix("-fdebug-prefix-map="));
+            renamed.extend(maps.filter_map(|map| map.split_once('=')));
+        }
+        renamed
     }
 
     /// The words without their absolute paths. What a path leads to is hashed by its content instead.
@@ -90,6 +105,10 @@ impl Flags {
         let words = self.words.iter().filter(|word| !word.starts_with("-fmacro-prefix-map="));
         words.flat_map(|word| [without_path(word), "\0"]).collect()
     }
+}
+
+fn is_recording(word: &str) -> bool {
+    PATH_RECORDING.iter().any(|flag| word.starts_with(flag)) && !word.starts_with("-gencode")
 }
 
 /// The value of an option such as `-fprofile-use=FILE`.

@@ -254,7 +254,12 @@ impl Builder<'_> {
         let dir = self.context.crate_dir;
         let words = self.dry_run.steps.iter().flat_map(|step| &step.words);
         let words: Vec<&String> = words.filter(|word| !word.contains(flags::TEMPORARY)).collect();
-        self.hash(&format!("{dir:?} {:?} {words:?}", self.fingerprint.sources.paths));
+        let mut paths = format!("{dir:?} {:?} {words:?}", self.fingerprint.sources.paths);
+        for (folder, name) in self.flags.renamed_folders().into_iter().filter(|_| !self.reads_paths)
+        {
+            paths = paths.replace(folder, name);
+        }
+        self.hash(&paths);
         // With `--source-in-ptx`, the output also quotes the files, comments and all.
         if words.iter().any(|word| *word == "-show-src") {
             for path in &self.fingerprint.sources.paths {

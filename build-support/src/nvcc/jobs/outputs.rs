@@ -109,9 +109,8 @@ impl Outputs {
             && let Err(error) = cache.put(Kind::Kernel, fingerprint.key, &remarks.pack(output))
         {
             directives::warn(&format!(
-                "kernels are not cached, because {} cannot be written: {}; set RIGUP_CACHE_DIR, or RIGUP_CACHE=0",
-                show(cache.dir()),
-                error.kind()
+                "kernels are not cached, because {} or the store behind it cannot be written: {error}; set RIGUP_CACHE_DIR, or RIGUP_CACHE=0",
+                show(cache.dir())
             ));
         }
     }

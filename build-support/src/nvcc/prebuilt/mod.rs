@@ -20,7 +20,7 @@ use crate::cargo::store;
 use crate::digest::digest;
 use crate::error::Error;
 use crate::host::Host;
-use crate::host::setting::{SWITCH, choice};
+use crate::host::setting::is_left_on;
 use crate::host::target::Target;
 use crate::plan::Plan;
 use crate::text::{list, one_line, show};
@@ -50,7 +50,7 @@ impl<'a> Prebuilt<'a> {
     /// Whether the crate has them, and the user has not turned them off.
     pub(super) fn is_offered(&self) -> Result<bool, Error> {
         Ok(self.host.exists(&self.dir.join(record::FILE))
-            && choice(self.host, "RIGUP_PREBUILT", SWITCH)?.is_none_or(|own| own.value))
+            && is_left_on(self.host, "RIGUP_PREBUILT")?)
     }
 
     /// The products for this build, or why the prebuilt kernels do not serve it. `nvcc` gives the version of
