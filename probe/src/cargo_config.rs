@@ -10,7 +10,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use toml::Value;
 
 use crate::error::describe;
-use crate::output::{note, warn};
+use crate::output::warn;
 use crate::toml_file::TomlFile;
 
 /// The files joined as Cargo joins them. cargo-config2 does not follow `include`.
@@ -162,10 +162,7 @@ pub(crate) unsafe fn set_variables() -> Vec<Replaced> {
 pub(crate) fn build_target() -> Option<String> {
     let named = env::var("CARGO_BUILD_TARGET").ok().filter(|target| !target.is_empty());
     match &named.map_or_else(|| config().targets.clone(), |target| vec![target])[..] {
-        [triple] if !triple.ends_with(".json") && triple != "host-tuple" => {
-            note(format!("looking for {triple}, which is Cargo's build.target"));
-            Some(triple.clone())
-        }
+        [triple] if !triple.ends_with(".json") && triple != "host-tuple" => Some(triple.clone()),
         _ => None,
     }
 }

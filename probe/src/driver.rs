@@ -47,7 +47,11 @@ pub(crate) struct Driver {
 }
 
 impl Driver {
+    /// Nothing is known of another target's driver.
     pub(crate) fn detect() -> Self {
+        if crate::target::is_cross() {
+            return Self::default();
+        }
         Self { serves: served_by_library().or_else(served_by_nvidia_smi), gpus: gpus() }
     }
 }

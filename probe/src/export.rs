@@ -36,7 +36,7 @@ pub(crate) struct EnvOptions {
     #[command(flatten)]
     query: Query,
     /// Print the whole environment that `rigup run` gives its command
-    #[arg(long, conflicts_with = "target")]
+    #[arg(long)]
     run: bool,
     /// The shell, or the other program, that is to read the output
     #[arg(long, value_enum, default_value = "sh")]
@@ -97,7 +97,7 @@ fn run_variables(query: &Query) -> Result<Vec<Assignment>> {
         Ok(value) => Ok(Assignment { name, value, prepends: false }),
         Err(_) => refuse!("{name} is not UTF-8, so it cannot be printed; use `rigup run`"),
     };
-    let prepared = crate::run::prepare(&query.libraries, None)?;
+    let prepared = crate::run::prepare_for(query.target.as_deref(), &query.libraries)?;
     prepared.report(false);
     prepared.tree.variables.into_iter().map(assign).collect()
 }

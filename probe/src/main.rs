@@ -35,6 +35,7 @@ mod run;
 mod saved_plan;
 mod shell;
 mod store;
+mod target;
 mod template;
 mod toml_file;
 mod variables;

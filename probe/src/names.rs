@@ -6,8 +6,6 @@ use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use rigup::catalog::{Package, Packages, Places, Platform, Program, Role};
-use rigup::host::Host;
-use rigup::host::project::ProjectInstalls;
 use rigup::tools::libclang::LIBCLANG;
 use rigup::{Library, Record};
 
@@ -60,7 +58,7 @@ pub(crate) fn all() -> impl Iterator<Item = Library> {
 
 /// The libraries that a command is about if none is named. A framework counts if the project has it.
 pub(crate) fn usual() -> impl Iterator<Item = Library> {
-    let installs = ProjectInstalls::current(&Host::real()).unwrap_or_default();
+    let installs = crate::target::installs();
     Library::all().filter(move |library| {
         !FRAMEWORKS.contains(library) || installs.prefix_of(library.name()).is_some()
     })

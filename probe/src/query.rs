@@ -7,6 +7,7 @@ use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
 use rigup::{Library, Request};
 
 use crate::names;
+use crate::output::note;
 
 #[derive(Args, Default)]
 pub(crate) struct Query {
@@ -20,7 +21,13 @@ pub(crate) struct Query {
 
 impl Query {
     pub(crate) fn request(&self) -> Request {
-        let target = self.target.clone().or_else(crate::cargo_config::build_target);
+        let configured = || {
+            crate::cargo_config::build_target().inspect(|triple| {
+                note(format!("looking for {triple}, which is Cargo's build.target"))
+            })
+        };
+        let chosen = crate::target::chosen().map(|target| target.triple().to_owned());
+        let target = self.target.clone().or(chosen).or_else(configured);
         let request = target.iter().fold(Request::new(), Request::target);
         match self.libraries.is_empty() {
             true => names::usual().fold(request, Request::optional),

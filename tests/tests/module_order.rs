@@ -24,7 +24,7 @@ fn kernels() {
 
 #[test]
 fn probe() {
-    let order = "error output shell own_files process log toml_file cargo_config variables names template receipt driver loader library_files saved_plan flags wrapper prefix query report packages environment graph needs install cache kernels check inspect requirements run cargo store bundle explain export matrix cli";
+    let order = "error output shell own_files process log toml_file cargo_config target variables names template receipt driver loader library_files saved_plan flags wrapper prefix query report packages environment graph needs install cache kernels check inspect requirements run cargo store bundle explain export matrix cli";
     assert_eq!(violations(&workspace().join("probe/src"), order), [""; 0]);
 }
 

@@ -100,12 +100,15 @@ impl Config {
     /// Turns off the libraries that the project has locked and not installed, so that no other copy
     /// takes the place of the locked one unless the user names it.
     pub(crate) fn leave_out(&mut self, host: &Host, names: &[String]) {
-        const REASON: &str = "the project has locked it, and has not installed it for these features; build with `rigup cargo`, or give `rigup install` the same `--features`";
+        let reason = format!(
+            "the project has locked it, and has not installed it for these features; build with `rigup cargo`, or give `{}` the same `--features`",
+            self.target.install_command(host)
+        );
         for (library, requirement) in &mut self.requirements {
             if names.iter().any(|name| name == library.name())
                 && host.var(&format!("RIGUP_{}_ROOT", library.upper())).is_none()
             {
-                requirement.disabled.get_or_insert_with(|| REASON.to_owned());
+                requirement.disabled.get_or_insert_with(|| reason.clone());
             }
         }
     }

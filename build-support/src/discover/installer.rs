@@ -35,7 +35,8 @@ impl Installers {
             environments.venvs.first().or(environments.pyo3.as_ref()),
             host.var("CONDA_PREFIX"),
         ) {
-            _ if is_debian && is_cross => vec![Apt, Pip, Conda],
+            // pip and conda would install this machine's packages.
+            _ if is_cross || target.os() != Target::host(host).os() => vec![Apt],
             (Some(_), _) => vec![Pip, Conda, Apt],
             (None, Some(_)) => vec![Conda, Pip, Apt],
             (None, None) => vec![Apt, Pip, Conda],

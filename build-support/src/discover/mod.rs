@@ -45,8 +45,8 @@ pub(crate) use roots::SearchRoot;
 pub(crate) struct Discovery {
     pub(crate) searches: BTreeMap<Library, Search>,
     pub(crate) installers: Installers,
-    /// Whether this build would use what `rigup install` installs.
-    pub(crate) takes_installs: bool,
+    /// The start of a `rigup install` whose libraries this build would use, if it would use any.
+    pub(crate) install_command: Option<String>,
     /// The kind of C compiler, if an OpenMP runtime was searched for and the compiler answered.
     pub(crate) compiler: Option<Family>,
 }
@@ -98,8 +98,12 @@ pub(crate) fn discover(context: &SearchContext, config: &Config) -> Discovery {
         context.host.watch(&conda.join("conda-meta/history"));
     }
     let takes_installs =
-        context.target.is_native(context.host) && !project::is_turned_off(context.host);
-    Discovery { searches, installers: Installers::find(context), takes_installs, compiler }
+        context.target.takes_installs(context.host) && !project::is_turned_off(context.host);
+    let is_native = context.target.is_native(context.host);
+    // A cross build with a sysroot takes its libraries from there.
+    let install_command = (takes_installs && (is_native || context.sysroot.is_none()))
+        .then(|| context.target.install_command(context.host));
+    Discovery { searches, installers: Installers::find(context), install_command, compiler }
 }
 
 /// Searches the usual roots and then `extra_roots`.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::digest::digest;
 use crate::error::Error;
 use crate::host::setting::SWITCH;
+use crate::host::target::Target;
 use crate::host::{FileError, Host};
 use crate::text::{show, value_for};
 
@@ -15,11 +16,13 @@ use crate::text::{show, value_for};
 pub const PROJECT_VARIABLE: &str = "RIGUP_PROJECT";
 /// `rigup run` sets this variable to its tree, which holds a saved plan.
 pub const RUN_VARIABLE: &str = "RIGUP_RUN";
+/// In a cross build, this names the tree for build scripts and procedural macros.
+pub const HOST_RUN_VARIABLE: &str = "RIGUP_RUN_FOR_HOST";
 /// The file in which a project lists its libraries.
 pub const MANIFEST_FILE: &str = "rigup.toml";
 /// The file that holds the exact packages.
 pub const LOCK_FILE: &str = "rigup.lock";
-/// The record of what is installed on this machine.
+/// The record of what is installed for this machine's own target. Another target's has a longer name.
 pub const RECORD_FILE: &str = ".rigup/installed";
 /// This file lists an install's packages. It is written last, so an interrupted install lacks it.
 pub const COMPLETE_FILE: &str = "rigup-installed";
@@ -41,18 +44,26 @@ pub struct ProjectInstalls {
 }
 
 impl ProjectInstalls {
-    /// The installs of the project that is being built. There are none outside a project.
+    /// The installs of the project that is being built, for the build machine. There are none outside a project.
     pub fn current(host: &Host) -> Result<Self, Error> {
+        Self::for_target(host, &Target::host(host))
+    }
+
+    /// A cross build has none unless the user has installed the project for its target.
+    pub fn for_target(host: &Host, target: &Target) -> Result<Self, Error> {
         let Some(root) = root(host)? else { return Ok(Self::default()) };
         let stop = |cause: &str| {
             Error::missing(format!(
-                "{cause}\n  help: run `rigup install` in {}, or build with `rigup cargo`\n  help: or set {PROJECT_VARIABLE}=off to use the libraries that this machine has",
+                "{cause}\n  help: run `{}` in {}, or build with `rigup cargo`\n  help: or set {PROJECT_VARIABLE}=off to use the libraries that this machine has",
+                target.install_command(host),
                 show(&root)
             ))
         };
         let not_installed = || stop("the libraries that rigup.toml lists are not installed");
-        let Ok(record) = host.read_text(&root.join(RECORD_FILE), SIZE_LIMIT) else {
-            return Self::without_install(host, &root).ok_or_else(not_installed);
+        let record = match host.read_text(&root.join(record_file(host, target)), SIZE_LIMIT) {
+            Ok(record) => record,
+            Err(_) if !target.is_native(host) => return Ok(Self::default()),
+            Err(_) => return Self::without_install(host, &root).ok_or_else(not_installed),
         };
         if !record.lines().any(|line| line == digest_line(host, &root)) {
             return Err(stop("rigup.toml or rigup.lock has changed since the last install"));
@@ -94,6 +105,14 @@ impl ProjectInstalls {
     pub fn prefix_of(&self, library: &str) -> Option<&Path> {
         let has_it = |names: &[String]| names.iter().any(|name| name == library);
         self.prefixes.iter().find(|(_, names)| has_it(names)).map(|(prefix, _)| &**prefix)
+    }
+}
+
+/// The path of the record for `target`, from the project's folder.
+pub fn record_file(host: &Host, target: &Target) -> String {
+    match target.is_native(host) {
+        true => RECORD_FILE.to_owned(),
+        false => format!("{RECORD_FILE}-{}", target.triple()),
     }
 }
 

@@ -20,6 +20,9 @@ pub struct Target {
     triple: String,
 }
 
+/// conda-forge has a compiler for each of these that runs on each other.
+pub const CROSS_TARGETS: [&str; 2] = ["x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"];
+
 /// A processor architecture.
 struct Machine {
     /// How its triples begin.
@@ -70,7 +73,7 @@ impl fmt::Display for WrongMachine {
 }
 
 impl Target {
-    pub(crate) fn parse(triple: &str) -> Result<Self, Error> {
+    pub fn parse(triple: &str) -> Result<Self, Error> {
         let word = |part: &str| {
             !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c))
         };
@@ -110,11 +113,25 @@ impl Target {
         *self == Self::host(host)
     }
 
+    /// Whether `rigup install` can supply a build for this target on the build machine.
+    pub fn takes_installs(&self, host: &Host) -> bool {
+        let has_compilers = |target: &Self| CROSS_TARGETS.contains(&target.triple());
+        self.is_native(host) || has_compilers(self) && has_compilers(&Self::host(host))
+    }
+
+    /// How the command begins that installs libraries for this target.
+    pub fn install_command(&self, host: &Host) -> String {
+        match self.is_native(host) {
+            true => "rigup install".to_owned(),
+            false => format!("rigup install --target {}", self.triple),
+        }
+    }
+
     pub fn triple(&self) -> &str {
         &self.triple
     }
 
-    pub(crate) fn arch(&self) -> &str {
+    pub fn arch(&self) -> &str {
         self.triple.split('-').next().unwrap_or_default()
     }
 
@@ -157,7 +174,7 @@ impl Target {
     }
 
     /// Debian's folder name under `lib` and `include`, and the prefix of its cross compilers.
-    pub(crate) fn multiarch(&self) -> String {
+    pub fn multiarch(&self) -> String {
         let arch = self.machine().map_or(self.arch(), |machine| machine.multiarch);
         match self.os() {
             Os::Windows => format!("{}-w64-mingw32", self.arch()),
@@ -193,7 +210,7 @@ impl Target {
 
     /// The names under which a variable can be set for this target, most specific first:
     /// `NAME_x86_64-unknown-linux-gnu`, `NAME_x86_64_unknown_linux_gnu` and `NAME`.
-    pub(crate) fn spellings(&self, variable: &str) -> [String; 3] {
+    pub fn spellings(&self, variable: &str) -> [String; 3] {
         let underscored = self.triple.replace(['-', '.'], "_");
         [
             format!("{variable}_{}", self.triple),
@@ -204,7 +221,7 @@ impl Target {
 
     /// Like [`spellings`](Self::spellings), with the `HOST_NAME` or `TARGET_NAME` that the `cc`
     /// and `pkg-config` crates also read.
-    pub(crate) fn tool_spellings(&self, host: &Host, variable: &str) -> [String; 4] {
+    pub fn tool_spellings(&self, host: &Host, variable: &str) -> [String; 4] {
         let side = if self.is_native(host) { "HOST" } else { "TARGET" };
         let [hyphens, underscores, plain] = self.spellings(variable);
         [hyphens, underscores, format!("{side}_{variable}"), plain]

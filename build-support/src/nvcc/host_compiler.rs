@@ -162,7 +162,7 @@ impl CompilerSearch<'_> {
         let (mut paths, mut seen) = (Vec::new(), Vec::new());
         let conda_name = format!("{}-conda-linux-gnu-g++", self.target.arch());
         let mut condas = vec![self.nvcc.with_file_name(&conda_name)];
-        let installed = ProjectInstalls::current(host).unwrap_or_default().compiler;
+        let installed = ProjectInstalls::for_target(host, self.target).unwrap_or_default().compiler;
         condas.extend(installed.map(|prefix| prefix.join("bin").join(&conda_name)));
         condas.retain(|path| host.is_file(path));
         for path in names.iter().flat_map(|name| host.which_all(name)).chain(condas) {
@@ -222,11 +222,16 @@ impl CompilerSearch<'_> {
         let apt = self
             .debian_package(gcc, rejected.is_empty())
             .map(|name| format!("apt install {name} or "));
-        let conda = gcc.map_or("gxx".to_owned(), |limit| format!("\"gxx<{}\"", limit + 1));
-        report += &format!(
-            "\n  help: {}conda install -c conda-forge {conda}, or set CUDAHOSTCXX to one",
-            apt.unwrap_or_default()
-        );
+        let other = if self.target.is_native(self.host) {
+            let conda = gcc.map_or("gxx".to_owned(), |limit| format!("\"gxx<{}\"", limit + 1));
+            format!("conda install -c conda-forge {conda}")
+        } else {
+            let choice =
+                gcc.map(|limit| format!(", with `gcc = {limit}` under [bundle] in rigup.toml"));
+            format!("build with `rigup cargo`{}", choice.unwrap_or_default())
+        };
+        report +=
+            &format!("\n  help: {}{other}, or set CUDAHOSTCXX to one", apt.unwrap_or_default());
         Error::missing(report)
     }
 

@@ -50,6 +50,7 @@ pub enum List {
 /// What one nvcc can compile for, in its own words.
 pub struct Support<'a> {
     host: &'a Host,
+    target: &'a Target,
     nvcc: &'a Path,
     version: Version,
     /// Whether `rigup install` supplied the toolkit, so that `CUDA_HOME` does not choose it.
@@ -74,7 +75,7 @@ impl<'a> Support<'a> {
             true => {
                 Err(Error::build(format!("{} --list-gpu-code names no architecture", show(nvcc))))
             }
-            false => Ok(Self { host, nvcc, version, is_projects, archs }),
+            false => Ok(Self { host, target: &plan.target, nvcc, version, is_projects, archs }),
         }
     }
 
@@ -215,7 +216,9 @@ impl<'a> Support<'a> {
             _ => return "no toolkit has such an architecture; check the list".to_owned(),
         };
         let fix = match (self.is_projects, release) {
-            (true, Some(release)) => format!("run `rigup install cuda@{release}`"),
+            (true, Some(release)) => {
+                format!("run `{} cuda@{release}`", self.target.install_command(self.host))
+            }
             (true, None) => "point RIGUP_CUDA_ROOT at one".to_owned(),
             (false, _) => "point CUDA_HOME at one".to_owned(),
         };
@@ -232,7 +235,7 @@ impl<'a> Support<'a> {
     /// The GPUs from Turing on. Those of Jetson boards count only for an Arm target, and for
     /// kernels that are published.
     fn portable_gpus(&self) -> Vec<Arch> {
-        let is_arm = Target::current(self.host).arch() == "aarch64" || is_storing(self.host);
+        let is_arm = self.target.arch() == "aarch64" || is_storing(self.host);
         let oldest = TURING.min(self.archs[self.archs.len() - 1]);
         let mut gpus = self.archs.clone();
         gpus.retain(|&gpu| gpu >= oldest && gpu != CONSOLE && (is_arm || !TEGRA.contains(&gpu)));

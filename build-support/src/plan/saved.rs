@@ -10,6 +10,7 @@ use crate::config::Config;
 use crate::digest::digest;
 use crate::error::Error;
 use crate::host::elf;
+use crate::host::project::RUN_VARIABLE;
 use crate::host::setting::Setting;
 use crate::host::{FileError, Host};
 use crate::text::show;
@@ -71,7 +72,9 @@ fn is_overruled(host: &Host, tree: &Path, found: &Found) -> bool {
     let mut names = [&*own].into_iter().chain(found.record().places.pins.iter().copied());
     names.find_map(|name| host.path_var(name)).is_some_and(|named| {
         // A variable for nvcc may have other words around the path.
-        let is_in_tree = named.to_string_lossy().contains(&*tree.to_string_lossy());
+        let is_in = |tree: &Path| named.to_string_lossy().contains(&*tree.to_string_lossy());
+        // In a cross build the variables lead to the target's tree, in every build script.
+        let is_in_tree = is_in(tree) || host.path_var(RUN_VARIABLE).is_some_and(|own| is_in(&own));
         let (named, root) = (host.real_path(&named), host.real_path(&found.root));
         !is_in_tree && !named.starts_with(&root) && !root.starts_with(&named)
     })

@@ -12,7 +12,7 @@ use crate::config::{Config, Request};
 use crate::discover::{SearchContext, discover};
 use crate::error::{Error, ErrorKind};
 use crate::host::Host;
-use crate::host::project::{ProjectInstalls, RUN_VARIABLE};
+use crate::host::project::{HOST_RUN_VARIABLE, ProjectInstalls, RUN_VARIABLE};
 use crate::host::target::{Os, Target};
 use crate::nvcc::mode::{self, Mode};
 use crate::plan::{Found, Plan, saved};
@@ -117,13 +117,14 @@ impl Request {
         let mut config = Config::read(host, self)?;
         let saved_plan = host.path_var("RIGUP_PLAN");
         let mut context = SearchContext::new(host, config.target.clone());
-        if saved_plan.is_none() && config.target.is_native(host) && !host.is_docs_rs() {
-            let installs = ProjectInstalls::current(host)?;
+        if saved_plan.is_none() && config.target.takes_installs(host) && !host.is_docs_rs() {
+            let installs = ProjectInstalls::for_target(host, &config.target)?;
             config.leave_out(host, &installs.left_out);
             context = context.in_project(installs);
         }
         let search = || resolve(&config, &discover(&context, &config));
-        let mut plan = match (saved_plan, host.path_var(RUN_VARIABLE)) {
+        let for_host = host.path_var(HOST_RUN_VARIABLE).filter(|_| config.target.is_native(host));
+        let mut plan = match (saved_plan, for_host.or_else(|| host.path_var(RUN_VARIABLE))) {
             (Some(file), _) => saved::load(host, &file, &config)?,
             (None, Some(tree)) => match saved::load_from_run(host, &tree, &config)? {
                 Some(given) => complete(given, search),

@@ -28,6 +28,7 @@ pub(super) fn advise(resolver: &Resolver, missing: &mut Missing, toolkit: Option
     let library = named.map_or(library, |provider| provider.value);
     let record = library.record();
     let toolkit = toolkit.map(Version::release).or_else(|| newest_allowed_toolkit(resolver.config));
+    let command = resolver.discovery.install_command.as_deref();
     let bounds = resolver.requirement(library).versions.iter();
     let last_cuda = bounds.filter_map(|bounds| record.packages.last_cuda(&bounds.value)).min();
     let toolkit = toolkit.or_else(|| Version::from_parts(last_cuda));
@@ -35,7 +36,8 @@ pub(super) fn advise(resolver: &Resolver, missing: &mut Missing, toolkit: Option
         && toolkit.is_some_and(|toolkit| toolkit.major() > last)
     {
         return missing.fixes.push(format!(
-            "no such release of {library} is built for a CUDA after {last}; allow a newer release, or use CUDA {last}, as with `rigup install cuda@{last}`"
+            "no such release of {library} is built for a CUDA after {last}; allow a newer release, or use CUDA {last}, as with `{} cuda@{last}`",
+ command.unwrap_or("rigup install")
         ));
     }
     let wanted = Wanted {
@@ -60,7 +62,8 @@ pub(super) fn advise(resolver: &Resolver, missing: &mut Missing, toolkit: Option
         }
     };
     let arguments = rigup_install(resolver, library, &wanted, toolkit);
-    missing.install = arguments.map(|arguments| format!("rigup install {arguments}"));
+    missing.install =
+        command.zip(arguments).map(|(command, arguments)| format!("{command} {arguments}"));
     missing.fixes.push(fix);
     missing.fixes.extend(about_fixed_copy(resolver, library));
 }
@@ -96,7 +99,7 @@ fn rigup_install(
     let record = library.record();
     let pinned_by = |library| resolver.pin(library).map(|pin| &pin.variable);
     let is_overridden = pinned_by(library).is_some_and(|origin| *origin != Origin::Project);
-    if is_overridden || !resolver.discovery.takes_installs || !record.is_installable(wanted) {
+    if is_overridden || !record.is_installable(wanted) {
         return None;
     }
     let is_in_toolkit = record.packages.wheel_kind == WheelKind::Toolkit;

@@ -2,13 +2,11 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use fs_err as fs;
 use rigup::Library;
 use rigup::host::Host;
-use rigup::host::target::Target;
 use serde::Deserialize;
 
 use super::Options;
@@ -26,11 +24,11 @@ use crate::loader::cpu::Level;
 use crate::log::{Progress, Terminal};
 use crate::needs::Needs;
 use crate::output::note;
-use crate::own_files::{self, name_for};
-use crate::prefix::write_script;
-use crate::process::{self, exit_code, run_tool};
-use crate::run::portable::{self, Portable, REPLACED_TOOLS};
-use crate::run::{Prepared, own_path, prepare};
+use crate::own_files;
+use crate::process::{self, exit_code};
+use crate::run::portable::{self, Portable};
+use crate::run::{Prepared, prepare};
+use crate::target;
 
 /// What a build has made, or the status with which Cargo has failed.
 pub(super) enum Outcome {
@@ -63,12 +61,13 @@ pub(super) fn build(options: &Options, from_cargo: &[Replaced]) -> Result<Outcom
             "rigup builds for other machines only on Linux\n  help: build with `rigup cargo build --release`, and name the program"
         );
     }
-    if let Some(target) = crate::cargo_config::build_target()
-        .filter(|own| own != Target::host(&Host::real()).triple())
-    {
-        refuse!(
-            "Cargo is set to build for {target}, and rigup builds a bundle only for this machine's own target\n  help: unset `build.target`, or build the program yourself and name it"
-        );
+    target::choose(
+        options.build.target.clone().or_else(crate::cargo_config::build_target).as_deref(),
+    )?;
+    target::check_can_build()?;
+    target::check_standard_library(None)?;
+    if target::is_cross() && !options.trials.is_empty() {
+        refuse!("a bundle for another processor cannot be tried here; leave out --try");
     }
     if options.selection.all_targets {
         refuse!("a bundle holds no tests; name what to build with --bin or --example");
@@ -103,6 +102,10 @@ pub(super) fn build(options: &Options, from_cargo: &[Replaced]) -> Result<Outcom
     if let Some(gpus) = &contents.shipping.gpus {
         process::set_variable("RIGUP_CUDA_ARCHS", Some(gpus.as_ref()));
     }
+    // The search for libraries asks the compiler. In a cross build it also searches for this machine.
+    if !target::is_cross() {
+        portable.enter()?;
+    }
     let installed = supply.install()?;
     let mut prepared = prepare(&[], Some(portable.clone()))?;
     prepared.tree.notes.extend_from_slice(&supply.needs.notes);
@@ -122,13 +125,16 @@ pub(super) fn build(options: &Options, from_cargo: &[Replaced]) -> Result<Outcom
             words: &[],
             is_install: false,
         };
-        let other = "a bundle is built without this system's libraries; if the build lacks one, add it from conda-forge, as in `rigup install conda:alsa-lib`";
-        let other = crate::cargo::missing::lacks_something(&output).then(|| other.to_owned());
+        let other = format!(
+            "a bundle is built without this system's libraries; if the build lacks one, add it from conda-forge, as in `{} conda:alsa-lib`",
+            target::install_command()
+        );
+        let other = crate::cargo::missing::lacks_something(&output).then_some(other);
         advisor.last_line(&output).or(other).into_iter().for_each(note);
         return Ok(Outcome::Failed(exit_code(status)));
     }
     let (binaries, mut dirs) = read_messages(&messages, &target_dir, &graph, &options.build)?;
-    dirs.push(toolchain.dir.join("lib"));
+    dirs.extend(portable.library_dirs()?);
     let mut context = Context::of_project(Some(graph.root), contents)?;
     context.add_needs(&needs)?;
     (context.dirs, context.portable, context.is_offline) =
@@ -137,7 +143,7 @@ pub(super) fn build(options: &Options, from_cargo: &[Replaced]) -> Result<Outcom
     Ok(Outcome::Built(binaries, Box::new(context)))
 }
 
-/// Writes the scripts that stand in for the tools, and makes this process and its children use them.
+/// Writes the scripts that stand in for the tools.
 fn set_up_tools(
     dir: &Path,
     toolchain: &Path,
@@ -145,8 +151,9 @@ fn set_up_tools(
     shipping: &Shipping,
 ) -> Result<Portable> {
     let host = Host::real();
-    let mut portable = Portable { toolchain: toolchain.to_owned(), ..Portable::default() };
-    portable.cpu = Level::here().map(|_| shipping.cpu.unwrap_or(Level::BASELINE));
+    let mut portable = Portable::new(toolchain);
+    portable.cpu =
+        (target::current().arch() == "x86_64").then(|| shipping.cpu.unwrap_or(Level::BASELINE));
     let cargo_home = host
         .var("CARGO_HOME")
         .map(PathBuf::from)
@@ -161,49 +168,8 @@ fn set_up_tools(
             .folders
             .extend(folder.map(|folder| (folder.to_string_lossy().into_owned(), name.to_owned())));
     }
-    for (_, variable, usual) in REPLACED_TOOLS {
-        let named = host
-            .text_var(variable)
-            .and_then(|text| shlex::split(&text))
-            .filter(|words| !words.is_empty());
-        portable.own_tools.push(named.unwrap_or(vec![usual.to_owned()]));
-    }
     portable.cpu.map(portable::check_c_flags).transpose()?;
-    let rigup = own_path()?;
-    portable.dir =
-        dir.join(format!("tools-{}", name_for(serde_json::to_string(&portable)? + &rigup)));
-    own_files::create_dir(&portable.dir)?;
-    let settings = portable.dir.join(portable::SETTINGS_FILE);
-    own_files::write(&settings, &serde_json::to_string(&portable)?)?;
-    let specs =
-        run_tool(Command::new(portable.program("gcc")).arg("-dumpspecs"), Duration::from_secs(60))?;
-    own_files::write(&portable.dir.join(portable::SPECS_FILE), &(specs + "\n\n"))?;
-
-    let triple = Target::host(&host).triple().to_owned();
-    let write_tool = |name: &str| -> Result<PathBuf> {
-        let script = portable.dir.join(name);
-        if !script.exists() {
-            let words = [&rigup, portable::SUBCOMMAND, &settings.to_string_lossy(), name, "--"]
-                .map(|word| crate::shell::quote(word).into_owned());
-            write_script(&script, &format!("exec {} \"$@\"", words.join(" ")))?;
-        }
-        Ok(script)
-    };
-    write_tool(portable::LINKER)?;
-    for (name, variable, _) in REPLACED_TOOLS {
-        process::set_variable(variable, Some(write_tool(name)?.as_os_str()));
-        // These would come before the plain name.
-        for other in [
-            format!("{variable}_{triple}"),
-            format!("{variable}_{}", triple.replace('-', "_")),
-            format!("HOST_{variable}"),
-            format!("TARGET_{variable}"),
-        ] {
-            process::set_variable(&other, None);
-        }
-    }
-    process::set_variable("CUDAHOSTCXX", Some(portable.dir.join("g++").as_os_str()));
-    process::set_variable("NVCC_CCBIN", None);
+    portable.write(dir)?;
     Ok(portable)
 }
 

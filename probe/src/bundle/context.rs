@@ -62,7 +62,8 @@ impl Context {
     }
 
     pub(super) fn of_project(root: Option<PathBuf>, contents: Contents) -> Result<Self> {
-        let packages = Additions::of(&ProjectInstalls::current(&Host::real())?);
+        let packages =
+            Additions::of(&ProjectInstalls::for_target(&Host::real(), &crate::target::current())?);
         Ok(Self {
             root,
             packages,

@@ -110,11 +110,11 @@ impl Gathering<'_> {
             installed: Some(self.installed.clone()),
             ..InspectOptions::default()
         };
-        let mut wanted = strings.libraries();
+        let (mut wanted, install) = (strings.libraries(), crate::target::install_command());
         for library in Library::all().filter(|&library| strings.does_without(library)) {
             if !self.options.extra_libraries().any(|extra| extra == library) {
                 contents.warnings.insert(format!(
-                    "the program was built without {library}, and uses it only where the machine has it; to bundle it, run `rigup install {library}` and build again"
+                    "the program was built without {library}, and uses it only where the machine has it; to bundle it, run `{install} {library}` and build again"
                 ));
             }
         }
@@ -153,7 +153,7 @@ impl Gathering<'_> {
                     contents.excluded.entry(usual).or_default();
                 } else if files.is_empty() {
                     bail!(
-                        "{} opens {library} while it runs, and no copy of that was found\n  help: run `rigup install {library}`, or give its file with --with\n  help: if the program can do without it, pass --exclude {usual}",
+                        "{} opens {library} while it runs, and no copy of that was found\n  help: run `{install} {library}`, or give its file with --with\n  help: if the program can do without it, pass --exclude {usual}",
                         binary.display()
                     );
                 } else {

@@ -87,7 +87,8 @@ fn bundle(options: &Options, context: &Context) -> Result<()> {
         let mut patchelf = Patchelf::new(context.portable.is_some(), context.is_offline);
         needs = relocate::relocate(folder.path(), &contents, options, &mut patchelf)?;
     }
-    if context.portable.is_some() {
+    // With a sysroot, the bundle is for the machine that it was copied from.
+    if context.portable.is_some() && crate::target::sysroot().is_none() {
         check_portable(&needs, context)?;
     }
     for trial in &options.trials {
@@ -123,8 +124,9 @@ fn check_portable(needs: &Requirements, context: &Context) -> Result<()> {
     let wanted = context.shipping.glibc();
     if let Some(needed) = needs.glibc.filter(|needed| needed.release() > wanted) {
         bail!(
-            "the bundle is for glibc {wanted}, and {needed} is needed by {}\n  help: take such a library from conda-forge, as in `rigup install conda:NAME`\n  help: or choose a later `glibc` under [bundle] in rigup.toml",
-            list(&Vec::from_iter(&needs.glibc_users), "and")
+            "the bundle is for glibc {wanted}, and {needed} is needed by {}\n  help: take such a library from conda-forge, as in `{} conda:NAME`\n  help: or choose a later `glibc` under [bundle] in rigup.toml",
+            list(&Vec::from_iter(&needs.glibc_users), "and"),
+            crate::target::install_command()
         );
     }
     Ok(())

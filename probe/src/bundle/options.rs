@@ -50,6 +50,9 @@ pub(super) struct Build {
     /// The profile to build with. It is `release` by default
     #[arg(long, value_name = "NAME")]
     pub(super) profile: Option<String>,
+    /// The target, such as aarch64-unknown-linux-gnu. The default is Cargo's build.target, or this machine's
+    #[arg(long, value_name = "TRIPLE")]
+    pub(super) target: Option<String>,
     /// Build with the release profile
     #[arg(long, short, conflicts_with = "profile")]
     release: bool,

@@ -12,6 +12,7 @@ use crate::environment::tools;
 use crate::environment::wish::{self, Wish, Wishes};
 use crate::names;
 use crate::shell::quote;
+use crate::target;
 
 /// What tools print before the name of something that they cannot find.
 const BEFORE: &[&str] = &[
@@ -74,8 +75,9 @@ impl Advisor<'_> {
             } else {
                 "install"
             };
+            let command = target::install_command().replace("install", verb);
             return small_part
-                .map(|part| format!("the toolkit lacks {part}; run `rigup {verb} cuda`"));
+                .map(|part| format!("the toolkit lacks {part}; run `{command} cuda`"));
         }
         let names: Vec<&str> = lacking.iter().map(|library| library.name()).collect();
         // `cargo install` may have no project, and a listed library is installed only where it is known to be needed.
@@ -87,7 +89,12 @@ impl Advisor<'_> {
             let words = self.words.iter().map(|word| quote(&word.to_string_lossy()).into_owned());
             format!("rigup cargo {}", with.chain(words).collect::<Vec<_>>().join(" "))
         } else {
-            format!("rigup install {}{}", if is_static { "--static " } else { "" }, names.join(" "))
+            format!(
+                "{} {}{}",
+                target::install_command(),
+                if is_static { "--static " } else { "" },
+                names.join(" ")
+            )
         };
         let kind = if is_static { "static " } else { "" };
         Some(format!("the build lacks {kind}{}; run `{command}`", list(&names, "and")))

@@ -10,8 +10,6 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use rigup::Library;
-use rigup::host::Host;
-use rigup::host::target::Target;
 
 use self::runner::Runner;
 use crate::cargo_config::{self, Replaced};
@@ -25,6 +23,7 @@ use crate::needs::Needs;
 use crate::output::{note, warn};
 use crate::process::{exit_code, hand_over};
 use crate::run::{Prepared, command_without, prepare};
+use crate::target;
 
 #[derive(Args)]
 pub(crate) struct Options {
@@ -44,7 +43,7 @@ pub(crate) struct Options {
 /// `from_cargo` are the variables that this process has taken from Cargo's configuration.
 pub(crate) fn run(options: &Options, from_cargo: &[Replaced]) -> Result<ExitCode> {
     let invocation = Invocation::parse(&options.words)?;
-    if !invocation.builds() || is_cross(&invocation) {
+    if !invocation.builds() || !choose_target(&invocation)? {
         return hand_over(command_without("cargo".as_ref(), from_cargo).args(&options.words));
     }
     let (crates, workspace) = read_graph(&invocation)?;
@@ -68,6 +67,7 @@ pub(crate) fn run(options: &Options, from_cargo: &[Replaced]) -> Result<ExitCode
     let mut prepared = prepare(&[], None)?;
     let needs_nvcc = supply.needs.libraries().any(|library| library == Library::NVCC);
     if needs_nvcc
+        && !target::is_cross()
         && prepared.tree.lacks_host_compiler
         && supply.add_host_compiler(&mut installed, &prepared.plan)?
     {
@@ -78,8 +78,8 @@ pub(crate) fn run(options: &Options, from_cargo: &[Replaced]) -> Result<ExitCode
 
     let mut cargo = prepared.command("cargo".as_ref(), from_cargo);
     // What Cargo prints is read only where no program of the user's would notice that.
-    let has_runner =
-        invocation.is("run") && (!invocation.configs.is_empty() || cargo_config::has_runner());
+    let has_runner = invocation.is("run")
+        && (!invocation.configs.is_empty() || cargo_config::has_runner() || target::is_cross());
     if !invocation.is_plain_build() || has_runner {
         return prepared.hand_over(cargo.args(&options.words));
     }
@@ -108,18 +108,25 @@ pub(crate) fn run(options: &Options, from_cargo: &[Replaced]) -> Result<ExitCode
     Ok(exit_code(status))
 }
 
-/// Says so if the command builds for another target than this machine's.
-fn is_cross(invocation: &Invocation) -> bool {
-    let own = Target::host(&Host::real());
-    let named = invocation.targets.first().cloned().or_else(cargo_config::build_target);
-    let mut targets = named.iter().chain(&invocation.targets);
-    let other = targets.find(|target| ![own.triple(), "host-tuple"].contains(&target.as_str()));
-    if let Some(target) = other {
+/// Returns whether rigup can supply the command's target, and says so if it cannot.
+fn choose_target(invocation: &Invocation) -> Result<bool> {
+    let mut triples = invocation.cargo.targets.clone();
+    triples.extend(cargo_config::build_target().filter(|_| invocation.cargo.targets.is_empty()));
+    triples.dedup();
+    // Cargo also takes the path of a target's description.
+    if triples.len() > 1
+        || target::choose(triples.first().map(String::as_str)).is_err()
+        || !target::can_build()
+    {
         note(format!(
-            "libraries are supplied only for this machine's own target, so Cargo builds for {target} without them"
+            "libraries are supplied for one target at a time, which is this machine's or Linux's on another processor, so Cargo builds for {} without them",
+            rigup::text::list(&triples, "and")
         ));
+        return Ok(false);
     }
-    other.is_some()
+    target::check_can_build()?;
+    target::check_standard_library(invocation.cargo.toolchain.as_deref())?;
+    Ok(true)
 }
 
 /// The crates that are built, and the root of their workspace.

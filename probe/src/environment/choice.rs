@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, anyhow};
 use rigup::catalog::packages::{Wanted, WheelKind};
 use rigup::catalog::{Role, VersionBounds};
-use rigup::host::Host;
-use rigup::host::target::Target;
+use rigup::host::target::Os;
 use rigup::{Library, Version};
 
 use super::toolkit::{self, Toolkit};
@@ -36,7 +35,7 @@ pub(crate) struct Settled {
 
 pub(crate) struct Choice {
     pub(crate) libraries: BTreeMap<Library, Source>,
-    /// The libraries that neither registry has for this machine, each with a sentence that says so.
+    /// The libraries that neither registry has for the target, each with a sentence that says so.
     pub(crate) unavailable: BTreeMap<Library, String>,
     /// The release of CUDA, if only one is in question.
     pub(crate) release: Option<Version>,
@@ -80,7 +79,7 @@ pub(crate) fn has_toolkit_version(library: Library) -> bool {
 
 /// The packages of `library` on PyPI and on conda-forge, or for each the reason that it has none.
 fn offers(library: Library, wish: &Wish, toolkit: &Toolkit) -> [Result<Vec<String>>; 2] {
-    let (record, target) = (library.record(), &Target::host(&Host::real()));
+    let (record, target) = (library.record(), &crate::target::current());
     let wanted = Wanted { target, cuda_major: toolkit.newest.major(), is_static: wish.is_static };
     let [mut wheels, mut conda] = [record.wheels(&wanted), record.conda_packages(&wanted)]
         .map(|offer| offer.map_err(|shortfall| anyhow!("{shortfall}")));
@@ -92,7 +91,7 @@ fn offers(library: Library, wish: &Wish, toolkit: &Toolkit) -> [Result<Vec<Strin
         if frameworks::is_onnxruntime_for_cuda(library, wish) {
             wheels = wheels.map(|_| vec![frameworks::ONNXRUNTIME_FOR_CUDA.to_owned()]);
         }
-        if cfg!(target_os = "macos") || cfg!(windows) && library == Library::LIBTORCH {
+        if target.os() == Os::Apple || target.os() == Os::Windows && library == Library::LIBTORCH {
             wheels = Err(anyhow!("has no build for CUDA on this platform"));
         }
     }
@@ -256,7 +255,7 @@ fn small_parts(registry: Registry, toolkit: &Toolkit) -> Vec<Spec> {
         Registry::Pip => (["cuda-toolkit[profiler]", "cuda-toolkit[culibos]"], &*toolkit.range),
         Registry::Conda => (["cuda-profiler-api", "cuda-culibos-static"], ""),
     };
-    let has_culibos = toolkit.newest.major() >= 13 && cfg!(target_os = "linux");
+    let has_culibos = toolkit.newest.major() >= 13 && super::is_for_linux();
     let names = [profiler].into_iter().chain(has_culibos.then_some(culibos));
     names.map(|name| Spec { is_extra: true, ..Spec::new(name, range) }).collect()
 }

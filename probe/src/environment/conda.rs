@@ -13,6 +13,7 @@ use super::{
 };
 use crate::error::Advice;
 use crate::own_files::scratch_dir;
+use crate::target;
 
 const GET_MICROMAMBA: &str = "install micromamba, which is one file and needs no root: https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html";
 
@@ -57,6 +58,14 @@ const SETTINGS: &[(&str, &str)] = &[
     ("USE_ONLY_TAR_BZ2", "false"),
 ];
 
+/// The oldest releases of Linux, macOS and Windows that another platform's packages have to suit.
+const SYSTEM_VERSIONS: &[(&str, &str)] = &[("linux", "4.18"), ("osx", "13.0"), ("win", "10")];
+
+/// conda's name for the plainest processor of the target.
+fn processor() -> String {
+    target::current().arch().to_owned()
+}
+
 fn client() -> Result<PathBuf> {
     // A shell has these clients as functions, and the variables name the programs behind them.
     let named = ["MAMBA_EXE", "CONDA_EXE"].into_iter().filter_map(std::env::var_os);
@@ -91,6 +100,13 @@ fn create_for_project(prefix: &Path) -> Result<Command> {
     let mut command = create(prefix)?;
     remove_variables(&mut command, "CONDA_OVERRIDE_", &[]);
     command.env("CONDA_OVERRIDE_CUDA", "");
+    if target::is_cross() {
+        command.env("CONDA_OVERRIDE_ARCHSPEC", processor());
+        // The client cannot ask the other system for its version.
+        let (system, _) = platform()?.split_once('-').unwrap_or_default();
+        let version = rigup::text::value_for(SYSTEM_VERSIONS, system).unwrap_or_default();
+        command.env(format!("CONDA_OVERRIDE_{}", system.to_uppercase()), version);
+    }
     Ok(command)
 }
 
@@ -149,7 +165,7 @@ pub(super) fn resolve(specs: &[Spec], scratch: &Path) -> Result<Vec<Package>> {
         dry_run.env("CONDA_OVERRIDE_GLIBC", format!("{}.{}", version.major(), version.minor()));
     }
     // Nor has its processor, for whose features some packages have builds.
-    dry_run.env("CONDA_OVERRIDE_ARCHSPEC", std::env::consts::ARCH);
+    dry_run.env("CONDA_OVERRIDE_ARCHSPEC", processor());
     if !program_name(&dry_run).starts_with("micromamba") {
         // conda tells the hashes only of the packages that it has yet to download.
         dry_run.env("CONDA_PKGS_DIRS", scratch.join("packages"));

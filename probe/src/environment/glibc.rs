@@ -13,8 +13,8 @@ pub(crate) const BASELINE: Version = Version::new(2, 28, 0);
 /// The version to choose packages for. It is `None` if they can be chosen for this machine itself,
 /// because that has no glibc or an even older one.
 pub(super) fn for_lock() -> Option<Version> {
-    let is_older = here().is_some_and(|own| own < BASELINE);
-    (cfg!(target_os = "linux") && !is_older).then_some(BASELINE)
+    let is_older = !crate::target::is_cross() && here().is_some_and(|own| own < BASELINE);
+    (super::is_for_linux() && !is_older).then_some(BASELINE)
 }
 
 /// The version of this machine's glibc, if it has one.

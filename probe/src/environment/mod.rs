@@ -20,8 +20,6 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use rigup::catalog::Platform;
-use rigup::host::Host;
-use rigup::host::target::Target;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::order::Order;
@@ -77,9 +75,9 @@ impl Registry {
     }
 }
 
-/// The name that conda and lock files give this machine's platform.
+/// The name that conda and lock files give the target's platform.
 pub(crate) fn platform() -> Result<&'static str> {
-    let target = Target::host(&Host::real());
+    let target = crate::target::current();
     Ok(match Platform::of(&target) {
         Some(Platform::LinuxX64) => "linux-64",
         Some(Platform::LinuxArm64) => "linux-aarch64",
@@ -93,6 +91,10 @@ pub(crate) fn platform() -> Result<&'static str> {
             );
         }
     })
+}
+
+fn is_for_linux() -> bool {
+    platform().is_ok_and(|name| name.starts_with("linux"))
 }
 
 /// Whether a client may take packages from its own cache.

@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use fs_err::{self as fs, File};
 use rigup::host::project::COMPLETE_FILE;
+use rigup::host::target::Target;
 
 use super::inventory::Inventory;
 use super::package::{download_size, release};
@@ -25,6 +26,8 @@ pub(crate) struct Order<'a> {
     pub(super) locked: Option<&'a [Package]>,
     /// What the exact packages were locked for.
     pub(super) needs: &'a [Spec],
+    /// The target, unless it is this machine's.
+    cross: Option<Target>,
 }
 
 /// The making of one environment.
@@ -45,10 +48,14 @@ pub(super) enum State {
     Damaged(anyhow::Error),
 }
 
+fn cross() -> Option<Target> {
+    crate::target::is_cross().then(crate::target::current)
+}
+
 impl<'a> Order<'a> {
     /// Leaves it to the client to choose packages for `specs`.
     pub(crate) fn loose(registry: Registry, specs: Vec<String>) -> Self {
-        Self { registry, specs, locked: None, needs: &[] }
+        Self { registry, specs, locked: None, needs: &[], cross: cross() }
     }
 
     pub(crate) fn exact(registry: Registry, packages: &'a [Package], needs: &'a [Spec]) -> Self {
@@ -59,6 +66,7 @@ impl<'a> Order<'a> {
             specs: packages.iter().map(exact_spec).collect(),
             locked: Some(packages),
             needs,
+            cross: cross(),
         }
     }
 
@@ -66,6 +74,7 @@ impl<'a> Order<'a> {
     pub(super) fn mark(&self) -> String {
         let mut sorted = self.specs.clone();
         sorted.sort();
+        sorted.extend(self.cross.iter().map(|target| format!("# for {}", target.triple())));
         sorted.join("\n") + "\n"
     }
 

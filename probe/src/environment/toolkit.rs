@@ -57,6 +57,12 @@ fn limit(driver: &Driver) -> (Version, String) {
     let usual = release(USUAL_CUDA_MAJOR, 0);
     let by_driver = match driver.serves {
         Some(serves) => (serves, format!("the driver serves CUDA up to {serves}")),
+        None if crate::target::is_cross() => (
+            usual,
+            format!(
+                "the other machine's driver is not known, so rigup takes CUDA {usual}; to choose another release, name it, as in `cuda@13.2`"
+            ),
+        ),
         None => (
             usual,
             format!(

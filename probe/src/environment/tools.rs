@@ -3,7 +3,6 @@
 use anyhow::Result;
 use rigup::catalog::Platform;
 use rigup::host::Host;
-use rigup::host::target::Target;
 use rigup::plan::Origin;
 use rigup::tools::for_build;
 use rigup::tools::libclang::{self, LIBCLANG};
@@ -34,9 +33,9 @@ pub(crate) fn is_at_hand(tool: Library, wish: &Wish) -> bool {
     wish.bounds().is_none_or(|bounds| version.matches(bounds).unwrap_or(false))
 }
 
-/// The wheel of each tool among `wishes` that has one for this machine.
+/// The wheel of each tool among `wishes` that has one for the target.
 pub(crate) fn specs(wishes: &Wishes) -> Result<Vec<(Library, Spec)>> {
-    let platform = Platform::of(&Target::host(&Host::real()));
+    let platform = Platform::of(&crate::target::current());
     let mut specs = Vec::new();
     for (&tool, wish) in wishes {
         let wheel = tool.record().packages.pip;

@@ -44,7 +44,6 @@ pub(crate) struct Invocation {
     pub(crate) subcommand: Option<String>,
     pub(crate) cargo: Cargo,
     pub(crate) selection: Selection,
-    pub(crate) targets: Vec<String>,
     /// For `cargo install`, the crates to download, each perhaps with `@VERSION`.
     pub(crate) published: Vec<String>,
     /// The options of `cargo install` that say where from, under their names as keys of a dependency.
@@ -184,7 +183,7 @@ impl Invocation {
                 selection.programs.get_or_insert_default().push(parser.value()?.string()?)
             }
             "lib" | "bins" => self.has_other_targets = true,
-            "target" => self.targets.push(parser.value()?.string()?),
+            "target" => cargo.targets.push(parser.value()?.string()?),
             "manifest-path" => cargo.manifest_path = Some(parser.value()?.into()),
             "locked" => cargo.is_locked = true,
             "offline" => cargo.is_offline = true,

@@ -38,6 +38,9 @@ pub(crate) struct Crate {
     /// The crates through which it is first reached, from a package of the workspace down.
     pub(crate) route: Vec<String>,
     pub(crate) manifest: Manifest,
+    /// Whether it goes into a build script or a procedural macro, and whether into anything else.
+    pub(crate) is_for_host: bool,
+    pub(crate) is_for_target: bool,
 }
 
 impl Crate {
@@ -133,10 +136,12 @@ struct Metadata {
 #[derive(Default)]
 pub(crate) struct Cargo {
     /// A word such as `+nightly`.
-    toolchain: Option<OsString>,
+    pub(crate) toolchain: Option<OsString>,
     /// `--config` and `-Z`, with their values.
     options: Vec<OsString>,
     pub(crate) manifest_path: Option<PathBuf>,
+    /// The values of `--target`.
+    pub(crate) targets: Vec<String>,
     pub(crate) is_locked: bool,
     pub(crate) is_offline: bool,
     metadata: OnceCell<Metadata>,
@@ -157,9 +162,18 @@ impl Cargo {
 
     fn tree_command(&self, selection: &Selection) -> Command {
         let mut tree = self.command("tree");
-        tree.args(["--prefix=depth", "--format=|{f}|{p}", "--color=never"])
-            .args(selection.tree_options());
+        tree.args(tree::OPTIONS).args(selection.tree_options());
+        tree.args(self.triples().iter().map(|triple| format!("--target={triple}")));
         tree
+    }
+
+    /// The targets that the graph is for. With none, it is for this machine's.
+    fn triples(&self) -> Vec<String> {
+        match crate::target::chosen() {
+            Some(target) => vec![target.triple().to_owned()],
+            None if self.targets.is_empty() => Vec::from_iter(crate::cargo_config::build_target()),
+            None => self.targets.clone(),
+        }
     }
 
     pub(crate) fn graph(&self, selection: &Selection) -> Result<Graph> {
@@ -220,6 +234,7 @@ impl Cargo {
         let mut metadata = self.command("metadata");
         metadata.args(["--format-version=1", "--all-features", "--filter-platform"]);
         metadata.arg(Target::host(&Host::real()).triple());
+        metadata.args(self.triples().iter().map(|triple| format!("--filter-platform={triple}")));
         if self.is_offline && !process::output(&mut metadata)?.status.success() {
             warn(
                 "Cargo cannot describe the dependencies while it is offline, so what their manifests declare is not read; run `cargo fetch` once",

@@ -6,16 +6,36 @@ use anyhow::{Context as _, Result};
 
 use super::{Crate, Package};
 
-/// Reads lines such as `2|default,std|cudarc v0.19.10`.
+/// With these, Cargo prints lines such as `|   |-- #default,std|cudarc v0.19.10`, and a heading in brackets
+/// before each kind of dependency but the first.
+pub(super) const OPTIONS: [&str; 4] =
+    ["--prefix=indent", "--charset=ascii", "--format=#{f}|{p}", "--color=never"];
+const INDENT: usize = 4;
+
+/// A crate above the current line.
+struct Parent<'a> {
+    name: &'a str,
+    is_for_host: bool,
+    /// Whether its build-dependencies are being listed.
+    is_at_build: bool,
+}
+
 pub(super) fn read_tree(tree: &str, packages: &[Package]) -> Result<Vec<Crate>> {
     let by_name: BTreeMap<_, _> =
         packages.iter().map(|own| ((&*own.name, &own.version), own)).collect();
-    let (mut crates, mut route, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let (mut crates, mut route, mut seen) = (Vec::new(), Vec::<Parent>::new(), BTreeMap::new());
     for line in tree.lines().filter(|line| !line.is_empty()) {
+        if let Some((indent, heading)) = line.split_once('[').filter(|_| !line.contains('#')) {
+            if let Some(parent) = route.get_mut(indent.len() / INDENT) {
+                parent.is_at_build = heading.starts_with("build");
+            }
+            continue;
+        }
         let (depth, features, name, version) = read_line(line)
             .with_context(|| format!("cannot read the line {line:?} of `cargo tree`"))?;
         route.truncate(depth);
-        if seen.insert((name, version.clone(), features)) {
+        let index = *seen.entry((name, version.clone(), features)).or_insert(crates.len());
+        if index == crates.len() {
             crates.push(Crate {
                 name: name.to_owned(),
                 manifest: by_name
@@ -24,10 +44,16 @@ pub(super) fn read_tree(tree: &str, packages: &[Package]) -> Result<Vec<Crate>> 
                     .unwrap_or_default(),
                 version,
                 features: features.split_terminator(',').map(str::to_owned).collect(),
-                route: route.clone(),
+                route: route.iter().map(|parent| parent.name.to_owned()).collect(),
+                is_for_host: false,
+                is_for_target: false,
             });
         }
-        route.push(name.to_owned());
+        let is_for_host = line.contains(" (proc-macro)")
+            || route.last().is_some_and(|parent| parent.is_for_host || parent.is_at_build);
+        crates[index].is_for_host |= is_for_host;
+        crates[index].is_for_target |= !is_for_host;
+        route.push(Parent { name, is_for_host, is_at_build: false });
     }
     Ok(crates)
 }
@@ -58,9 +84,9 @@ pub(super) fn tops(tree: &str) -> Vec<&str> {
 }
 
 fn read_line(line: &str) -> Option<(usize, &str, &str, semver::Version)> {
-    let mut fields = line.splitn(3, '|');
-    let (depth, features) = (fields.next()?.parse().ok()?, fields.next()?);
-    let mut words = fields.next()?.split(' ');
+    let (indent, rest) = line.split_once('#')?;
+    let (depth, (features, package)) = (indent.len() / INDENT, rest.split_once('|')?);
+    let mut words = package.split(' ');
     Some((depth, features, words.next()?, words.next()?.strip_prefix('v')?.parse().ok()?))
 }
 
@@ -70,19 +96,32 @@ mod tests {
 
     #[test]
     fn a_crate_is_listed_once_for_each_set_of_features() {
-        let tree = "0|gpu|app v0.1.0 (/a b|c)\n1|2d,std|draw v1.0.0-rc.1\n2||sys v0.2.0\n\
-                    1||sys v0.2.0 (*)\n\n0||other v0.1.0 (proc-macro)\n1|std|sys v0.2.0\n";
-        let crates = read_tree(tree, &[]).unwrap();
-        let describe =
-            |own: &Crate| format!("{} {:?} {}", own.name, own.features, own.route.join(">"));
+        let tree = "#gpu|app v0.1.0 (/a b|c#[d])
+|-- #2d,std|draw v1.0.0-rc.1
+|   `-- #|sys v0.2.0
+|   [build-dependencies]
+|   `-- #|cc v1.0.0
+|       `-- #|sys v0.2.0
+[dev-dependencies]
+`-- #|check v1.0.0
+
+#|other v0.1.0 (proc-macro)
+`-- #std|sys v0.2.0
+";
+        let describe = |own: &Crate| {
+            let sides = [own.is_for_host, own.is_for_target].map(u8::from);
+            format!("{} {:?} {sides:?} {}", own.name, own.features, own.route.join(">"))
+        };
         assert_eq!(
-            crates.iter().map(describe).collect::<Vec<_>>(),
+            read_tree(tree, &[]).unwrap().iter().map(describe).collect::<Vec<_>>(),
             [
-                r#"app {"gpu"} "#,
-                r#"draw {"2d", "std"} app"#,
-                "sys {} app>draw",
-                "other {} ",
-                r#"sys {"std"} other"#
+                r#"app {"gpu"} [0, 1] "#,
+                r#"draw {"2d", "std"} [0, 1] app"#,
+                "sys {} [1, 1] app>draw",
+                "cc {} [1, 0] app>draw",
+                "check {} [0, 1] app",
+                "other {} [1, 0] ",
+                r#"sys {"std"} [1, 0] other"#
             ]
         );
     }

@@ -61,8 +61,8 @@ fn check_spec(packages: &[Package], spec: &Spec) -> Result<()> {
 
 /// A client would accept any file for a package that has no hash.
 pub(super) fn check_hashes(locked: &Locked) -> Result<()> {
-    for package in locked.parts().chain(locked.toolchain.as_deref()).flat_map(Locked::all_packages)
-    {
+    let toolchains = locked.toolchain.as_deref().into_iter().chain(locked.cross.values());
+    for package in locked.parts().chain(toolchains).flat_map(Locked::all_packages) {
         let are_hashes = package.sha256.iter().all(|hash| is_sha256(&hash.0));
         if package.sha256.is_empty() || !are_hashes {
             bail!(

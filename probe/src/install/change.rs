@@ -16,16 +16,24 @@ use super::setup::Installed;
 use crate::driver::Driver;
 use crate::environment::choice::Settled;
 use crate::environment::store::Store;
-use crate::environment::toolkit_warnings;
 use crate::environment::wish::{self, Wishes};
+use crate::environment::{platform, toolkit_warnings};
 use crate::error::{Advice, describe};
 use crate::output::{note, warn};
+use crate::target;
 
-pub(super) const COMMIT_FIX: &str =
-    "run `rigup install` on that platform, and commit what it changes";
+pub(super) const NO_TOOLCHAIN: &str = "cannot get the compiler that builds for other machines";
 
-pub(super) const FEATURES_FIX: &str =
-    "run `rigup install` on that platform, with the same features, and commit what it changes";
+fn commit_fix() -> String {
+    format!("run `{}`, and commit what it changes", target::install_command())
+}
+
+pub(super) fn features_fix() -> String {
+    format!(
+        "run `{}` with the same features, and commit what it changes",
+        target::install_command()
+    )
+}
 
 /// What the crates need for one choice of features.
 pub(super) struct Candidate {
@@ -48,7 +56,7 @@ pub(super) struct Change {
 
 impl Change {
     pub(super) fn begin(project: Project, only_reads: bool) -> Result<Self> {
-        let platform = crate::environment::platform()?;
+        let platform = platform()?;
         let guard = if only_reads { None } else { project.lock()? };
         let manifest = Manifest::read(&project.root)?;
         let lock = Lock::read(&project.root, &manifest.contents.wishes, platform)?;
@@ -88,10 +96,11 @@ impl Change {
     }
 
     pub(super) fn check_committed_files(&self, with_config: bool) -> Result<()> {
-        self.check_lock().help(COMMIT_FIX)?;
+        self.check_lock().help(&commit_fix())?;
         if with_config && self.project.cargo_config_edit()?.is_some() {
             bail!(
-                "the project's .cargo/config.toml does not set {PROJECT_VARIABLE}\n  help: {COMMIT_FIX}"
+                "the project's .cargo/config.toml does not set {PROJECT_VARIABLE}\n  help: {}",
+                commit_fix()
             );
         }
         Ok(())
@@ -153,7 +162,7 @@ impl Change {
         }
         let old = self.locked.clone();
         let new = self.part(&Wishes::new(), Some(&old), &Locked::default(), required, update)?;
-        let new = Locked { toolchain: old.toolchain.clone(), ..new };
+        let new = Locked { toolchain: old.toolchain.clone(), cross: old.cross.clone(), ..new };
         Ok((old, new))
     }
 
@@ -199,21 +208,37 @@ impl Change {
         Ok(part)
     }
 
+    /// The locked toolchain that builds for the target here, whichever `[bundle]` it was locked for.
+    fn locked_toolchain(&self) -> Result<Option<&Locked>> {
+        Ok(match target::is_cross() {
+            true => self.locked.cross.get(target::on_host(platform)?),
+            false => self.locked.toolchain.as_deref(),
+        })
+    }
+
     /// The locked toolchain, if it is the one that `[bundle]` asks for.
     pub(super) fn toolchain(&self) -> Result<Option<&Locked>> {
         let wishes = self.contents().shipping.toolchain()?;
-        Ok(self.locked.toolchain.as_deref().filter(|locked| audit::covers(locked, &wishes)))
+        Ok(self.locked_toolchain()?.filter(|locked| audit::covers(locked, &wishes)))
     }
 
     pub(super) fn lock_toolchain(&mut self) -> Result<()> {
+        const HELP: &str = "`glibc` and `gcc` under [bundle] in rigup.toml must be versions that conda-forge has, such as \"2.17\", \"2.28\" or \"2.34\"";
         let (wishes, old) = (&self.contents().shipping.toolchain()?, &Locked::default());
         let task = Task { wishes, required: &[], update: &[], old, is_for_project: false };
-        self.locked.toolchain = Some(Box::new(task.resolve(Settled::default())?));
+        let locked = target::on_host(|| task.resolve(Settled::default()))
+            .context(NO_TOOLCHAIN)
+            .help(HELP)?;
+        if target::is_cross() {
+            self.locked.cross.insert(target::on_host(platform)?.to_owned(), locked);
+        } else {
+            self.locked.toolchain = Some(Box::new(locked));
+        }
         Ok(())
     }
 
     pub(super) fn update_toolchain(&mut self) -> Result<()> {
-        if self.locked.toolchain.is_some() { self.lock_toolchain() } else { Ok(()) }
+        if self.locked_toolchain()?.is_some() { self.lock_toolchain() } else { Ok(()) }
     }
 
     /// The smallest part of the lock that has all of `wishes`.
@@ -230,8 +255,9 @@ impl Change {
             let releases: Vec<_> = other.parts().filter_map(Locked::toolkit).collect();
             if let Some(theirs) = releases.first().filter(|_| !releases.contains(&own)) {
                 warn(format!(
-                    "{LOCK_FILE} has CUDA {own} for {} and {theirs} for {name}; to keep them alike, name one release, as in `rigup install cuda@{own}`",
-                    self.platform
+                    "{LOCK_FILE} has CUDA {own} for {} and {theirs} for {name}; to keep them alike, name one release, as in `{} cuda@{own}`",
+                    self.platform,
+                    target::install_command()
                 ));
             }
         }
@@ -244,7 +270,7 @@ impl Change {
     }
 
     /// Writes the project's files, and makes its builds use what is `installed`.
-    pub(super) fn commit(&self, installed: &Installed, store: &Store) -> Result<()> {
+    pub(super) fn commit(&self, installed: Option<&Installed>, store: &Store) -> Result<()> {
         let cargo_config = self.project.cargo_config_edit()?;
         let mut edits = Vec::new();
         edits.extend(cargo_config.as_ref().map(|(file, text)| (file, text.clone())));
@@ -254,7 +280,11 @@ impl Change {
             self.contents().is_on_demand(),
         )?);
         edits.extend(self.manifest.edit()?);
+        // The other targets' parts of the lock stay as they are.
+        let others = self.project.other_records().filter(|_| !self.manifest.has_new_wishes());
+        let others: Vec<_> = others.collect();
         self.project.commit(&edits, installed, store)?;
+        others.iter().try_for_each(|record| self.project.renew(record))?;
         if cargo_config.is_some() {
             let root = self.project.root.display();
             note(format!("commit {MANIFEST_FILE}, {LOCK_FILE} and .cargo/config.toml in {root}"));

@@ -58,6 +58,7 @@ pub(crate) fn add_ccache(mut needs: impl Iterator<Item = Library>) {
     let is_left_to_rigup =
         CompilerCache::chosen(&Host::real()).is_ok_and(|chosen| chosen.is_none());
     if cfg!(unix)
+        && !crate::target::is_cross()
         && is_left_to_rigup
         && needs.any(|library| library.name() == "cmake")
         && let Err(error) = get(Helper::Ccache)

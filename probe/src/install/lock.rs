@@ -47,6 +47,9 @@ pub(crate) struct Locked {
     pub(super) needs: BTreeMap<String, Locked>,
     /// The compiler and the C library with which bundles are built, once one has been.
     pub(super) toolchain: Option<Box<Locked>>,
+    /// For each other platform that has built for this one, the cross compiler and the C library.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) cross: BTreeMap<String, Locked>,
 }
 
 impl Locked {

@@ -177,6 +177,10 @@ impl Manifest {
         self.file.exists()
     }
 
+    pub(super) fn has_new_wishes(&self) -> bool {
+        self.contents.wishes != self.saved.wishes
+    }
+
     /// The file and its new text, if wishes or needs have changed. The rest of the text stays as it is.
     pub(super) fn edit(&self) -> Result<Option<(&TomlFile, String)>> {
         let (old, new) = (&self.saved, &self.contents);

@@ -6,6 +6,7 @@ mod change;
 mod choices;
 mod compiler;
 mod conflict;
+mod cross;
 pub(crate) mod helpers;
 mod lock;
 mod manifest;
@@ -17,10 +18,10 @@ pub(crate) mod supply;
 
 use anyhow::{Context as _, Result, anyhow};
 use clap::Args;
+use rigup::Library;
 use rigup::host::project::{LOCK_FILE, MANIFEST_FILE};
-use rigup::{Library, Request};
 
-use self::change::{Change, FEATURES_FIX};
+use self::change::{Change, features_fix};
 use self::lock::Locked;
 pub(crate) use self::manifest::Contents;
 use self::manifest::Scope;
@@ -30,11 +31,13 @@ use self::setup::{Demand, Installed, Setup, from_names};
 use crate::environment::store::{self, Store};
 use crate::environment::wish::{self, Wishes};
 use crate::environment::{Package, Registry, choice, tools};
-use crate::error::{Advice, refuse};
+use crate::error::{Advice, describe, refuse};
+use crate::graph::invocation::Invocation;
 use crate::graph::{Cargo, Selection};
 use crate::names;
 use crate::needs::Needs;
 use crate::output::{PLAIN, Table, note, or_dash, print, size, warn};
+use crate::target::{self, TargetOption};
 
 #[derive(Args)]
 pub(crate) struct Options {
@@ -53,6 +56,11 @@ pub(crate) struct Options {
     /// Print the packages, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// Write rigup.toml and rigup.lock, and install nothing
+    #[arg(long, conflicts_with = "dry_run")]
+    lock_only: bool,
+    #[command(flatten)]
+    target: TargetOption,
     #[command(flatten)]
     selection: Selection,
 }
@@ -65,6 +73,8 @@ pub(crate) struct UpdateOptions {
     /// Print the packages, and change nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    target: TargetOption,
 }
 
 #[derive(Args)]
@@ -72,6 +82,20 @@ pub(crate) struct RemoveOptions {
     /// The libraries to take out of rigup.toml
     #[arg(value_name = "LIB", required = true, value_parser = wish::library)]
     libraries: Vec<Library>,
+    #[command(flatten)]
+    target: TargetOption,
+}
+
+/// What is left to do once the packages are chosen.
+#[derive(Default)]
+struct Rest {
+    /// What the crates need.
+    demand: Option<Demand>,
+    /// In a cross build, the needs of those that run on this machine, and the build that they are of.
+    host_needs: Needs,
+    invocation: Invocation,
+    is_dry_run: bool,
+    only_locks: bool,
 }
 
 /// What the `rigup.toml` in `root` says.
@@ -79,14 +103,15 @@ pub(crate) fn read_manifest(root: &std::path::Path) -> Result<Contents> {
     Ok(manifest::Manifest::read(root)?.contents)
 }
 
-fn begin(is_dry_run: bool) -> Result<Change> {
+fn begin(option: &TargetOption, is_dry_run: bool) -> Result<Change> {
+    target::choose(option.triple.as_deref())?;
     let change = Change::begin(Project::around_working_dir()?, is_dry_run)?;
     change.project.check_variable(change.project.cargo_config_edit()?.is_none())?;
     Ok(change)
 }
 
 pub(crate) fn install(options: &Options) -> Result<()> {
-    let mut change = begin(options.dry_run)?;
+    let mut change = begin(&options.target, options.dry_run)?;
     if options.locked && change.manifest.exists() {
         change.check_committed_files(!options.dry_run)?;
     }
@@ -105,22 +130,27 @@ pub(crate) fn install(options: &Options) -> Result<()> {
         }
     }
     let has_crates = change.project.root.join("Cargo.toml").exists();
-    let demand = if named.is_empty() && has_crates && !(options.locked && change.sets().is_empty())
-    {
-        Some(read_graph(&mut change, options)?)
+    let mut rest =
+        Rest { is_dry_run: options.dry_run, only_locks: options.lock_only, ..Rest::default() };
+    rest.invocation = Invocation::build(&options.selection, options.locked, false)?;
+    if named.is_empty() && has_crates && !(options.locked && change.sets().is_empty()) {
+        let (demand, host_needs) = read_graph(&mut change, options)?;
+        (rest.demand, rest.host_needs) = (Some(demand), host_needs.unwrap_or_default());
     } else {
         change.lock_listed(&named, &[])?;
-        earlier_demand(&change)
-    };
-    finish(&change, demand, options.dry_run)
+        rest.demand = earlier_demand(&change);
+    }
+    finish(change, rest)
 }
 
-/// Locks the needs of every feature, unless the lock is to stay, and returns those of the selected ones.
-fn read_graph(change: &mut Change, options: &Options) -> Result<Demand> {
+/// Locks the needs of every feature, unless the lock is to stay, and returns those of the selected ones, for
+/// the target and for this machine.
+fn read_graph(change: &mut Change, options: &Options) -> Result<(Demand, Option<Needs>)> {
     let mut cargo = Cargo::default();
     cargo.is_locked =
         (options.locked || options.dry_run) && change.project.root.join("Cargo.lock").exists();
-    let needs = Needs::of(&cargo.graph(&options.selection)?.crates, &change.contents().crates)?;
+    let (needs, host_needs) =
+        Needs::of_each_side(&cargo.graph(&options.selection)?.crates, &change.contents().crates)?;
     let contents = change.contents();
     needs.overruled(&contents.wishes).into_iter().for_each(warn);
     needs.notes.iter().for_each(note);
@@ -139,13 +169,10 @@ fn read_graph(change: &mut Change, options: &Options) -> Result<Demand> {
         change.lock_needs(candidates).map_err(|error| needs.blame(error, &selected))?;
     } else if change.covering(&contents.joined(&installed, Scope::All)).is_none() {
         let error = anyhow!("{LOCK_FILE} is not up to date with what the crates need");
-        return Err(needs.blame(error, &installed)).help(FEATURES_FIX);
+        return Err(needs.blame(error, &installed)).help(&features_fix());
     }
-    Ok(Demand {
-        installed: wish::by_name(&installed),
-        provided: wish::by_name(&provided),
-        variables,
-    })
+    let (installed, provided) = (wish::by_name(&installed), wish::by_name(&provided));
+    Ok((Demand { installed, provided, variables }, host_needs))
 }
 
 /// The needs that were last installed, if the lock still has them.
@@ -158,7 +185,7 @@ fn earlier_demand(change: &Change) -> Option<Demand> {
 }
 
 pub(crate) fn update(options: &UpdateOptions) -> Result<()> {
-    let mut change = begin(options.dry_run)?;
+    let mut change = begin(&options.target, options.dry_run)?;
     let parts = change.locked.parts();
     let locked: Vec<Library> = parts
         .flat_map(|part| part.asked.keys().chain(part.source.keys()))
@@ -176,15 +203,17 @@ pub(crate) fn update(options: &UpdateOptions) -> Result<()> {
         change.update_toolchain()?;
     }
     change.lock_listed(&[], &libraries)?;
-    finish(&change, earlier_demand(&change), options.dry_run)
+    let demand = earlier_demand(&change);
+    finish(change, Rest { demand, is_dry_run: options.dry_run, ..Rest::default() })
 }
 
 pub(crate) fn remove(options: &RemoveOptions) -> Result<()> {
-    let mut change = begin(false)?;
+    let mut change = begin(&options.target, false)?;
     options.libraries.iter().try_for_each(|&library| check_listed(&change, library))?;
     change.manifest.contents.wishes.retain(|library, _| !options.libraries.contains(library));
     change.lock_listed(&[], &[])?;
-    finish(&change, earlier_demand(&change), false)
+    let demand = earlier_demand(&change);
+    finish(change, Rest { demand, ..Rest::default() })
 }
 
 fn check_listed(change: &Change, library: Library) -> Result<()> {
@@ -205,13 +234,23 @@ fn check_listed(change: &Change, library: Library) -> Result<()> {
     refuse!("{library} is not in {MANIFEST_FILE}, which lists {listed}");
 }
 
-/// Installs the project's own libraries and those of the `demand`, and writes the project's files.
-fn finish(change: &Change, demand: Option<Demand>, is_dry_run: bool) -> Result<()> {
+/// Installs the project's own libraries and those of its crates, and writes the project's files.
+fn finish(mut change: Change, rest: Rest) -> Result<()> {
+    let Rest { demand, host_needs, invocation, is_dry_run, only_locks } = rest;
+    if target::is_cross() && target::can_build() && change.toolchain()?.is_none() {
+        if invocation.cargo.is_locked {
+            return Err(anyhow!("{LOCK_FILE} has no compiler for this target"))
+                .help(&features_fix());
+        }
+        change.lock_toolchain()?;
+    }
     let contents = change.contents();
     if !change.manifest.exists() && contents.wishes.is_empty() && contents.needs.is_empty() {
         refuse!(
-            "{} has no {MANIFEST_FILE}, and no crate there is known to need anything; name a library, as in `rigup install mkl`",
-            change.project.root.display()
+            "{} has no {MANIFEST_FILE}, and no crate there is known to need anything; name a library, as in `{} {}`",
+            change.project.root.display(),
+            target::install_command(),
+            if target::is_cross() { "cublas" } else { "mkl" }
         );
     }
     let store = Store::projects()?;
@@ -225,12 +264,35 @@ fn finish(change: &Change, demand: Option<Demand>, is_dry_run: bool) -> Result<(
     if is_dry_run {
         return print(&package_table(&packages));
     }
+    if only_locks || !target::can_build() {
+        change.commit(None, &store)?;
+        note(format!("{} is locked, and nothing is installed for it", change.platform));
+        return print(&package_table(&packages));
+    }
+    target::check_can_build()?;
 
     let setup = Setup { demand, variables: contents.variables.clone(), workspace: None, packages };
     let mut installed = Installed::get(setup, &wheels, &change.locked, &store)?;
     let table = installed.check()?;
-    add_host_compiler(&mut installed, &store)?;
-    change.commit(&installed, &store)?;
+    if target::is_cross() {
+        let toolchain =
+            cross::toolchain(&change.toolchain()?.cloned().unwrap_or_default(), &store)?;
+        change.commit(Some(&installed), &store)?;
+        let root = change.project.root.clone();
+        drop(change);
+        cross::add_host_side(
+            &mut installed,
+            toolchain,
+            host_needs,
+            &invocation,
+            Some(root.clone()),
+        )?;
+        installed.write(&root)?;
+        target::check_standard_library(None).unwrap_or_else(|error| warn(describe(&error)));
+    } else {
+        add_host_compiler(&mut installed, &store)?;
+        change.commit(Some(&installed), &store)?;
+    }
     helpers::add_ccache(installed.setup.asked().into_keys());
     if !installed.prefixes.is_empty() {
         let bytes = size(installed.prefixes.iter().map(|prefix| store::size(&prefix.dir)).sum());
@@ -255,14 +317,9 @@ fn add_host_compiler(installed: &mut Installed, store: &Store) -> Result<()> {
     if !installed.setup.packages.source.contains_key(Library::NVCC.name()) {
         return Ok(());
     }
-    let trial = crate::own_files::scratch_dir()?;
-    installed.write_project(trial.path())?;
-    project::with_variable(trial.path().as_os_str(), || {
-        let plan = Request::new().require(Library::NVCC).resolve().ok();
-        if let Some(plan) = plan.filter(crate::prefix::lacks_host_compiler) {
-            compiler::add(installed, &plan, store);
-        }
-    });
+    if let Some(plan) = installed.find(Library::NVCC)?.filter(crate::prefix::lacks_host_compiler) {
+        compiler::add(installed, &plan, store);
+    }
     Ok(())
 }
 

@@ -10,6 +10,7 @@ use anyhow::{Context as _, Result, anyhow};
 use fs_err::{self as fs, File};
 use rigup::host::Host;
 use rigup::host::project::{self, MANIFEST_FILE, PROJECT_VARIABLE, ProjectInstalls, RECORD_FILE};
+use rigup::host::target::CROSS_TARGETS;
 use toml_edit::{InlineTable, Item};
 
 use super::setup::Installed;
@@ -135,14 +136,36 @@ impl Project {
     pub(super) fn commit(
         &self,
         edits: &[(&TomlFile, String)],
-        installed: &Installed,
+        installed: Option<&Installed>,
         store: &Store,
     ) -> Result<()> {
         self.register(store)?;
         for (done, (file, text)) in edits.iter().enumerate() {
             file.write(text).map_err(|error| undo(&edits[..done], error))?;
         }
-        installed.write(&self.root).map_err(|error| undo(edits, error.into()))
+        installed
+            .map_or(Ok(()), |own| own.write(&self.root))
+            .map_err(|error| undo(edits, error.into()))
+    }
+
+    /// The records for other targets than the current one that go with the project's files.
+    pub(super) fn other_records(&self) -> impl Iterator<Item = PathBuf> {
+        let host = Host::real();
+        let own = self.root.join(project::record_file(&host, &crate::target::current()));
+        let digest = project::digest_line(&host, &self.root);
+        records(&self.root).filter(move |path| {
+            *path != own && own_files::read(path).is_ok_and(|text| text.starts_with(&digest))
+        })
+    }
+
+    /// Makes `record` go with the project's files as they are now.
+    pub(super) fn renew(&self, record: &Path) -> io::Result<()> {
+        let text = own_files::read(record)?;
+        let (_, installs) = text.split_once('\n').unwrap_or_default();
+        own_files::write(
+            record,
+            &format!("{}\n{installs}", project::digest_line(&Host::real(), &self.root)),
+        )
     }
 
     /// Notes in `store` that this project exists, which keeps its installs from being pruned.
@@ -162,6 +185,12 @@ impl Project {
             _ => Ok(()),
         }
     }
+}
+
+/// The records that the project in `root` may have.
+fn records(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let others = CROSS_TARGETS.map(|triple| root.join(format!("{RECORD_FILE}-{triple}")));
+    [root.join(RECORD_FILE)].into_iter().chain(others)
 }
 
 fn check_no_member_has_manifest(member: &Path, root: &Path) -> Result<()> {
@@ -212,8 +241,8 @@ fn undo(edits: &[(&TomlFile, String)], mut error: anyhow::Error) -> anyhow::Erro
 /// Whether a project still uses the environment `prefix` of `store`.
 pub(crate) fn is_used(store: &Store, prefix: &Path) -> bool {
     let notes = crate::receipt::entries(&store.dir().join(PROJECTS_DIR));
-    let mut roots = notes.filter_map(|note| fs::read_to_string(note).ok());
-    roots.any(|root| match fs::read_to_string(Path::new(&root).join(RECORD_FILE)) {
+    let roots = notes.filter_map(|note| fs::read_to_string(note).ok());
+    roots.flat_map(|root| records(root.as_ref())).any(|record| match fs::read_to_string(record) {
         // The cache can be reached by several paths, so only the names are compared.
         Ok(record) => ProjectInstalls::parse(&record)
             .dirs()

@@ -2,6 +2,7 @@
 
 use anyhow::{Context as _, Result, bail, ensure};
 use rigup::Library;
+use rigup::host::target::Os;
 
 use super::lock::Locked;
 use crate::driver::Driver;
@@ -74,14 +75,15 @@ impl Task<'_> {
             Some(registry) if is_kept => *registry == Registry::Pip,
             _ => Driver::detect().serves.is_some(),
         });
-        if !cfg!(target_os = "linux") {
+        if crate::target::current().os() != Os::Elf {
             return Ok(());
         }
         if !wants_wheel {
             if ask(Registry::Conda, &[Spec::new(packages.conda.names, &range)]).is_ok() {
-                note(
-                    "libtorch is the build for the CPU; `rigup install libtorch --cuda` takes the one for CUDA",
-                );
+                note(format!(
+                    "libtorch is the build for the CPU; `{} libtorch --cuda` takes the one for CUDA",
+                    crate::target::install_command()
+                ));
                 settled.registries.insert(name.to_owned(), Registry::Conda);
                 return Ok(());
             }

@@ -9,23 +9,30 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use rigup::Library;
 use rigup::host::Host;
 use rigup::host::project::{self, MANIFEST_FILE, PROJECT_VARIABLE, ProjectInstalls, RECORD_FILE};
+use rigup::host::target::Target;
 use rigup::text::{list, show};
+use rigup::{Library, Plan};
 use serde::{Deserialize, Serialize};
 
 use super::lock::Locked;
 use crate::environment::store::{OFFLINE, Prefix, Store};
-use crate::environment::wish::{Wish, Wishes};
-use crate::environment::{Order, Registry, Spec, download_size};
+use crate::environment::wish::{self, Wish, Wishes};
+use crate::environment::{Order, Registry, Spec, download_size, platform};
 use crate::log::Terminal;
 use crate::names;
 use crate::needs::Variables;
 use crate::output::{note, warn};
-use crate::own_files;
+use crate::{own_files, target};
 
-const SETUP_FILE: &str = ".rigup/setup.json";
+/// The path of the setup for `target`, from the project's folder.
+fn setup_file(target: &Target) -> String {
+    match target.is_native(&Host::real()) {
+        true => ".rigup/setup.json".to_owned(),
+        false => format!(".rigup/setup-{}.json", target.triple()),
+    }
+}
 
 /// What the crates of one build need.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -51,7 +58,7 @@ pub(crate) struct Setup {
 impl Setup {
     /// The setup of the project in `root`. It is empty if an older rigup has installed the project.
     pub(crate) fn read(root: &Path) -> Self {
-        let text = own_files::read(&root.join(SETUP_FILE)).unwrap_or_default();
+        let text = own_files::read(&root.join(setup_file(&target::current()))).unwrap_or_default();
         serde_json::from_str(&text).unwrap_or_default()
     }
 
@@ -74,18 +81,46 @@ pub(crate) struct Installed {
     pub(super) setup: Setup,
     pub(super) installs: ProjectInstalls,
     pub(super) prefixes: Vec<Prefix>,
+    target: Target,
+    /// In a cross build, what is installed for this machine.
+    pub(super) for_host: Option<Box<Installed>>,
 }
 
 impl Installed {
     /// `wheels` are those of the packages that were asked for. `all` is the lock that they are a subset of.
-    pub(super) fn get(setup: Setup, wheels: &[Spec], all: &Locked, store: &Store) -> Result<Self> {
+    pub(super) fn get(
+        mut setup: Setup,
+        wheels: &[Spec],
+        all: &Locked,
+        store: &Store,
+    ) -> Result<Self> {
+        let (mut installs, mut prefixes) = (ProjectInstalls::default(), Vec::new());
+        // The packages may not suit a machine that has libraries of its own, as JetPack's are.
+        if target::sysroot().is_some() {
+            let provided = wish::by_name(&setup.asked());
+            let demand = setup.demand.get_or_insert_default();
+            (demand.provided, demand.installed, setup.packages) =
+                (provided, BTreeMap::new(), Locked::default());
+            return Ok(Self {
+                setup,
+                installs,
+                prefixes,
+                target: target::current(),
+                for_host: None,
+            });
+        }
+        if target::is_cross() {
+            setup.packages.tools.clear();
+        }
         let packages = &setup.packages;
         let mut tools = Vec::new();
         for name in packages.asked.keys() {
             match names::any(name)? {
                 tool if names::is_tool(tool) => tools.push(name.clone()),
                 _ if packages.source.contains_key(name) => {}
-                _ => warn(format!("{name} is left out, since it has no package for this machine")),
+                _ => {
+                    warn(format!("{name} is left out, since it has no package for {}", platform()?))
+                }
             }
         }
         let libraries = |registry| -> Vec<String> {
@@ -119,9 +154,10 @@ impl Installed {
             let release =
                 packages.toolkit().map(|own| format!(" (CUDA {own})")).unwrap_or_default();
             let size = download_size(lacking().flat_map(|(.., packages)| *packages));
-            note(format!("will install {names}{release}{size}"));
+            let side =
+                if target::is_cross() { format!(" for {}", platform()?) } else { String::new() };
+            note(format!("will install {names}{release}{side}{size}"));
         }
-        let (mut installs, mut prefixes) = (ProjectInstalls::default(), Vec::new());
         for (order, names, _) in orders {
             if let Some(prefix) = store.get(&order, &Terminal)? {
                 installs.prefixes.push((prefix.dir.clone(), names));
@@ -136,7 +172,7 @@ impl Installed {
         {
             rigup::text::push_new(&mut installs.left_out, name.to_owned());
         }
-        Ok(Self { setup, installs, prefixes })
+        Ok(Self { setup, installs, prefixes, target: target::current(), for_host: None })
     }
 
     /// The text that [`ProjectInstalls::parse`] reads, without the digest of the project's files.
@@ -153,9 +189,13 @@ impl Installed {
 
     /// The files of the project in `root` must already be written.
     pub(super) fn write(&self, root: &Path) -> io::Result<()> {
-        own_files::write(&root.join(SETUP_FILE), &serde_json::to_string(&self.setup)?)?;
+        own_files::write(
+            &root.join(setup_file(&self.target)),
+            &serde_json::to_string(&self.setup)?,
+        )?;
         let digest = project::digest_line(&Host::real(), root);
-        own_files::write(&root.join(RECORD_FILE), &format!("{digest}\n{}", self.record()))
+        let record = project::record_file(&Host::real(), &self.target);
+        own_files::write(&root.join(record), &format!("{digest}\n{}", self.record()))
     }
 
     /// Makes `root` a project that has these installs and nothing else.
@@ -163,18 +203,34 @@ impl Installed {
         own_files::create_dir(root)?;
         own_files::create_dir(root.join(RECORD_FILE).parent().unwrap_or(root))?;
         own_files::write(&root.join(MANIFEST_FILE), "")?;
+        self.for_host.iter().try_for_each(|own| own.write(root))?;
         self.write(root)
     }
 
     /// A name that differs for every record and setup.
     pub(super) fn id(&self) -> Result<String> {
-        Ok(own_files::name_for(self.record() + &serde_json::to_string(&self.setup)?))
+        let for_host = self.for_host.as_deref().map(Self::id).transpose()?.unwrap_or_default();
+        Ok(own_files::name_for(self.record() + &serde_json::to_string(&self.setup)? + &for_host))
+    }
+
+    /// The plan for `library`, in a trial project that has these installs.
+    pub(super) fn find(&self, library: Library) -> Result<Option<Plan>> {
+        let trial = own_files::scratch_dir()?;
+        self.write_project(trial.path())?;
+        let search = || target::request().require(library).resolve().ok();
+        Ok(super::project::with_variable(trial.path().as_os_str(), search))
     }
 
     /// Runs `rigup LIB...` in a trial project that has these installs, and returns its table.
     pub(super) fn check(&self) -> Result<String> {
-        let names =
-            self.setup.packages.source.keys().filter(|name| name.parse::<Library>().is_ok());
+        // Another target's nvcc does not run here.
+        let is_usable = |library| library != Library::NVCC || !target::is_cross();
+        let names = self
+            .setup
+            .packages
+            .source
+            .keys()
+            .filter(|name| name.parse::<Library>().is_ok_and(is_usable));
         if names.clone().next().is_none() {
             return Ok(String::new());
         }
@@ -185,7 +241,11 @@ impl Installed {
         for name in crate::variables::names() {
             rigup.env_remove(name);
         }
-        rigup.args(names).env(PROJECT_VARIABLE, trial.path()).stdout(Stdio::piped());
+        rigup
+            .args(names)
+            .args(["--target", self.target.triple()])
+            .env(PROJECT_VARIABLE, trial.path())
+            .stdout(Stdio::piped());
         let output = crate::process::spawn(&mut rigup)
             .and_then(Child::wait_with_output)
             .context("cannot check the install")?;

@@ -1,11 +1,11 @@
 //! The table `[bundle]` of `rigup.toml`: which machines a bundle is for, and what else it holds.
 
 use std::collections::BTreeMap;
-use std::env::consts::ARCH;
-use std::path::{Component, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use rigup::Version;
+use rigup::host::target::Target;
 use rigup::nvcc::arch::{Item, parse_list};
 use serde::Deserialize;
 
@@ -14,10 +14,13 @@ use crate::environment::wish::{Wish, Wishes};
 use crate::loader::cpu::Level;
 use crate::names::{self, CONDA};
 use crate::needs::VariableName;
+use crate::target;
 use crate::template::Template;
 
 /// Every toolkit from CUDA 12.0 on accepts this GCC.
 const GCC: u32 = 12;
+/// Toolkits from CUDA 12.8 on accept this one. Mirrors of conda-forge may keep no older cross compiler.
+const CROSS_GCC: u32 = 14;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -90,19 +93,27 @@ impl Shipping {
     /// The compiler and the C library to build with. Very many programs link OpenSSL, whose system copy needs
     /// the system's glibc.
     pub(super) fn toolchain(&self) -> Result<Wishes> {
-        let mut wishes = Wishes::new();
-        for (package, version) in [
-            (format!("gxx_impl_{}", conda_platform()), self.gcc.unwrap_or(GCC).to_string()),
+        let gcc = self.gcc.unwrap_or(if target::is_cross() { CROSS_GCC } else { GCC });
+        let mut packages = vec![
+            (format!("gxx_impl_{}", conda_platform()), gcc.to_string()),
             (format!("sysroot_{}", conda_platform()), self.glibc().to_string()),
-            ("openssl".to_owned(), "3".to_owned()),
-        ] {
+        ];
+        // The compiler's environment holds only this machine's libraries.
+        packages.extend((!target::is_cross()).then(|| ("openssl".to_owned(), "3".to_owned())));
+        let mut wishes = Wishes::new();
+        for (package, version) in packages {
             wishes.insert(names::any(&format!("{CONDA}{package}"))?, Wish::of_version(&version));
         }
         Ok(wishes)
     }
 }
 
-/// How the names of conda-forge's compilers for this machine end.
+/// How the names of conda-forge's compilers for the target end.
 pub(super) fn conda_platform() -> String {
-    format!("linux-{}", if ARCH == "x86_64" { "64" } else { ARCH })
+    format!("linux-{}", target::current().arch().replace("x86_64", "64"))
+}
+
+/// One of the programs for `target` in the environment of a [toolchain](Shipping::toolchain).
+pub(crate) fn program(toolchain: &Path, target: &Target, name: &str) -> PathBuf {
+    toolchain.join(format!("bin/{}-conda-linux-gnu-{name}", target.arch()))
 }

@@ -6,31 +6,33 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
-use rigup::host::project::{LOCK_FILE, MANIFEST_FILE, ProjectInstalls, RECORD_FILE};
+use rigup::host::project::{LOCK_FILE, MANIFEST_FILE, ProjectInstalls, RECORD_FILE, record_file};
 use rigup::text::list;
 use rigup::{Library, Plan, Version};
 
-use super::change::{Change, FEATURES_FIX};
+use super::change::{Change, NO_TOOLCHAIN, features_fix};
 use super::lock::Locked;
 use super::manifest::{Contents, Scope};
 use super::project::{self, Project};
 use super::setup::{Demand, Installed, Setup, from_names};
-use super::{audit, candidates, choices, compiler};
+use super::{audit, candidates, choices, compiler, cross};
 use crate::environment::store::{OFFLINE, Prefix, Store};
 use crate::environment::wish::{self, Wish, Wishes};
-use crate::environment::{Order, Registry};
 use crate::error::Advice;
 use crate::graph::Crate;
 use crate::graph::invocation::Invocation;
-use crate::log::Terminal;
 use crate::needs::Needs;
 use crate::needs::machine::{self, Provided, uses_cuda};
 use crate::output::{note, warn};
-use crate::own_files;
+use crate::{own_files, target};
 
 /// The needs of one command, and where they are to come from.
 pub(crate) struct Supply<'a> {
     pub(crate) needs: Needs,
+    /// In a cross build, the needs of the crates that run on this machine.
+    host_needs: Option<Needs>,
+    /// Whether `needs` are those, of a cross build.
+    is_host_side: bool,
     invocation: &'a Invocation,
     /// The root of the workspace. `cargo install CRATE` has none.
     workspace: Option<PathBuf>,
@@ -58,14 +60,24 @@ impl<'a> Supply<'a> {
             && project.as_ref().map(|own| &own.root) == workspace.as_ref();
         let project = project.map(|project| Change::begin(project, !may_write)).transpose()?;
         let rules = project.as_ref().map(|own| own.contents().crates.clone()).unwrap_or_default();
-        let mut needs = Needs::of(crates, &rules)?;
+        let (mut needs, mut host_needs) = Needs::of_each_side(crates, &rules)?;
         for (library, version) in named {
-            needs.add_named(*library, Wish::of_version(version.as_deref().unwrap_or(wish::ANY)));
+            let side = host_needs
+                .as_mut()
+                .filter(|_| crate::names::is_tool(*library))
+                .unwrap_or(&mut needs);
+            side.add_other(
+                "`--with`",
+                *library,
+                Wish::of_version(version.as_deref().unwrap_or(wish::ANY)),
+            );
         }
         let mut store = Store::projects()?;
         store.is_offline = invocation.cargo.is_offline;
         Ok(Self {
             needs,
+            host_needs,
+            is_host_side: false,
             invocation,
             workspace,
             project,
@@ -74,6 +86,15 @@ impl<'a> Supply<'a> {
             glibc: None,
             store,
         })
+    }
+
+    /// Meets the `needs` that a cross build has on this machine.
+    pub(super) fn for_host(
+        invocation: &'a Invocation,
+        needs: Needs,
+        workspace: Option<PathBuf>,
+    ) -> Result<Self> {
+        Ok(Self { needs, is_host_side: true, ..Self::new(invocation, &[], workspace, &[])? })
     }
 
     /// The libraries that the project lists itself, if there is a project.
@@ -86,45 +107,69 @@ impl<'a> Supply<'a> {
         self.project.as_ref().map(|own| own.contents().clone()).unwrap_or_default()
     }
 
-    /// Installs the compiler and the C library for a bundle. [`install`](Self::install) then takes only
-    /// libraries that go with them, and writes them into the project's lock.
+    /// Installs the compiler and the C library for a bundle or a cross build. [`install`](Self::install) then
+    /// takes only libraries that go with them, and writes them into the project's lock.
     pub(crate) fn install_toolchain(&mut self) -> Result<Prefix> {
-        const HELP: &str = "`glibc` and `gcc` under [bundle] in rigup.toml must be versions that conda-forge has, such as \"2.17\", \"2.28\" or \"2.34\"";
         let shipping = self.contents().shipping;
         self.glibc = Some(shipping.glibc());
-        let explain = |error: anyhow::Error| {
-            error.context("cannot get the compiler that builds for other machines")
+        let Some(mut change) = self.project.take() else {
+            let wishes = shipping.toolchain()?;
+            let packages =
+                target::on_host(|| choices::unlocked(&wishes, &Provided::default(), &self.store));
+            return cross::toolchain(&packages.context(NO_TOOLCHAIN)?, &self.store);
         };
-        let packages = match self.project.take() {
-            None => choices::unlocked(&shipping.toolchain()?, &Provided::default(), &self.store)
-                .map_err(explain)?,
-            Some(mut change) => {
-                if change.toolchain()?.is_none() {
-                    let reason = anyhow::anyhow!("{LOCK_FILE} has no compiler for this bundle");
-                    self.allow_locking(
-                        reason,
-                        "run `rigup bundle` without `--locked`, and commit what it changes",
-                    )?;
-                    change.lock_listed(&[], &[])?;
-                    change.lock_toolchain().map_err(explain).help(HELP)?;
-                }
-                let packages = change.toolchain()?.cloned().unwrap_or_default();
-                self.project = Some(change);
-                packages
-            }
-        };
-        let prefix =
-            self.store.get(&Order::exact(Registry::Conda, &packages.conda, &[]), &Terminal)?;
-        prefix.context("conda-forge has no compiler for this machine")
+        if change.toolchain()?.is_none() {
+            self.allow_locking(
+                anyhow::anyhow!("{LOCK_FILE} has no compiler for this build"),
+                "run the command without `--locked`, and commit what it changes",
+            )?;
+            change.lock_listed(&[], &[])?;
+            change.lock_toolchain()?;
+        }
+        let packages = change.toolchain()?.cloned().unwrap_or_default();
+        self.project = Some(change);
+        cross::toolchain(&packages, &self.store)
     }
 
     /// Installs what is missing, and makes the rest of this process and its children use the result.
     pub(crate) fn install(&mut self) -> Result<Installed> {
-        let installed = match self.project.take() {
-            Some(change) => self.install_locked(change)?,
-            None => self.install_unlocked()?,
+        let installed = match self.host_needs.take() {
+            Some(host_needs) => self.install_cross(host_needs)?,
+            None => self.install_own()?,
         };
         self.enter(&installed)?;
+        Ok(installed)
+    }
+
+    /// Installs for the current target alone.
+    pub(super) fn install_own(&mut self) -> Result<Installed> {
+        match self.project.take() {
+            Some(change) => self.install_locked(change),
+            None => self.install_unlocked(),
+        }
+    }
+
+    fn install_cross(&mut self, host_needs: Needs) -> Result<Installed> {
+        let toolchain = self.install_toolchain()?;
+        // The compiler's own OpenMP runtime is to be found.
+        let [_, variable, _] = target::current().spellings("CC");
+        crate::process::set_variable(
+            &variable,
+            Some(super::shipping::program(&toolchain.dir, &target::current(), "gcc").as_os_str()),
+        );
+        let can_record =
+            self.project.as_ref().is_some_and(|own| own.guard.is_some()) && !self.is_temporary;
+        let mut installed = self.install_own()?;
+        cross::add_host_side(
+            &mut installed,
+            toolchain,
+            host_needs,
+            self.invocation,
+            self.workspace.clone(),
+        )?;
+        if let Some(root) = self.workspace.as_ref().filter(|_| can_record) {
+            installed.write(root)?;
+        }
         Ok(installed)
     }
 
@@ -166,15 +211,17 @@ impl<'a> Supply<'a> {
         let mut provided = project::with_variable("off".as_ref(), || {
             machine::provided(&free, &self.needs, self.glibc)
         })?;
-        // A lock has all of a toolkit or none.
+        // A lock has all of a toolkit or none, and a cross build's record can lead only to an installed nvcc.
         let lacks_cuda = free
             .iter()
             .any(|(&own, wish)| uses_cuda(own, wish) && !provided.libraries.contains(&own));
-        if platform.is_some() && lacks_cuda {
+        if platform.is_some() && lacks_cuda || self.is_host_side {
             provided.forget_cuda(&free);
         }
-        let (at_hand, lacking): (Wishes, Wishes) =
-            wishes.into_iter().partition(|(own, _)| provided.libraries.contains(own));
+        let has_sysroot = target::sysroot().is_some();
+        let (at_hand, lacking): (Wishes, Wishes) = wishes
+            .into_iter()
+            .partition(|(own, _)| has_sysroot || provided.libraries.contains(own));
         let demand = Demand {
             installed: wish::by_name(&contents.installable(lacking)),
             provided: wish::by_name(&at_hand),
@@ -204,7 +251,7 @@ impl<'a> Supply<'a> {
         if let Err(stale) = change.check_lock()
             && !wishes.is_empty()
         {
-            self.allow_locking(stale, FEATURES_FIX)?;
+            self.allow_locking(stale, &features_fix())?;
             change.lock_listed(&[], &[])?;
         }
         if change.covering(&wishes).is_none() {
@@ -219,7 +266,7 @@ impl<'a> Supply<'a> {
                     anyhow::anyhow!("{LOCK_FILE} has no {what} that suits this build"),
                     &wishes,
                 ),
-                FEATURES_FIX,
+                &features_fix(),
             )?;
             if !self.is_temporary {
                 note(format!("recording the crates' needs in {MANIFEST_FILE} and {LOCK_FILE}"));
@@ -238,10 +285,10 @@ impl<'a> Supply<'a> {
         let is_locked = |part: &Locked| {
             earlier.all_packages().all(|own| part.all_packages().any(|locked| locked == own))
         };
-        let packages = if audit::covers(&earlier, &wishes)
+        let is_covered = audit::covers(&earlier, &wishes)
             && !wishes.is_empty()
-            && change.locked.parts().any(is_locked)
-        {
+            && change.locked.parts().any(is_locked);
+        let packages = if is_covered {
             Locked { asked: wish::by_name(&wishes), ..earlier }
         } else {
             choices::subset(
@@ -256,10 +303,12 @@ impl<'a> Supply<'a> {
             Setup { demand: Some(demand), variables, workspace: Some(root.clone()), packages };
         let installed = Installed::get(setup, &wheels, &change.locked, &self.store)?;
         let is_in_use = !self.is_temporary && (!wishes.is_empty() || self.glibc.is_some());
-        if change.guard.is_some() && is_in_use && (change.has_edits()? || !is_installed(root)) {
+        // `rigup run --target` takes this machine's side from the project's own record.
+        let is_stale = !is_installed(root) || self.is_host_side && !is_covered;
+        if change.guard.is_some() && is_in_use && (change.has_edits()? || is_stale) {
             change.warn(&installed.setup.packages);
             installed.check()?;
-            change.commit(&installed, &self.store)?;
+            change.commit(Some(&installed), &self.store)?;
         }
         Ok(installed)
     }
@@ -278,10 +327,10 @@ impl<'a> Supply<'a> {
 
 /// Whether builds of the project in `root` have a record that goes with its files.
 fn is_installed(root: &Path) -> bool {
-    let installs = project::with_variable(root.as_os_str(), || {
-        ProjectInstalls::current(&rigup::host::Host::real())
-    });
-    root.join(RECORD_FILE).exists() && installs.is_ok()
+    let (host, target) = (rigup::host::Host::real(), target::current());
+    let installs =
+        project::with_variable(root.as_os_str(), || ProjectInstalls::for_target(&host, &target));
+    root.join(record_file(&host, &target)).exists() && installs.is_ok()
 }
 
 pub(super) fn views(store: &Store) -> PathBuf {

@@ -40,7 +40,7 @@ pub(crate) fn require(mut request: Request, wishes: &Wishes) -> Request {
 /// than `glibc` does not count.
 pub(crate) fn provided(wishes: &Wishes, needs: &Needs, glibc: Option<Version>) -> Result<Provided> {
     let wishes = with_needs(wishes);
-    let plan = &match require(Request::new(), &wishes).resolve() {
+    let plan = &match require(crate::target::request(), &wishes).resolve() {
         Ok(plan) => plan,
         Err(error) => error.plan().cloned().ok_or(error)?,
     };
@@ -100,9 +100,10 @@ pub(crate) fn uses_cuda(library: Library, wish: &Wish) -> bool {
 }
 
 /// Such a copy would be used in place of any that rigup installs.
-fn is_named_by_user(library: Library) -> bool {
+pub(crate) fn is_named_by_user(library: Library) -> bool {
     let name = library.name().to_uppercase().replace('-', "_");
-    !names::is_package(library) && Host::real().var(&format!("RIGUP_{name}_ROOT")).is_some()
+    let variables = crate::target::current().spellings(&format!("RIGUP_{name}_ROOT"));
+    !names::is_package(library) && variables.iter().any(|own| Host::real().var(own).is_some())
 }
 
 fn runs_on(found: &Found, glibc: Version) -> bool {

@@ -6,6 +6,7 @@
 mod conventions;
 pub(crate) mod machine;
 mod rule;
+mod sides;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -145,9 +146,9 @@ impl Needs {
         self.libraries.entry(library).or_default().push(ask);
     }
 
-    /// Adds a need that the user has named on the command line.
-    pub(crate) fn add_named(&mut self, library: Library, wish: Wish) {
-        let by = Asker { name: "`--with`".to_owned(), ..Asker::default() };
+    /// Adds a need of something other than a crate, such as an option on the command line.
+    pub(crate) fn add_other(&mut self, asker: &str, library: Library, wish: Wish) {
+        let by = Asker { name: asker.to_owned(), ..Asker::default() };
         self.add_ask(library, Ask { by, wish, files: Vec::new() });
     }
 

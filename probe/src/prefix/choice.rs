@@ -11,7 +11,7 @@ use rigup::ErrorKind;
 use rigup::cache::{Cache, Digest, Kind, Stamp, digest};
 use rigup::catalog::Library;
 use rigup::host::Host;
-use rigup::host::project::{ProjectInstalls, RUN_VARIABLE};
+use rigup::host::project::RUN_VARIABLE;
 use rigup::nvcc::arch::{Arch, Code, Item, parse_list};
 use rigup::nvcc::targets::{self, CMAKE_VARIABLE, List, Support};
 use rigup::nvcc::toolchain::{self, nvcc_of};
@@ -162,13 +162,13 @@ fn key(host: &Host, plan: &Plan, is_portable: bool) -> Digest {
     paths.extend(
         plan.get(Library::CUDA).into_iter().flat_map(|toolkit| toolkit.include_dirs().to_vec()),
     );
-    paths.extend(ProjectInstalls::current(host).unwrap_or_default().compiler);
+    paths.extend(crate::target::installs().compiler);
     let stamps = Vec::from_iter(paths.iter().map(|path| fs::metadata(path).ok().map(Stamp::from)));
     // Other GPUs take a restart, or a container that is given other devices.
     let boot = host.read_unwatched(Path::new("/proc/sys/kernel/random/boot_id"));
     let devices = host.list_from(Path::new("/dev"), "nvidia");
-    let release = env!("CARGO_PKG_VERSION");
+    let (release, target) = (env!("CARGO_PKG_VERSION"), plan.target());
     digest(format!(
-        "choice {release} {is_portable} {values:?} {paths:?} {stamps:?} {boot:?} {devices:?}"
+        "choice {release} {target} {is_portable} {values:?} {paths:?} {stamps:?} {boot:?} {devices:?}"
     ))
 }

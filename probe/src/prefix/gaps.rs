@@ -34,6 +34,7 @@ pub(super) fn notes(context: &Context, tree: &Tree, searched: &Plan) -> Vec<Stri
     };
     let without_archive: Vec<&Found> = context.plan.found().filter(lacks_archive).collect();
 
+    let install = crate::target::install_command();
     let mut notes = vec![summary(context.plan)];
     notes.extend(crate::flags::import_library_warning(context.plan));
     if let Some(toolkit) = context.plan.get(Library::CUDA) {
@@ -48,20 +49,20 @@ pub(super) fn notes(context: &Context, tree: &Tree, searched: &Plan) -> Vec<Stri
         if !names.is_empty() {
             let (any, all) = (list(&names, "or"), names.join(" "));
             notes.push(format!(
-                "the toolkit has no {any}; if the build needs one, run `rigup install {all}`"
+                "the toolkit has no {any}; if the build needs one, run `{install} {all}`"
             ));
         }
         let parts = without_archive.iter().filter(|found| found.record().role == Role::ToolkitPart);
         let names = Vec::from_iter(parts.map(|found| found.library().name()));
         if !names.is_empty() {
             let (any, all) = (list(&names, "or"), names.join(" "));
-            notes.push(format!("there is no static {any}, and wheels have none; if the build needs one, `rigup install --static {all}` takes them from conda-forge"));
+            notes.push(format!("there is no static {any}, and wheels have none; if the build needs one, `{install} --static {all}` takes them from conda-forge"));
         }
     }
     for found in without_archive {
         if let Archives::In(package, _) = found.record().packages.pip.archives {
             notes.push(format!(
-                "{} has no static archives here, and a crate that wants them may fail or download its own; run `rigup install --static {0}`, or install {package} with pip or conda",
+                "{} has no static archives here, and a crate that wants them may fail or download its own; run `{install} --static {0}`, or install {package} with pip or conda",
                 found.library()
             ));
         }
@@ -96,10 +97,11 @@ fn describe(found: &Found) -> String {
 }
 
 pub(super) fn no_nvcc(toolkit: &Found) -> String {
+    let install = crate::target::install_command();
     let release = toolkit.version().map(rigup::Version::release);
     let [own, conda] = ["@", " cuda-version="]
         .map(|start| release.map(|release| format!("{start}{release}")).unwrap_or_default());
     format!(
-        "this CUDA toolkit has no nvcc, and CUDA's wheels have one only from version 13 on; to get it, run `rigup install cuda{own}` or `conda install -c conda-forge cuda-nvcc{conda}`"
+        "this CUDA toolkit has no nvcc, and CUDA's wheels have one only from version 13 on; to get it, run `{install} cuda{own}` or `conda install -c conda-forge cuda-nvcc{conda}`"
     )
 }

@@ -73,7 +73,8 @@ pub(crate) fn run_request(libraries: &[Library]) -> Request {
             || is_cuda(other) && has_cuda
             || has_layers && [Library::OPENMP, Library::TBB].contains(other)
     };
-    let request = crate::names::usual().filter(is_wanted).fold(Request::new(), Request::optional);
+    let request =
+        crate::names::usual().filter(is_wanted).fold(crate::target::request(), Request::optional);
     libraries.iter().copied().fold(request, Request::require)
 }
 

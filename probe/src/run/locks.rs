@@ -7,12 +7,11 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use rigup::Plan;
-use rigup::host::Host;
-use rigup::host::project::{COMPLETE_FILE, ProjectInstalls};
+use rigup::host::project::COMPLETE_FILE;
 
 /// Locks the project's installs, and any other of rigup's that holds a library of `plan`.
 pub(super) fn hold_installs(plan: &Plan) -> Result<Vec<File>> {
-    let installs = ProjectInstalls::current(&Host::real()).unwrap_or_default();
+    let installs = crate::target::installs();
     let mut paths: Vec<_> = installs.dirs().map(Path::to_owned).collect();
     paths.extend(plan.found().flat_map(|found| found.root().canonicalize()));
     let dirs: BTreeSet<&Path> = paths.iter().flat_map(|path| path.ancestors()).collect();
@@ -21,7 +20,11 @@ pub(super) fn hold_installs(plan: &Plan) -> Result<Vec<File>> {
         // Where that file cannot be locked, the install cannot be pruned either.
         let Ok(lock) = File::open(dir.with_extension("use")) else { continue };
         if lock.lock_shared().is_ok() && !dir.join(COMPLETE_FILE).is_file() {
-            bail!("{} has just been removed; run `rigup install`", dir.display());
+            bail!(
+                "{} has just been removed; run `{}`",
+                dir.display(),
+                crate::target::install_command()
+            );
         }
         locks.push(lock);
     }

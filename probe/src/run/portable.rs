@@ -2,6 +2,7 @@
 //!
 //! Cargo is given `--target`, and so keeps the program apart from the build scripts. Those run here, and may
 //! use this system's libraries. Only the program's crates get a cfg, by which a tool tells whom it serves.
+//! A cross build has the same stand-ins for the C compilers, whether it is for a bundle or not.
 
 use std::env;
 use std::ffi::OsString;
@@ -31,6 +32,11 @@ const CFG: &str = "rigup_bundle";
 pub(crate) struct Portable {
     /// The conda environment of the compiler and the C library.
     pub(crate) toolchain: PathBuf,
+    /// How the paths of its programs begin.
+    pub(super) programs: PathBuf,
+    pub(super) is_cross: bool,
+    /// The user's copy of the other machine's files, and Debian's name for the target's folders in it.
+    pub(super) sysroot: Option<(PathBuf, String)>,
     /// The folder of the scripts that stand in for the tools.
     pub(crate) dir: PathBuf,
     /// This is absent on other processors than x86-64.
@@ -67,8 +73,9 @@ pub(crate) struct Options {
 /// Does the work of one of the tools.
 pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     let portable: Portable = serde_json::from_slice(&fs_err::read(&options.settings)?)?;
-    let is_for_build_script =
-        env::var_os("OUT_DIR").is_some() && env::var_os(BUNDLE_VARIABLE).is_none();
+    let is_for_build_script = env::var_os("OUT_DIR").is_some()
+        && env::var_os(BUNDLE_VARIABLE).is_none()
+        && env::var_os("TARGET") == env::var_os("HOST");
     match options.tool {
         // Within a group, GNU ld minds the order of libraries as little as Rust's usual linker does.
         Tool::Linker => {
@@ -82,9 +89,10 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     let words =
         portable.own_tools.get(options.tool as usize).context("the settings name no such tool")?;
     let mut own = Command::new(&words[0]);
-    if !is_for_build_script {
-        // This system's libraries need its own glibc.
-        own.env("PKG_CONFIG_LIBDIR", portable.toolchain.join("lib/pkgconfig"));
+    if is_for_build_script {
+        super::rustc::use_host_paths(&mut own);
+    } else {
+        portable.confine_pkg_config(&mut own)?;
     }
     hand_over(own.args(&words[1..]).args(&options.arguments))
 }
@@ -92,7 +100,46 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
 impl Portable {
     /// One of the toolchain's programs.
     pub(crate) fn program(&self, name: &str) -> PathBuf {
-        self.toolchain.join(format!("bin/{}-conda-linux-gnu-{name}", env::consts::ARCH))
+        OsString::from_iter([self.programs.as_os_str(), name.as_ref()]).into()
+    }
+
+    /// This system's libraries need its own glibc, and its own processor.
+    fn confine_pkg_config(&self, pkg_config: &mut Command) -> Result<()> {
+        let dirs = match &self.sysroot {
+            Some((root, multiarch)) => {
+                // pkg-config would put the sysroot before the tree's folders too.
+                pkg_config.env("PKG_CONFIG_SYSROOT_DIR", root).env_remove("PKG_CONFIG_PATH");
+                [&format!("lib/{multiarch}"), "lib", "share"]
+                    .map(|dir| root.join("usr").join(dir))
+                    .into()
+            }
+            None if self.is_cross => vec![self.dir.clone()],
+            None => vec![self.toolchain.join("lib")],
+        };
+        pkg_config.env(
+            "PKG_CONFIG_LIBDIR",
+            env::join_paths(dirs.iter().map(|dir| dir.join("pkgconfig")))?,
+        );
+        Ok(())
+    }
+
+    /// A cross compiler does not read `LIBRARY_PATH`, and conda-forge's does not know Debian's folders.
+    fn search_flags(&self) -> Vec<OsString> {
+        let listed = env::var_os("LIBRARY_PATH").filter(|_| self.is_cross);
+        let mut flags =
+            Vec::from_iter(listed.iter().flat_map(env::split_paths).map(|dir| ("-L", dir)));
+        if let Some((root, multiarch)) = &self.sysroot {
+            flags.extend([
+                ("--sysroot=", root.clone()),
+                ("-idirafter", root.join("usr/include").join(multiarch)),
+                ("-B", root.join("usr/lib").join(multiarch)),
+                ("-L", root.join("lib").join(multiarch)),
+            ]);
+        }
+        flags
+            .iter()
+            .map(|(option, dir)| OsString::from_iter([option.as_ref(), dir.as_os_str()]))
+            .collect()
     }
 
     fn folder_maps(&self) -> impl Iterator<Item = String> {
@@ -108,6 +155,7 @@ impl Portable {
         gcc.args(self.cpu.map(|level| format!("-march={level}")));
         gcc.args(self.folder_maps().map(|map| format!("-ffile-prefix-map={map}")));
         gcc.args(arguments.iter().filter(|word| !is_for_this_machine(&word.to_string_lossy())));
+        gcc.args(self.search_flags());
 
         // nvcc compiles a temporary file, whose name has the number of its process and stays in the object.
         let is_nvccs = |word: &OsString| {
@@ -139,7 +187,7 @@ impl Portable {
     ) -> Result<Vec<OsString>> {
         let mut arguments = given.to_vec();
         arguments.extend(self.folder_maps().map(|map| format!("--remap-path-prefix={map}").into()));
-        if !given.iter().any(|word| word.to_string_lossy().starts_with("--target")) {
+        if !super::rustc::names_target(given) {
             return Ok([arguments, run_path].concat());
         }
         let mut flags =

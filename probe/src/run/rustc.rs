@@ -18,6 +18,7 @@ use anyhow::Result;
 use rigup::host::make_link;
 use serde::{Deserialize, Serialize};
 
+use super::cross::HostPaths;
 use super::portable::Portable;
 use super::sharing::{Sharing, mark};
 use crate::cargo_config;
@@ -45,7 +46,10 @@ pub(crate) struct Settings {
     /// Of two runs inside each other, the inner one's come first here and in `run_path`.
     trees: Vec<String>,
     run_path: Vec<PathBuf>,
+    /// This is present in the build of a bundle.
     portable: Option<Portable>,
+    /// This is present in a cross build.
+    host_paths: Option<HostPaths>,
     /// What the tree's `cargo` needs, and the link that it is to use.
     pub(super) sharing: Option<(Sharing, PathBuf)>,
     /// Whether this is that second link.
@@ -71,7 +75,9 @@ impl Settings {
 
     /// The flags to add to a call with these arguments.
     fn flags(&self, args: &[OsString]) -> Vec<OsString> {
-        let (mut target, mut is_static) = (self.target.clone(), false);
+        let mut target =
+            if self.host_paths.is_some() { String::new() } else { self.target.clone() };
+        let mut is_static = false;
         let mut args = args.iter().map(|arg| arg.to_string_lossy());
         while let Some(arg) = args.next() {
             match arg.strip_prefix("--target") {
@@ -106,16 +112,19 @@ impl Settings {
     /// Does what rustc would do with `args`.
     pub(crate) fn run(&self, args: &[OsString]) -> Result<ExitCode> {
         let mut command = Command::new(self.compiler());
+        // rustup takes the name of a toolchain only as the first argument.
+        let is_toolchain = |arg: &OsString| arg.as_encoded_bytes().starts_with(b"+");
+        let (toolchain, args) = args.split_at(args.first().is_some_and(is_toolchain).into());
+        command.args(toolchain);
+        if let Some(paths) = self.host_paths.as_ref().filter(|_| !names_target(args)) {
+            paths.apply(command.args(paths.rustc_flags()));
+        }
         // The version and the flags of a bundle's build must be the same on every machine, since they
         // decide the names of its symbols. It has a target folder of its own instead.
         if let Some(portable) = &self.portable {
             return hand_over(command.args(portable.rustc_arguments(args, self.flags(args))?));
         }
         if args != ["-vV"] || self.is_shared {
-            // rustup takes the name of a toolchain only as the first argument.
-            let is_toolchain = |arg: &OsString| arg.as_encoded_bytes().starts_with(b"+");
-            let (toolchain, args) = args.split_at(args.first().is_some_and(is_toolchain).into());
-            command.args(toolchain);
             return hand_over(match mark::remove(args) {
                 // Plain Cargo may reuse this crate, so it gets no run path.
                 None if self.is_shared => command.args(args),
@@ -131,6 +140,17 @@ impl Settings {
     }
 }
 
+/// Cargo names no target for build scripts, procedural macros and their dependencies.
+pub(super) fn names_target(args: &[OsString]) -> bool {
+    args.iter().any(|word| word.as_encoded_bytes().starts_with(b"--target"))
+}
+
+/// In a cross build, makes a tool that a build script runs look for this machine's files.
+pub(super) fn use_host_paths(tool: &mut Command) {
+    let settings = cargo_config::rustc().as_deref().and_then(Settings::of);
+    settings.and_then(|own| own.host_paths).into_iter().for_each(|paths| paths.apply(tool));
+}
+
 /// Puts the stand-in into the tree, and returns the variables that make Cargo use it.
 pub(super) fn variables(
     own_path: &Path,
@@ -138,11 +158,13 @@ pub(super) fn variables(
     presentation: &Presentation,
     portable: Option<Portable>,
     sharing: Option<Sharing>,
+    host_paths: Option<HostPaths>,
 ) -> Result<Vec<(String, OsString)>> {
     let rustc = cargo_config::rustc();
     let enclosing = rustc.as_deref().and_then(Settings::of);
     let mut settings = enclosing.unwrap_or(Settings { rustc, ..Settings::default() });
-    (settings.target, settings.portable) = (target.to_owned(), portable);
+    (settings.target, settings.portable, settings.host_paths) =
+        (target.to_owned(), portable, host_paths);
     prepend(&mut settings.trees, std::slice::from_ref(&presentation.id));
     prepend(&mut settings.run_path, &presentation.run_path);
     let install = |settings: &Settings| {

@@ -9,9 +9,12 @@ use anyhow::{Context as _, Result, bail};
 use rigup::Version;
 
 use super::{pip_settings, uv_settings, venv_bin};
-use crate::environment::{Downloads, Package, check_runs, remove_variables};
+use crate::environment::store::Store;
+use crate::environment::{Downloads, Order, Package, Registry, check_runs, remove_variables};
 use crate::error::Advice;
+use crate::log::Terminal;
 use crate::process::run_tool;
+use crate::target;
 
 pub(super) const GET_UV: &str =
     "install uv, which needs no root: https://docs.astral.sh/uv/getting-started/installation/";
@@ -40,7 +43,11 @@ pub(super) enum Client {
 impl Client {
     pub(super) fn find() -> Result<Self> {
         let mut pythons = pythons();
-        if let Ok(program) = which::which("uv") {
+        let uv = match which::which("uv") {
+            Err(_) if target::is_cross() => Some(target::on_host(install_uv)?),
+            found => found.ok(),
+        };
+        if let Some(program) = uv {
             // Unless it is told which Python to use, uv obeys any `.python-version` around.
             let (python, version) = match pythons.find(|(_, version)| *version >= OLDEST_PYTHON) {
                 Some((path, version)) => (path.into(), Some(version)),
@@ -159,6 +166,13 @@ impl Client {
             _ => outcome,
         }
     }
+}
+
+/// pip chooses a wheel's dependencies for the machine that it runs on, so another platform needs uv.
+fn install_uv() -> Result<PathBuf> {
+    let order = Order::loose(Registry::Pip, vec!["uv>=0.9".to_owned()]);
+    let prefix = Store::projects()?.get(&order, &Terminal)?.context("uv was not installed")?;
+    Ok(venv_bin(&prefix.dir).join("uv"))
 }
 
 /// With `-I`, Python ignores its variables, and the modules in the working folder.

@@ -10,6 +10,7 @@ use std::process::Output;
 
 use anyhow::{Context as _, Result, anyhow};
 use fs_err as fs;
+use rigup::host::target::Os;
 use serde::Deserialize;
 
 use self::client::Client;
@@ -18,6 +19,7 @@ use super::package::{Package, Spec, Word};
 use super::{Downloads, MEND_LOCK, ask, frameworks, glibc, standard_error};
 use crate::error::Advice;
 use crate::receipt::normal_name;
+use crate::target;
 
 /// Building a package from source would run its code.
 const ONLY_WHEELS: &str = "--only-binary=:all:";
@@ -72,8 +74,13 @@ pub(super) fn install(job: Job) -> Result<()> {
 
     let needs: Vec<_> = job.order.needs.iter().filter(|spec| !spec.is_alone).collect();
     if !needs.is_empty() {
+        let platform = platform_for_uv().filter(|_| target::is_cross());
         ask(
-            client.check(venv).args(python).args(needs.iter().map(|spec| &spec.name)),
+            client
+                .check(venv)
+                .args(python)
+                .args(platform)
+                .args(needs.iter().map(|spec| &spec.name)),
             standard_error,
         )
         .context("the lock lacks a wheel that its other wheels need")
@@ -130,8 +137,14 @@ fn whole_output(output: &Output) -> String {
 
 /// The option with which uv takes only wheels that a lock may have.
 fn platform_for_uv() -> Option<String> {
-    let minor = glibc::for_lock()?.minor();
-    Some(format!("--python-platform={}-manylinux_2_{minor}", env::consts::ARCH))
+    let target = target::current();
+    let system = match target.os() {
+        Os::Elf => format!("manylinux_2_{}", glibc::for_lock()?.minor()),
+        _ if !target::is_cross() => return None,
+        Os::Apple => "apple-darwin".to_owned(),
+        Os::Windows => "pc-windows-msvc".to_owned(),
+    };
+    Some(format!("--python-platform={}-{system}", target.arch()))
 }
 
 /// The same for pip, which has to be told each older platform too. The best comes first.

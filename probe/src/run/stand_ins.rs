@@ -1,0 +1,171 @@
+//! Writes the scripts that stand in for the C compilers, the linker and pkg-config, and names them in the
+//! variables that Cargo, the cc crate, CMake and bindgen read.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+use rigup::host::Host;
+
+use super::own_path;
+use super::portable::{LINKER, Portable, REPLACED_TOOLS, SETTINGS_FILE, SPECS_FILE, SUBCOMMAND};
+use crate::own_files::{self, name_for};
+use crate::prefix::write_script;
+use crate::process::{self, run_tool};
+use crate::shell::quote;
+use crate::{cargo_config, target};
+
+const CMAKE_FILE: &str = "toolchain.cmake";
+
+/// CMake takes the compilers from `CC` and `CXX`. This machine's own folders have none of the target's files.
+const CMAKE_TEXT: &str = r#"if(DEFINED ENV{OUT_DIR} AND "$ENV{TARGET}" STREQUAL "$ENV{HOST}")
+  return()
+endif()
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR @ARCH@)
+set(CMAKE_FIND_USE_CMAKE_SYSTEM_PATH OFF)
+list(APPEND CMAKE_PREFIX_PATH [==[@SYSROOT@/usr]==])
+foreach(tool ar nm objcopy objdump ranlib strip)
+  string(TOUPPER ${tool} name)
+  string(CONCAT program [==[@PROGRAMS@]==] ${tool})
+  set(CMAKE_${name} "${program}" CACHE FILEPATH "")
+endforeach()
+"#;
+
+impl Portable {
+    /// The settings for the current target, with the compiler in the environment `toolchain`.
+    pub(crate) fn new(toolchain: &Path) -> Self {
+        let mut own_tools = Vec::new();
+        for (_, variable, usual) in REPLACED_TOOLS {
+            let named = Host::real().text_var(variable).and_then(|text| shlex::split(&text));
+            own_tools
+                .push(named.filter(|words| !words.is_empty()).unwrap_or(vec![usual.to_owned()]));
+        }
+        Self {
+            programs: crate::install::shipping::program(toolchain, &target::current(), ""),
+            toolchain: toolchain.to_owned(),
+            is_cross: target::is_cross(),
+            sysroot: target::sysroot().map(|dir| (dir, target::current().multiarch())),
+            own_tools,
+            ..Self::default()
+        }
+    }
+
+    /// Writes the scripts into a folder under `parent`.
+    pub(crate) fn write(&mut self, parent: &Path) -> Result<()> {
+        let rigup = own_path()?;
+        self.dir =
+            parent.join(format!("tools-{}", name_for(serde_json::to_string(self)? + &rigup)));
+        own_files::create_dir(&self.dir)?;
+        let settings = self.dir.join(SETTINGS_FILE);
+        own_files::write(&settings, &serde_json::to_string(self)?)?;
+        let mut specs = self.ask_gcc("-dumpspecs")? + "\n\n";
+        if self.is_cross {
+            // GNU ld would look for all that the libraries need in turn, and the driver is not here.
+            specs += "*link:\n+ --allow-shlib-undefined\n\n";
+            let text = CMAKE_TEXT
+                .replace("@ARCH@", target::current().arch())
+                .replace("@PROGRAMS@", &self.programs.to_string_lossy())
+                .replace("@SYSROOT@", &self.system_root().to_string_lossy());
+            own_files::write(&self.dir.join(CMAKE_FILE), &text)?;
+        }
+        own_files::write(&self.dir.join(SPECS_FILE), &specs)?;
+        for name in REPLACED_TOOLS.map(|(name, ..)| name).into_iter().chain([LINKER]) {
+            let words = [&rigup, SUBCOMMAND, &settings.to_string_lossy(), name, "--"]
+                .map(|word| quote(word).into_owned());
+            let (script, text) = (self.dir.join(name), format!("exec {} \"$@\"", words.join(" ")));
+            if !script.exists() {
+                let partial = tempfile::Builder::new()
+                    .make_in(&self.dir, |path| write_script(path, &text))?;
+                fs_err::rename(partial.into_temp_path(), script)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn ask_gcc(&self, question: &str) -> Result<String> {
+        run_tool(Command::new(self.program("gcc")).arg(question), Duration::from_secs(60))
+    }
+
+    /// The folder that has the target's C library under `usr`.
+    fn system_root(&self) -> PathBuf {
+        let own = format!("{}-conda-linux-gnu/sysroot", target::current().arch());
+        self.sysroot.clone().map_or_else(|| self.toolchain.join(own), |(dir, _)| dir)
+    }
+
+    /// The folder of a cross compiler's own libraries, such as libstdc++.
+    pub(super) fn runtime_dir(&self) -> Result<PathBuf> {
+        Ok(fs_err::canonicalize(
+            Path::new(&self.ask_gcc("-print-libgcc-file-name")?).with_file_name(""),
+        )?)
+    }
+
+    /// The folders that have the compiler's libraries, and in a cross build those of the target's system.
+    pub(crate) fn library_dirs(&self) -> Result<Vec<PathBuf>> {
+        if !self.is_cross {
+            return Ok(vec![self.toolchain.join("lib")]);
+        }
+        let system = target::current()
+            .system_lib_dirs()
+            .into_iter()
+            .map(|dir| self.system_root().join(&dir[1..]));
+        Ok([self.runtime_dir()?].into_iter().chain(system).collect())
+    }
+
+    /// Makes this process and its children use the scripts. Returns the variables that it has set.
+    pub(crate) fn enter(&self) -> Result<Vec<(String, OsString)>> {
+        let (host, target) = (Host::real(), target::current());
+        let mut variables = vec![("CUDAHOSTCXX".to_owned(), self.dir.join("g++").into())];
+        process::set_variable("NVCC_CCBIN", None);
+        for (name, variable, _) in REPLACED_TOOLS {
+            // These would come before the plain name.
+            for side in [&target, &target::on_host(target::current)] {
+                side.tool_spellings(&host, variable)
+                    .iter()
+                    .for_each(|own| process::set_variable(own, None));
+            }
+            variables.push((variable.to_owned(), self.dir.join(name).into()));
+        }
+        if self.is_cross {
+            variables.extend(self.cross_variables()?);
+        }
+        for (name, value) in &variables {
+            process::set_variable(name, Some(value));
+        }
+        Ok(variables)
+    }
+
+    fn cross_variables(&self) -> Result<Vec<(String, OsString)>> {
+        let (host, target) = (Host::real(), target::current());
+        let suffix = target.triple().replace('-', "_");
+        let of_cargo = |key| format!("CARGO_TARGET_{}_{key}", suffix.to_uppercase());
+        let mut variables = vec![
+            (of_cargo("LINKER"), self.dir.join(LINKER).into()),
+            (format!("AR_{suffix}"), self.program("ar").into()),
+            (format!("RANLIB_{suffix}"), self.program("ranlib").into()),
+        ];
+        let emulator =
+            host.which(format!("qemu-{}", target.arch())).filter(|_| !cargo_config::has_runner());
+        variables.extend(emulator.map(|program| (of_cargo("RUNNER"), program.into())));
+        for (name, value) in [
+            ("CMAKE_TOOLCHAIN_FILE", self.dir.join(CMAKE_FILE)),
+            ("QEMU_LD_PREFIX", self.system_root()),
+        ] {
+            variables.extend(host.var(name).is_none().then(|| (name.to_owned(), value.into())));
+        }
+
+        // bindgen reads only the first of these that is set.
+        let names = target.spellings("BINDGEN_EXTRA_CLANG_ARGS");
+        let own = names.iter().find_map(|name| host.text_var(name)).unwrap_or_default();
+        let [sysroot, headers] = [self.system_root(), self.runtime_dir()?.join("include")];
+        let [sysroot, headers] =
+            [sysroot, headers].map(|dir| quote(&dir.to_string_lossy()).into_owned());
+        variables.push((
+            names[1].clone(),
+            format!("--sysroot={sysroot} -idirafter {headers} {own}").into(),
+        ));
+        Ok(variables)
+    }
+}
