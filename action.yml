@@ -4,7 +4,7 @@ description: Installs the rigup command, and restores a project's libraries and 
 inputs:
   key:
     description: Keeps the caches of jobs apart that build different things, such as the rows of a matrix.
-    default: ${{ github.job }}
+    default: ${{ github.workflow }}-${{ github.job }}
 
 runs:
   using: composite
@@ -12,12 +12,15 @@ runs:
     # A venv works only with the Python that made it. An action's own files are outside `hashFiles`' reach.
     - id: names
       shell: bash
+      env:
+        KEY: ${{ inputs.key }}
       run: |
+        echo "job=$(echo "$KEY" | sha256sum | cut -c-16)" >>"$GITHUB_OUTPUT"
         echo "python=$(python3 --version | cut -d' ' -f2)" >>"$GITHUB_OUTPUT"
         cd "$GITHUB_ACTION_PATH"
-        echo "rigup=$(find Cargo.lock build-support probe -type f | sort | xargs cat | sha256sum | cut -c-16)" >>"$GITHUB_OUTPUT"
+        echo "rigup=$(find Cargo.toml Cargo.lock build-support probe -type f | sort | xargs cat | sha256sum | cut -c-16)" >>"$GITHUB_OUTPUT"
         echo "$HOME/.rigup/bin" >>"$GITHUB_PATH"
-        echo "RIGUP_CACHE_DIR=$HOME/.cache/rigup" >>"$GITHUB_ENV"
+        echo "cache=${RIGUP_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/rigup}" >>"$GITHUB_OUTPUT"
         # GitHub keeps 10 GB for a repository, and each run stores these caches anew.
         echo "RIGUP_CACHE_SIZE=${RIGUP_CACHE_SIZE:-1G}" >>"$GITHUB_ENV"
         echo "CCACHE_MAXSIZE=${CCACHE_MAXSIZE:-1G}" >>"$GITHUB_ENV"
@@ -28,18 +31,20 @@ runs:
         key: rigup-command-${{ runner.os }}-${{ runner.arch }}-${{ steps.names.outputs.rigup }}
     - if: steps.command.outputs.cache-hit != 'true'
       shell: bash
-      run: cargo install --locked --root "$HOME/.rigup" --path "$GITHUB_ACTION_PATH/probe"
+      # Elsewhere, the project's choice of a Rust toolchain would hold.
+      working-directory: ${{ github.action_path }}
+      run: cargo install --locked --root "$HOME/.rigup" --path probe
     - uses: mamba-org/setup-micromamba@v2
     - uses: actions/cache@v4
       with:
         path: |
-          ~/.cache/rigup/installs
-        key: rigup-installs-${{ runner.os }}-${{ runner.arch }}-${{ inputs.key }}-${{ steps.names.outputs.python }}-${{ hashFiles('**/rigup.lock', '**/Cargo.lock') }}
+          ${{ steps.names.outputs.cache }}/installs
+        key: rigup-installs-${{ runner.os }}-${{ runner.arch }}-${{ steps.names.outputs.job }}-${{ steps.names.outputs.python }}-${{ hashFiles('**/rigup.lock', '**/Cargo.lock') }}
     # An entry cannot be changed, so each run starts from the newest one and stores another.
     - uses: actions/cache@v4
       with:
         path: |
-          ~/.cache/rigup/entries-1
-          ~/.cache/rigup/ccache
-        key: rigup-compiled-${{ runner.os }}-${{ runner.arch }}-${{ inputs.key }}-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: rigup-compiled-${{ runner.os }}-${{ runner.arch }}-${{ inputs.key }}-
+          ${{ steps.names.outputs.cache }}/entries-1
+          ${{ steps.names.outputs.cache }}/ccache
+        key: rigup-compiled-${{ runner.os }}-${{ runner.arch }}-${{ steps.names.outputs.job }}-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: rigup-compiled-${{ runner.os }}-${{ runner.arch }}-${{ steps.names.outputs.job }}-

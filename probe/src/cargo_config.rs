@@ -21,6 +21,7 @@ struct Config {
     rustc: Option<PathBuf>,
     aliases: BTreeMap<String, Vec<String>>,
     has_runner: bool,
+    has_rustc_wrapper: bool,
     is_offline: bool,
     /// Every file that was read.
     files: Vec<PathBuf>,
@@ -86,6 +87,7 @@ impl Config {
         self.is_offline =
             file.get("net").and_then(|net| switch(net, "offline")).unwrap_or(self.is_offline);
         let Some(build) = file.get("build") else { return Ok(()) };
+        self.has_rustc_wrapper |= build.get("rustc-wrapper").is_some();
         match build.get("target") {
             Some(Value::String(target)) => self.targets = vec![target.clone()],
             Some(targets) => match targets.clone().try_into::<Vec<String>>() {
@@ -188,6 +190,11 @@ pub(crate) fn alias(name: &str) -> Option<Vec<String>> {
 pub(crate) fn has_runner() -> bool {
     let is_runner = |name: &str| name.starts_with("CARGO_TARGET_") && name.ends_with("_RUNNER");
     config().has_runner || env::vars_os().any(|(name, _)| is_runner(&name.to_string_lossy()))
+}
+
+pub(crate) fn has_rustc_wrapper() -> bool {
+    let names = ["RUSTC_WRAPPER", "CARGO_BUILD_RUSTC_WRAPPER"];
+    config().has_rustc_wrapper || names.iter().any(|name| env::var_os(name).is_some())
 }
 
 pub(crate) fn is_offline() -> bool {

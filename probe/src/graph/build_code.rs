@@ -14,8 +14,8 @@ pub(crate) struct BuildCode {
     pub(crate) script: Option<PathBuf>,
     /// The libraries that the script depends on, to any depth.
     pub(crate) helpers: Vec<PathBuf>,
-    /// The package's own library, if that is one of procedural macros.
-    pub(crate) macros: Option<PathBuf>,
+    /// If the package has procedural macros, its library and all that this depends on.
+    pub(crate) macros: Vec<PathBuf>,
     /// Whether it has a `[package.metadata.rigup]`.
     pub(crate) declares_needs: bool,
 }
@@ -62,7 +62,7 @@ impl Package {
 }
 
 /// Describes those of `crates` that run any code.
-pub(super) fn of(crates: &[Crate], metadata: &Metadata) -> Vec<BuildCode> {
+pub(super) fn of<'a>(crates: &[Crate], metadata: &'a Metadata) -> Vec<BuildCode> {
     let built: BTreeSet<_> = crates.iter().map(|own| (&own.name, &own.version)).collect();
     let packages =
         metadata.packages.iter().filter(|own| built.contains(&(&own.name, &own.version)));
@@ -70,24 +70,28 @@ pub(super) fn of(crates: &[Crate], metadata: &Metadata) -> Vec<BuildCode> {
     let nodes = metadata.resolve.iter().flat_map(|resolve| &resolve.nodes);
     let nodes: BTreeMap<&str, &Node> = nodes.map(|node| (node.id.as_str(), node)).collect();
 
-    let mut all = Vec::new();
-    for (id, package) in &packages {
-        let mut pending: Vec<&str> =
-            nodes.get(id).iter().flat_map(|own| own.dependencies(Some("build"))).collect();
-        let (mut seen, mut helpers) = (BTreeSet::new(), Vec::new());
+    let libraries = |mut pending: Vec<&'a str>| {
+        let (mut seen, mut roots) = (BTreeSet::new(), Vec::new());
         while let Some(id) = pending.pop() {
-            if let Some(root) = packages
-                .get(id)
-                .filter(|_| seen.insert(id))
-                .and_then(|own| own.root_of(&["lib", "rlib"]))
-            {
-                helpers.push(root);
+            if let Some(package) = packages.get(id).filter(|_| seen.insert(id)) {
+                roots.extend(package.root_of(&["lib", "rlib"]));
                 pending.extend(nodes.get(id).iter().flat_map(|own| own.dependencies(None)));
             }
         }
-        let (script, macros) =
-            (package.root_of(&["custom-build"]), package.root_of(&["proc-macro"]));
-        if script.is_some() || macros.is_some() {
+        roots
+    };
+
+    let mut all = Vec::new();
+    for (id, package) in &packages {
+        let helpers = libraries(
+            nodes.get(id).iter().flat_map(|own| own.dependencies(Some("build"))).collect(),
+        );
+        let mut macros = Vec::from_iter(package.root_of(&["proc-macro"]));
+        if !macros.is_empty() {
+            macros.extend(libraries(vec![id]));
+        }
+        let script = package.root_of(&["custom-build"]);
+        if script.is_some() || !macros.is_empty() {
             let declares_needs = package.metadata.get("rigup").is_some();
             all.push(BuildCode {
                 package: package.name.clone(),

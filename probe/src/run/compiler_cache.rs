@@ -1,14 +1,12 @@
 //! Finds or installs ccache or sccache, and makes CMake and the cc crate compile through it.
 
 use std::env;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use rigup::cache::CompilerCache;
 use rigup::host::Host;
 use rigup::host::setting::is_left_on;
-use rigup::text::file_name;
 
 use super::programs;
 use crate::install::helpers::{self, Helper};
@@ -16,11 +14,7 @@ use crate::own_files;
 use crate::prefix::Presentation;
 use crate::wrapper::launcher;
 
-/// The launchers that the cc crate knows, in `CC` or as Cargo's wrapper of rustc.
-const KNOWN: [&str; 7] =
-    ["ccache", "sccache", "distcc", "icecc", "cachepot", "buildcache", "kache"];
-
-/// Returns the launcher, unless there is no cache to use.
+/// Returns a wrapper of rustc for Cargo, unless there is no cache to use.
 pub(super) fn set_up(own_path: &str, tree: &mut Presentation) -> Result<Option<PathBuf>> {
     let host = Host::real();
     let chosen = CompilerCache::chosen(&host)?;
@@ -51,30 +45,6 @@ pub(super) fn set_up(own_path: &str, tree: &mut Presentation) -> Result<Option<P
             tree.variables.push((name.to_owned(), script.clone().into()));
         }
     }
-    Ok(Some(script))
-}
-
-/// The variables by which the cc crate, and nothing else, runs this machine's compilers through `launcher`.
-pub(super) fn for_cc_crate(launcher: &Path) -> Vec<(String, OsString)> {
-    let host = Host::real();
-    let is_launcher = |word: &str| KNOWN.contains(&file_name(word.as_ref()));
-    // The crate splits these variables at spaces.
-    let Some(launcher) = launcher.to_str().filter(|text| !text.contains(char::is_whitespace))
-    else {
-        return Vec::new();
-    };
-    let has_own = host.text_var("RUSTC_WRAPPER").is_some_and(|own| is_launcher(&own))
-        || host.var("CC_KNOWN_WRAPPER_CUSTOM").is_some();
-    let mut variables = Vec::new();
-    for (name, usual) in [("CC", "cc"), ("CXX", "c++")].into_iter().filter(|_| !has_own) {
-        let for_host = format!("HOST_{name}");
-        let command =
-            host.text_var(&for_host).or_else(|| host.text_var(name)).unwrap_or(usual.to_owned());
-        let mut words = command.split_whitespace();
-        // A second word that is no option is a compiler behind a launcher, or the rest of a path.
-        if !words.next().is_some_and(is_launcher) && words.all(|word| word.starts_with('-')) {
-            variables.push((for_host, format!("{launcher} {command}").into()));
-        }
-    }
-    variables
+    // The cc crate launches whichever compiler it has chosen through a wrapper of this name.
+    programs::forwarding_script(&tree.root, "sccache", &words).map(Some)
 }

@@ -45,7 +45,7 @@ pub(super) fn prepend_to_path(dir: &Path, tree: &mut Presentation) -> Result<()>
 /// a `--`.
 pub(super) fn forwarding_script(tree: &Path, name: &str, words: &[&str]) -> Result<PathBuf> {
     let text = format!("exec {} -- \"$@\"", shlex::try_join(words.iter().copied())?);
-    let dir = tree.join(format!("{FORWARDING}{}", name_for(&text)));
+    let dir = tree.join(format!("{FORWARDING}{}", name_for(format!("{name} {text}"))));
     let script = dir.join(name);
     if !script.exists() {
         own_files::create_dir(&dir)?;

@@ -124,10 +124,12 @@ impl Settings {
         if let Some(portable) = &self.portable {
             return hand_over(command.args(portable.rustc_arguments(args, self.flags(args))?));
         }
-        if args != ["-vV"] || self.is_shared {
+        // Cargo gives its link to build scripts, and a Cargo that one of those starts has no marks.
+        let is_shared = self.is_shared && env::var_os("CARGO_CFG_TARGET_ARCH").is_none();
+        if args != ["-vV"] || is_shared {
             return hand_over(match mark::remove(args) {
                 // Plain Cargo may reuse this crate, so it gets no run path.
-                None if self.is_shared => command.args(args),
+                None if is_shared => command.args(args),
                 unmarked => {
                     command.args(self.flags(args)).args(unmarked.as_deref().unwrap_or(args))
                 }
@@ -250,7 +252,7 @@ fn flag_for_clippy(id: &str) -> (String, OsString) {
 }
 
 /// Takes from `cargo` what keeps all of its crates apart from those of a plain build. It has to be given
-/// the second link through `--config`, which a Cargo that it starts in turn does not inherit. That one gets
+/// the second link through `--config`, which a Cargo that its programs start does not inherit. That one gets
 /// `link`.
 pub(super) fn stop_separating(cargo: &mut Command, link: &Path) {
     cargo.env_remove("RUSTC").env("CARGO_BUILD_RUSTC", link).env_remove(SEPARATE_NIGHTLIES);

@@ -39,11 +39,16 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     cache.arg(compiler).args(paths::relative(&arguments, &env::current_dir()?));
 
     let defaults = [
-        ("CCACHE_DIR", own_files::cache_dir()?.join(CCACHE_FOLDER).into()),
         // A compiler has another date on each machine.
-        ("CCACHE_COMPILERCHECK", OsString::from("content")),
+        ("CCACHE_COMPILERCHECK", "content"),
+        // Without the preprocessor, neither cache would notice a new header that hides an old one.
+        ("CCACHE_NODIRECT", "1"),
+        ("SCCACHE_DIRECT", "false"),
     ];
     cache.envs(defaults.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
+    if !has_own_ccache_settings() {
+        cache.env("CCACHE_DIR", own_files::cache_dir()?.join(CCACHE_FOLDER));
+    }
     // A cache may be restored on, or shared with, a machine that has another processor.
     if arguments.iter().any(|word| word.starts_with("-m") && word.ends_with("=native")) {
         for name in ["CCACHE_NAMESPACE", "SCCACHE_C_CUSTOM_CACHE_BUSTER"] {
@@ -53,6 +58,15 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
         }
     }
     hand_over(&mut cache)
+}
+
+/// With another folder, ccache would not read the user's configuration.
+fn has_own_ccache_settings() -> bool {
+    let home = env::home_dir().unwrap_or_default();
+    let config = env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from);
+    let dirs =
+        [config.join("ccache"), home.join(".ccache"), home.join("Library/Preferences/ccache")];
+    env::var_os("CCACHE_DIR").is_some() || dirs.iter().any(|dir| dir.join("ccache.conf").exists())
 }
 
 /// A name for this machine's kind of processor.

@@ -86,7 +86,7 @@ fn a_mended_header_is_bound() {
         cargo
     };
     write(include.join("part.h"), "not C");
-    check(&mut cargo(), "[false]", false).says(&["built without bindings", "part.h"]);
+    check(&mut cargo(), "[false]", false).says(&["built without tiny", "part.h"]);
     write(include.join("part.h"), "int __attribute__((preserve_most)) odd(void);");
     check(&mut cargo(), "[true]", true);
     write(include.join("tiny.h"), "int __attribute__((preserve_most)) tiny(void);");

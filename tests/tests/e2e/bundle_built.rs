@@ -97,7 +97,7 @@ fn it_starts_on_an_old_glibc_and_has_the_same_bytes_from_another_checkout() {
     let project = mixed("mixed");
     project.write("rigup.toml", "");
     run(&mut project.cargo("fetch")).ok();
-    bundle(&project, "--locked").exits(1).says(&["has no compiler for this bundle"]);
+    bundle(&project, "--locked").exits(1).says(&["has no compiler for this build"]);
     bundle(&project, "--try mixed").ok().says(&[
         "glibc 2.28 or later",
         "capability 7.5 to",

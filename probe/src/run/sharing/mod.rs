@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use self::native::Signs;
 use super::rustc::{self, Settings};
-use super::{command_without, compiler_cache, programs};
+use super::{command_without, programs};
 use crate::cargo_config::{self, Replaced};
 use crate::graph::invocation::Invocation;
 use crate::own_files;
@@ -46,7 +46,7 @@ pub(crate) struct Options {
 #[derive(Clone, Deserialize, Serialize)]
 pub(crate) struct Sharing {
     signs: Signs,
-    /// The script that leads to ccache or sccache.
+    /// The wrapper of rustc through which the cc crate reaches ccache or sccache.
     launcher: Option<PathBuf>,
 }
 
@@ -81,7 +81,10 @@ pub(crate) fn run(options: &Options, from_cargo: &[Replaced]) -> Result<ExitCode
     if let Some(settings) = Settings::of(&link)
         && let Some((sharing, shared_link)) = &settings.sharing
     {
-        cargo.envs(sharing.launcher.iter().flat_map(|own| compiler_cache::for_cc_crate(own)));
+        let names_wrapper = |word: &OsString| word.to_string_lossy().contains("rustc-wrapper");
+        if !cargo_config::has_rustc_wrapper() && !words.iter().any(names_wrapper) {
+            cargo.envs(sharing.launcher.iter().map(|script| ("RUSTC_WRAPPER", script)));
+        }
         if is_left_on(&Host::real(), "RIGUP_SHARE_BUILD")?
             && let Some((at, added)) = options_for(&words, &settings, &sharing.signs, shared_link)
         {
@@ -107,7 +110,9 @@ fn options_for(
             !own.contains('=') || own.contains("profile") || own.contains("rustc")
         })
     };
-    if invocation.is("install") && invocation.cargo.manifest_path.is_none()
+    // Without `--locked`, `cargo install` may choose other crates than the workspace's.
+    if invocation.is("install")
+        && (invocation.cargo.manifest_path.is_none() || !invocation.cargo.is_locked)
         || invocation.configs.iter().any(is_opaque)
     {
         return None;
@@ -118,12 +123,13 @@ fn options_for(
         invocation.cargo.graph(&invocation.selection).ok().filter(|graph| graph.is_described)?;
 
     let mut packages: BTreeSet<&str> = signs.packages_that_see(&graph.build_code);
-    // A program gets the tree's run path.
+    // A program gets the tree's run path, and `cargo rustc` can make one of any package.
     if !CHECKING.contains(&subcommand) {
-        let selected = graph
-            .selected
-            .keys()
-            .filter(|&name| invocation.selection.all_targets || graph.with_programs.contains(name));
+        let selected = graph.selected.keys().filter(|&name| {
+            invocation.selection.all_targets
+                || invocation.is("rustc")
+                || graph.with_programs.contains(name)
+        });
         packages.extend(selected.map(String::as_str));
     }
     let mut options = mark::options(&graph, &invocation.profile(), &packages, &settings.digest())?;

@@ -19,7 +19,7 @@ use crate::prefix::{Additions, Presentation};
 const DIRECTIVES: [&str; 4] =
     ["rustc-link-lib", "rustc-link-search", "rustc-flags", "rustc-link-arg=-l"];
 /// The programs that see nothing of a tree.
-const BLIND_PROGRAMS: [&str; 4] = ["cargo", "git", "rustc", "rustfmt"];
+const BLIND_PROGRAMS: [&str; 3] = ["git", "rustc", "rustfmt"];
 
 /// What one tree shows to the programs under it.
 #[derive(Clone, Deserialize, Serialize)]
@@ -44,21 +44,18 @@ impl Signs {
     pub(super) fn packages_that_see<'a>(&self, packages: &'a [BuildCode]) -> BTreeSet<&'a str> {
         let (mut seeing, mut verdicts) = (BTreeSet::new(), HashMap::new());
         for BuildCode { package, script, helpers, macros, declares_needs } in packages {
-            let mut sees_helper = |root: &'a PathBuf| {
-                *verdicts
-                    .entry(root)
-                    .or_insert_with(|| sources_beside(root).any(|text| self.shows_in(&text, true)))
+            let mut sees = |root: &'a PathBuf, is_script| {
+                *verdicts.entry((root, is_script)).or_insert_with(|| {
+                    sources_beside(root).any(|text| self.shows_in(&text, is_script))
+                })
             };
             if *declares_needs
                 || script
                     .iter()
                     .flat_map(|root| modules_of(root))
                     .any(|text| self.shows_in(&text, true))
-                || helpers.iter().any(&mut sees_helper)
-                || macros
-                    .iter()
-                    .flat_map(|root| sources_beside(root))
-                    .any(|text| self.shows_in(&text, false))
+                || helpers.iter().any(|root| sees(root, true))
+                || macros.iter().any(|root| sees(root, false))
             {
                 seeing.insert(package.as_str());
             }
@@ -97,7 +94,11 @@ fn may_see(argument: &str, source: &str) -> bool {
         Some(name) => {
             !BLIND_PROGRAMS.contains(&name) && (name.contains('/') || which::which(name).is_ok())
         }
-        None => !source.contains("RUSTC") && !source.contains("rustc"),
+        // Many more ask rustc, perhaps through Cargo's wrapper of it.
+        None => {
+            let name = argument.split([';', '\n']).next().unwrap_or_default().to_lowercase();
+            !(source.contains("\"RUSTC") && (name.contains("rustc") || name.contains("wrapper")))
+        }
     }
 }
 
@@ -153,7 +154,8 @@ mod tests {
             (r#"env::var(format!("{}_HOME", "CUDA"))"#, true),
             (r#"println!("cargo::rustc-link-lib={name}")"#, true),
             (r#"Command::new("sh").arg("configure")"#, true),
-            ("Command::new(tool)", true),
+            (r#"Command::new(tool); println!("cargo::rustc-cfg=a"); env::var("RUSTC")"#, true),
+            (r#"Command::new(env::var("CARGO").unwrap())"#, true),
             (r#"Command::new(env::var("RUSTC").unwrap())"#, false),
             (r#"Command::new("a-tool-of-another-system")"#, false),
             (r#"// "CUDA" is not used"#, false),
