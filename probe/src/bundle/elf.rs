@@ -47,6 +47,9 @@ pub(super) fn gather(options: &Options, context: &Context) -> Result<Contents> {
             contents.items.insert(Path::new(LIB).join(stand_in.name), stand_in.item(&unresolved));
         }
     }
+    if crate::target::is_cross() {
+        contents.requirements.push(format!("an {} processor", crate::target::current().arch()));
+    }
     for name in strings.iter().flat_map(Strings::file_names) {
         warn_if_absent(name, options, &mut contents);
     }
@@ -254,6 +257,7 @@ fn judge(
         match problem.kind {
             _ if is_driver(name) || options.excludes(file_name(name)) => {}
             ProblemKind::OlderRuntime => {}
+            ProblemKind::Interpreter if crate::target::is_cross() => {}
             // The symbol may be the driver's, which the other machine will have.
             ProblemKind::Symbol => {
                 contents.warnings.insert(problem.message.clone());

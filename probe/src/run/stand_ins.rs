@@ -17,6 +17,8 @@ use crate::process::{self, run_tool};
 use crate::shell::quote;
 use crate::{cargo_config, target};
 
+/// What qemu is called on most systems, in Debian's static build and on conda-forge.
+const EMULATORS: [&str; 3] = ["qemu-ARCH", "qemu-ARCH-static", "qemu-execve-ARCH"];
 const CMAKE_FILE: &str = "toolchain.cmake";
 
 /// CMake takes the compilers from `CC` and `CXX`. This machine's own folders have none of the target's files.
@@ -146,8 +148,8 @@ impl Portable {
             (format!("AR_{suffix}"), self.program("ar").into()),
             (format!("RANLIB_{suffix}"), self.program("ranlib").into()),
         ];
-        let emulator =
-            host.which(format!("qemu-{}", target.arch())).filter(|_| !cargo_config::has_runner());
+        let mut emulators = EMULATORS.iter().filter(|_| !cargo_config::has_runner());
+        let emulator = emulators.find_map(|name| host.which(name.replace("ARCH", target.arch())));
         variables.extend(emulator.map(|program| (of_cargo("RUNNER"), program.into())));
         for (name, value) in [
             ("CMAKE_TOOLCHAIN_FILE", self.dir.join(CMAKE_FILE)),

@@ -141,7 +141,7 @@ fn the_project_chooses_the_machines() {
     run_moved(&project.dir, "chosen").says(&["false false"]);
     for (setting, cause) in [
         ("env.CFLAGS = '-march=haswell'", "CFLAGS has"),
-        ("build.target = 'x86_64-unknown-linux-musl'", "own target"),
+        ("build.target = 'x86_64-unknown-linux-musl'", "cannot build for"),
     ] {
         project.write(".cargo/config.toml", setting);
         bundle(&project, "--bin chosen").exits(2).says(&[cause]);

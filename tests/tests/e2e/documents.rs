@@ -131,7 +131,7 @@ fn links_lead_somewhere() {
 }
 
 /// The page as a shell script. It runs each `sh` block, and saves each block that follows "`FILE`:".
-fn script_of(page: &str) -> String {
+pub(crate) fn script_of(page: &str) -> String {
     let parts = Vec::from_iter(page.split("```"));
     let step = |pair: &[&str]| {
         let (language, body) = pair[1].split_once('\n').unwrap();

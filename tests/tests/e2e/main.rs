@@ -2,6 +2,7 @@
 
 mod advice;
 mod agreement;
+mod arm;
 mod bindings_cache;
 mod bundle;
 mod bundle_built;

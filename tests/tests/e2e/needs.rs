@@ -5,7 +5,7 @@ use std::env;
 use rigup::host::Host;
 use rigup::tools::libclang;
 use rigup::{Interface, Library as L, Record, Request};
-use rigup_tests::{file_of, found, has, has_program};
+use rigup_tests::{clean, file_of, found, has, has_program, run};
 
 /// A need is one of the words below, the name of a library, a variable in capitals, or else a program.
 pub(crate) fn is_met(need: &str) -> bool {
@@ -17,6 +17,9 @@ pub(crate) fn is_met(need: &str) -> bool {
         "crates.io" | "models" => true,
         "pypi" => has_program("uv"),
         "conda-forge" => has_program("micromamba"),
+        "arm-rust" => {
+            has_program("qemu-execve-aarch64") && has_standard_library("aarch64-unknown-linux-gnu")
+        }
         // The libraries are in an environment of this kind.
         "wheels" => env::var_os("VIRTUAL_ENV").is_some(),
         "conda" => env::var_os("CONDA_PREFIX").is_some(),
@@ -40,6 +43,11 @@ pub(crate) fn is_met(need: &str) -> bool {
             None => has_program(need),
         },
     }
+}
+
+fn has_standard_library(target: &str) -> bool {
+    let asked = run(clean("rustc").args(["--print=target-libdir", "--target", target]));
+    std::path::Path::new(asked.stdout.trim()).is_dir()
 }
 
 fn has_beside(library: L, file: &str) -> bool {

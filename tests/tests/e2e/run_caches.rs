@@ -68,8 +68,10 @@ fn a_second_checkout_compiles_nothing() {
 
     // A job of GitHub's starts with only the folders that the action restores.
     let action = fs::read_to_string(workspace().join("action.yml")).unwrap();
-    let restored: Vec<&str> =
-        action.lines().filter_map(|line| line.trim().strip_prefix("~/.cache/rigup/")).collect();
+    let restored: Vec<&str> = action
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("${{ steps.names.outputs.cache }}/"))
+        .collect();
     sh(
         &cache,
         &format!(
@@ -118,6 +120,29 @@ fn copies_in_out_dir_hit_from_another_target_folder() {
     }
     assert_eq!((counts[0].0, counts[1]), (2, counts[0]));
     run(clean("grep").arg("-rF").args(&targets)).exits(1);
+}
+
+#[e2e(needs = "ccache", slow)]
+fn the_cache_of_c_changes_no_result() {
+    let project = Project::new("hidden", "[build-dependencies]\ncc = '1'");
+    let body = r#"fn main() {
+        unsafe { std::env::set_var("CC", "cc -DCHOSEN=10") };
+        cc::Build::new().file("value.c").includes(["first", "second"]).compile("value");
+    }"#;
+    project.write("build.rs", body);
+    project.write("value.c", "#include <value.h>\nint value(void) { return CHOSEN + VALUE; }");
+    project.write("first/other.h", "");
+    project.write(
+        "src/main.rs",
+        r#"unsafe extern "C" { safe fn value() -> i32; } fn main() { println!("is {}", value()) }"#,
+    );
+    for (dir, value) in [("second", 1), ("first", 2)] {
+        project.write(&format!("{dir}/value.h"), &format!("#define VALUE {value}"));
+        // ccache trusts no file that is very new.
+        sh(&project.dir, "touch -d yesterday value.c */*.h; touch build.rs; sleep 2");
+        run(&mut project.rigup_run("cargo run")).ok().says(&[&format!("is 1{value}")]);
+    }
+    assert!(run(&mut project.rigup("cache --json")).ok().json()["ccache_bytes"].as_u64() > Some(0));
 }
 
 /// Ends a server when the test ends.

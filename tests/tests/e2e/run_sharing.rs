@@ -70,6 +70,60 @@ fn a_cargo_that_is_started_by_its_path_shares_nothing() {
     }
 }
 
+/// One library has a script that starts Cargo, and a macro whose dependency reads a variable.
+#[e2e(slow)]
+fn indirect_looks_at_the_tree_count() {
+    let inner = careless_crate("indirect-inner");
+    let library = |name: &str, tables: &str, source: &str| {
+        let project = Project::new(name, tables);
+        project.write("src/lib.rs", source);
+        project.make_dependency();
+        project
+    };
+    library(
+        "indirect-core",
+        "",
+        r#"pub fn root() -> String { std::env::var("DNNLROOT").unwrap() }"#,
+    );
+    library(
+        "indirect-macros",
+        "[lib]\nproc-macro = true\n[dependencies]\nindirect-core.path = '../indirect-core'",
+        r#"#[proc_macro] pub fn root(_: proc_macro::TokenStream) -> proc_macro::TokenStream {
+            format!("{:?}", indirect_core::root()).parse().unwrap()
+        }"#,
+    );
+    library(
+        "indirect-user",
+        "[dependencies]\nindirect-macros.path = '../indirect-macros'",
+        "pub const ROOT: &str = indirect_macros::root!();",
+    );
+    let starter = library("indirect-starter", "", r#"pub const SAID: &str = env!("SAID");"#);
+    let body = format!(
+        r#"fn main() {{
+            let mut cargo = std::process::Command::new(std::env::var("CARGO").unwrap());
+            let said = cargo.args(["run", "--target-dir=target"]).current_dir({:?}).output().unwrap().stdout;
+            println!("cargo::rustc-env=SAID={{}}", String::from_utf8(said).unwrap());
+        }}"#,
+        inner.dir
+    );
+    starter.write("build.rs", &body);
+    let project = Project::new(
+        "indirect",
+        "[dependencies]\nindirect-user.path = '../indirect-user'\nindirect-starter.path = '../indirect-starter'",
+    );
+    let main = r#"fn main() {
+        assert_eq!(indirect_user::ROOT, std::env::var("DNNLROOT").unwrap());
+        println!("{}", indirect_starter::SAID);
+    }"#;
+    project.write("src/main.rs", main);
+    for answer in [1, 2] {
+        let root = made_up_onednn(&format!("indirect-{answer}"), answer);
+        run(project.rigup_run("cargo run").env("DNNLROOT", root))
+            .ok()
+            .says(&[&format!("answer {answer}")]);
+    }
+}
+
 #[e2e]
 fn the_users_codegen_units_are_kept() {
     let root = made_up_onednn("units-dnnl", 1);
