@@ -85,10 +85,8 @@ pub(crate) fn install_command() -> String {
     current().install_command(&Host::real())
 }
 
-/// The copy of the other machine's files that the user has named for a cross build.
 pub(crate) fn sysroot() -> Option<PathBuf> {
-    let names = current().spellings("RIGUP_SYSROOT");
-    names.iter().find_map(|name| Host::real().path_var(name)).filter(|_| is_cross())
+    current().own_sysroot(&Host::real())
 }
 
 pub(crate) fn can_build() -> bool {
@@ -105,7 +103,7 @@ pub(crate) fn check_can_build() -> Result<()> {
     }
     match sysroot().filter(|dir| !dir.join("usr/include").is_dir()) {
         Some(dir) => refuse!(
-            "RIGUP_SYSROOT names {}, which has no usr/include; give it a copy of the other machine's /usr and /lib",
+            "the sysroot {} has no usr/include; give it a copy of the other machine's /usr and /lib",
             dir.display()
         ),
         None => Ok(()),

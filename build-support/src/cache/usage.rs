@@ -119,7 +119,7 @@ mod tests {
     #[test]
     fn the_entry_used_longest_ago_goes_first() {
         let dir = tempfile::tempdir().unwrap();
-        let cache = Cache { dir: dir.path().to_owned(), limit: 2500 };
+        let cache = Cache { dir: dir.path().to_owned(), limit: 2500, team: None };
         for key in 1..=3 {
             cache.put(Kind::Kernel, key, &[0; 1000]).unwrap();
             let file = File::options().append(true).open(cache.path(Kind::Kernel, key)).unwrap();
@@ -137,7 +137,7 @@ mod tests {
     #[cfg(unix)]
     fn other_files_are_neither_removed_nor_written() {
         let dir = tempfile::tempdir().unwrap();
-        let cache = Cache { dir: dir.path().to_owned(), limit: 0 };
+        let cache = Cache { dir: dir.path().to_owned(), limit: 0, team: None };
         cache.put(Kind::Kernel, 1, b"").unwrap();
         let notes = cache.path(Kind::Kernel, 1).with_file_name("notes");
         fs::write(&notes, "mine").unwrap();

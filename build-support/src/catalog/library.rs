@@ -76,6 +76,8 @@ catalog! {
     CUTLASS in cuda;
     /// `hip`: AMD's runtime, `libamdhip64`.
     HIP in rocm;
+    /// `rocblas`: AMD's own BLAS.
+    ROCBLAS in rocm;
     /// `hipblas`: the BLAS for HIP.
     HIPBLAS in rocm;
     /// `openmp`: an OpenMP runtime. All the libraries of a plan share the same one.

@@ -74,6 +74,8 @@ pub enum Role {
     AddOn,
     /// It works without a toolkit, but the toolkit's own copy is preferred.
     BesideToolkit,
+    /// It is HIP, or a library on it. All those of a plan are of one release of ROCm.
+    Rocm,
     /// It is the OpenMP runtime. A plan has one. Each of the record's `libraries` is a candidate
     /// of its own, and can be used without a header.
     OpenMp,
@@ -83,7 +85,7 @@ pub enum Role {
 
 impl Role {
     pub fn is_cuda(self) -> bool {
-        !matches!(self, Self::OpenMp | Self::Plain)
+        !matches!(self, Self::Rocm | Self::OpenMp | Self::Plain)
     }
 }
 

@@ -1,7 +1,7 @@
 //! AMD's ROCm libraries.
 
 use super::VersionIn::{FileName, Macros};
-use super::{Binary, Contents, Header, Library, Linking, Packages, Places, Record};
+use super::{Binary, Contents, Header, Library, Linking, Packages, Places, Record, Role};
 
 const ROCM_ROOTS: &[&str] =
     &["opt/rocm", "opt/rocm/core", "opt/rocm-*", "opt/rocm/core-*", "Program Files/AMD/ROCm/*"];
@@ -9,7 +9,15 @@ const ROCM_ROOTS: &[&str] =
 /// `rocm-sdk init` unpacks the first, which has the headers and a link to each library.
 const ROCM_WHEELS: &[&str] = &["_rocm_sdk_devel", "_rocm_sdk_core"];
 
+const BESIDE_HIP: Places = Places {
+    hints: &[("RIGUP_HIP_ROOT", &[""]), ("ROCM_PATH", &[""]), ("HIP_PATH", &[""])],
+    standard_roots: ROCM_ROOTS,
+    wheel_dirs: ROCM_WHEELS,
+    ..Places::NONE
+};
+
 pub(crate) const HIP: Record = Record {
+    role: Role::Rocm,
     header: Header {
         defines: &["__HIP_PLATFORM_AMD__"],
         ..Header::new(
@@ -31,7 +39,29 @@ pub(crate) const HIP: Record = Record {
     ..Record::new("hip")
 };
 
+pub(crate) const ROCBLAS: Record = Record {
+    role: Role::Rocm,
+    needs: &[Library::HIP],
+    header: Header::new(
+        &["rocblas/rocblas.h"],
+        &[
+            Macros(
+                "rocblas/internal/rocblas-version.h",
+                &["ROCBLAS_VERSION_MAJOR", "ROCBLAS_VERSION_MINOR", "ROCBLAS_VERSION_PATCH"],
+            ),
+            FileName,
+        ],
+    ),
+    binary: Binary::new(&["rocblas"]),
+    linking: Linking { never_static: true, ..Linking::NONE },
+    places: BESIDE_HIP,
+    contents: Contents::IN_PLACE,
+    ..Record::new("rocblas")
+};
+
+/// It loads rocBLAS, but a program on it needs none of that library's headers.
 pub(crate) const HIPBLAS: Record = Record {
+    role: Role::Rocm,
     needs: &[Library::HIP],
     header: Header {
         separate: &["hipblas-common"],
@@ -48,12 +78,7 @@ pub(crate) const HIPBLAS: Record = Record {
     },
     binary: Binary::new(&["hipblas"]),
     linking: Linking { never_static: true, ..Linking::NONE },
-    places: Places {
-        hints: &[("RIGUP_HIP_ROOT", &[""]), ("ROCM_PATH", &[""]), ("HIP_PATH", &[""])],
-        standard_roots: ROCM_ROOTS,
-        wheel_dirs: ROCM_WHEELS,
-        ..Places::NONE
-    },
+    places: BESIDE_HIP,
     contents: Contents::IN_PLACE,
     ..Record::new("hipblas")
 };

@@ -97,12 +97,11 @@ pub(crate) fn discover(context: &SearchContext, config: &Config) -> Discovery {
         // conda gives files the dates on which they were packaged, so Cargo sees no change in them.
         context.host.watch(&conda.join("conda-meta/history"));
     }
-    let takes_installs =
-        context.target.takes_installs(context.host) && !project::is_turned_off(context.host);
-    let is_native = context.target.is_native(context.host);
-    // A cross build with a sysroot takes its libraries from there.
-    let install_command = (takes_installs && (is_native || context.sysroot.is_none()))
-        .then(|| context.target.install_command(context.host));
+    let (host, target) = (context.host, &context.target);
+    let takes_installs = target.takes_installs(host)
+        && target.own_sysroot(host).is_none()
+        && !project::is_turned_off(host);
+    let install_command = takes_installs.then(|| target.install_command(host));
     Discovery { searches, installers: Installers::find(context), install_command, compiler }
 }
 

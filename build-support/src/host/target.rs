@@ -2,7 +2,7 @@
 
 use std::env::consts;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::Error;
 use crate::host::Host;
@@ -117,6 +117,13 @@ impl Target {
     pub fn takes_installs(&self, host: &Host) -> bool {
         let has_compilers = |target: &Self| CROSS_TARGETS.contains(&target.triple());
         self.is_native(host) || has_compilers(self) && has_compilers(&Self::host(host))
+    }
+
+    /// The copy of the other machine's files that the user has named for a cross build. The variable without
+    /// a target's name is not that, since it holds for the build machine too.
+    pub fn own_sysroot(&self, host: &Host) -> Option<PathBuf> {
+        let names = self.spellings("RIGUP_SYSROOT");
+        names[..2].iter().filter(|_| !self.is_native(host)).find_map(|name| host.path_var(name))
     }
 
     /// How the command begins that installs libraries for this target.

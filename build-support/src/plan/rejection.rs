@@ -60,8 +60,18 @@ pub(crate) enum Rejection {
         own: PathBuf,
         chosen: PathBuf,
     },
-    /// It is a toolkit, and no copy of this required library fits it.
+    /// It is a toolkit or HIP, and no copy of this required library fits it.
     NothingFits(Library),
+
+    // It is of another release of ROCm.
+    OtherRocm {
+        own: PathBuf,
+        chosen: PathBuf,
+    },
+    OtherSoname {
+        needed: String,
+        chosen: String,
+    },
 
     // It does not fit the OpenMP runtime.
     RuntimeUnavailable {
@@ -170,6 +180,17 @@ impl fmt::Display for Rejection {
                     pin.variable,
                     show(&pin.path)
                 )
+            }
+            Self::OtherRocm { own, chosen } => {
+                write!(
+                    f,
+                    "it belongs to the ROCm in {}, and HIP is from {}",
+                    show(own),
+                    show(chosen)
+                )
+            }
+            Self::OtherSoname { needed, chosen } => {
+                write!(f, "it is of the ROCm release that has {needed}, and the plan has {chosen}")
             }
             Self::OtherRelease { release, toolkit } => {
                 write!(f, "it is of CUDA {release}; the toolkit is {toolkit}")

@@ -6,29 +6,8 @@ use crate::discover::{Candidate, Priority};
 use crate::plan::rejection::Rejection;
 use crate::version::Version;
 
-/// Takes the best-ranked toolkit among those that leave the fewest required libraries missing.
 pub(super) fn decide(resolver: &Resolver) -> Decisions {
-    let ranks = resolver.usable(Library::CUDA).map(|(rank, _)| rank);
-    let options: Vec<_> = ranks.map(|rank| (rank, with_toolkit(resolver, Some(rank)))).collect();
-    let Some((best, decisions)) =
-        options.iter().min_by_key(|(_, decisions)| resolver.required_missing(decisions))
-    else {
-        return with_toolkit(resolver, None);
-    };
-    let mut decisions = decisions.clone();
-    // Each toolkit that ranks higher was passed over for the sake of some required library.
-    for (rank, option) in options.iter().take_while(|(rank, _)| rank != best) {
-        let was_gained = |&library: &Library| {
-            decisions[&library].pick.is_some()
-                && option[&library].pick.is_none()
-                && resolver.is_required(library)
-        };
-        let gained = option.keys().copied().find(was_gained);
-        if let (Some(library), Some(toolkit)) = (gained, decisions.get_mut(&Library::CUDA)) {
-            toolkit.verdicts[*rank] = Err(Rejection::NothingFits(library));
-        }
-    }
-    decisions
+    resolver.best_family(Library::CUDA, with_toolkit)
 }
 
 /// The decisions that follow from taking the toolkit of this rank, or no toolkit.

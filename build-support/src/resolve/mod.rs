@@ -1,7 +1,7 @@
 //! Chooses one consistent set of libraries from the copies that were discovered.
 //!
-//! Each copy is first screened on its own. Then `cuda` chooses a toolkit and what fits it, and
-//! `blas` and `openmp` do the same for the CPU libraries. Nothing here touches the machine.
+//! Each copy is first screened on its own. Then `cuda` chooses a toolkit and what fits it, `rocm` does
+//! the same for AMD's libraries, and `blas` and `openmp` for the CPU's. Nothing here touches the machine.
 
 mod blas;
 mod cuda;
@@ -9,6 +9,7 @@ mod help;
 mod layers;
 mod openmp;
 mod report;
+mod rocm;
 mod screen;
 
 use std::collections::BTreeMap;
@@ -68,6 +69,7 @@ pub(crate) fn resolve(config: &Config, discovery: &Discovery) -> Plan {
         .collect();
     let resolver = Resolver { config, discovery, screened };
     let mut decisions = cuda::decide(&resolver);
+    decisions.extend(rocm::decide(&resolver));
     let cpu = blas::decide(&resolver);
     decisions.extend(cpu.decisions);
     drop_unsatisfied(&mut decisions, Coverage::All(cpu.provider));
@@ -135,6 +137,36 @@ impl Resolver<'_> {
 
     fn chosen(&self, decisions: &Decisions, library: Library) -> Option<&Candidate> {
         Some(&self.candidates(library)[decisions.get(&library)?.pick?])
+    }
+
+    /// Takes the best-ranked copy of `leader` among those that leave the fewest required libraries missing.
+    /// `with_copy` gives the decisions that follow from the copy of a rank, or from none.
+    fn best_family(
+        &self,
+        leader: Library,
+        with_copy: fn(&Self, Option<usize>) -> Decisions,
+    ) -> Decisions {
+        let ranks = self.usable(leader).map(|(rank, _)| rank);
+        let options: Vec<_> = ranks.map(|rank| (rank, with_copy(self, Some(rank)))).collect();
+        let Some((best, decisions)) =
+            options.iter().min_by_key(|(_, decisions)| self.required_missing(decisions))
+        else {
+            return with_copy(self, None);
+        };
+        let mut decisions = decisions.clone();
+        // Each copy that ranks higher was passed over for the sake of some required library.
+        for (rank, option) in options.iter().take_while(|(rank, _)| rank != best) {
+            let was_gained = |&library: &Library| {
+                decisions[&library].pick.is_some()
+                    && option[&library].pick.is_none()
+                    && self.is_required(library)
+            };
+            let gained = option.keys().copied().find(was_gained);
+            if let (Some(library), Some(decision)) = (gained, decisions.get_mut(&leader)) {
+                decision.verdicts[*rank] = Err(Rejection::NothingFits(library));
+            }
+        }
+        decisions
     }
 
     /// How many required libraries `decisions` leaves missing.

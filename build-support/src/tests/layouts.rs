@@ -214,6 +214,32 @@ fn rocm() {
 }
 
 #[test]
+fn rocm_is_of_one_release() {
+    let hip = |machine: Fake, root: &str, major: u32| {
+        machine
+            .text(&format!("{root}/include/hip/hip_runtime_api.h"), "")
+            .library(&format!("{root}/lib/libamdhip64.so.{major}"))
+    };
+    let machine = hip(hip(Fake::default(), "/opt/rocm-7.0.0", 7), "/opt/rocm-6.4.1", 6)
+        .text("/opt/rocm-6.4.1/include/rocblas/rocblas.h", "")
+        .library_with("/opt/rocm-6.4.1/lib/librocblas.so.4", |elf| {
+            elf.needed = vec!["libamdhip64.so.6".to_owned()]
+        })
+        .text("/opt/rocm-6.4.1/include/hipblas/hipblas.h", "")
+        .library("/opt/rocm-6.4.1/lib/libhipblas.so.2");
+    assert_finds(machine.clone(), L::HIP, "/opt/rocm-7.0.0/lib/libamdhip64.so.7");
+    assert_eq!(root(&machine.plan(&[L::HIPBLAS, L::ROCBLAS]), L::HIP), "/opt/rocm-6.4.1");
+
+    let pinned = machine.var("ROCM_PATH", "/opt/rocm-7.0.0");
+    assert_says(&pinned.failure(&[L::HIPBLAS]), &["belongs to the ROCm in /opt/rocm-6.4.1"]);
+    let mixed = pinned.var("RIGUP_ROCBLAS_ROOT", "/opt/rocm-6.4.1");
+    assert_says(
+        &mixed.failure(&[L::ROCBLAS]),
+        &["has libamdhip64.so.6, and the plan has libamdhip64.so.7"],
+    );
+}
+
+#[test]
 fn windows() {
     let root = "/Program Files/NVIDIA GPU Computing Toolkit/CUDA/v12.9";
     let machine = Fake::default()
@@ -261,7 +287,13 @@ fn advice_fits_the_target_and_the_version() {
     let debian = Fake::default().text("/etc/debian_version", "");
     for (name, value, library, advice) in [
         ("TARGET", "aarch64-unknown-linux-gnu", L::OPENBLAS, "apt install libopenblas-dev:arm64"),
-        ("TARGET", "aarch64-apple-darwin", L::OPENBLAS, "pip install scipy-openblas32"),
+        ("TARGET", "aarch64-apple-darwin", L::OPENBLAS, "help: set OpenBLAS_HOME"),
+        (
+            "TARGET",
+            "aarch64-unknown-linux-gnu",
+            L::CUBLAS,
+            "rigup install --target aarch64-unknown-linux-gnu cublas",
+        ),
         ("RIGUP_CUDA_VERSION", "12", L::CUBLAS, "cuda-toolkit[cublas]==12.*"),
         ("RIGUP_CUDA_VERSION", "12.4", L::CUDA, "==12.4.*"),
     ] {

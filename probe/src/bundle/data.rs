@@ -1,4 +1,4 @@
-//! Adds to a bundle what is no library: the project's files, headers for NVRTC, and variables that lead to them.
+//! Adds to a bundle what is no library: the project's files, ROCm's kernels, headers for NVRTC, and variables that lead to them.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -16,6 +16,7 @@ use super::contents::{Contents, Item, LIB, ROOT_MARK};
 use super::context::Context;
 use super::opened::Strings;
 use crate::error::{Advice, usage};
+use crate::loader::names::{data_folder, find_data_folder};
 use crate::template::{Placeholder, Template};
 
 /// Adds the files that `[bundle]` lists, each under the path that it has in the project.
@@ -32,6 +33,25 @@ pub(super) fn add_files(
             .blame_input()?;
     }
     Ok(())
+}
+
+/// Adds the folder that the library `name` in `file` reads while it runs, if it has one.
+pub(super) fn add_library_data(
+    contents: &mut Contents,
+    name: &str,
+    file: &Path,
+    options: &Options,
+) -> Result<()> {
+    let Some(folder) = data_folder(name) else { return Ok(()) };
+    let source = find_data_folder(file)
+        .with_context(|| {
+            format!(
+                "{} has no folder `{folder}` beside it, from which it reads its kernels",
+                file.display()
+            )
+        })
+        .help("install the library whole")?;
+    add_tree(contents, &Path::new(LIB).join(folder), &source, options)
 }
 
 /// Adds a file, or a folder with all that it holds.

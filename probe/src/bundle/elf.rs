@@ -47,6 +47,11 @@ pub(super) fn gather(options: &Options, context: &Context) -> Result<Contents> {
             contents.items.insert(Path::new(LIB).join(stand_in.name), stand_in.item(&unresolved));
         }
     }
+    if contents.has_required("libamdhip64.") {
+        contents
+            .requirements
+            .push("libdrm with its part for AMD, and the amdgpu driver to use a GPU".to_owned());
+    }
     if crate::target::is_cross() {
         contents.requirements.push(format!("an {} processor", crate::target::current().arch()));
     }
@@ -216,6 +221,7 @@ impl Gathering<'_> {
             for own in names {
                 contents.add_library(LIB, own, path)?;
             }
+            data::add_library_data(contents, name, path, self.options)?;
             contents.opened.extend(is_opened.then(|| name.to_owned()));
             if library.cause != Cause::Optional {
                 contents.require(path);

@@ -25,6 +25,7 @@ const PREFIXES: &[(Library, &str)] = &[
     (Library::CUSOLVER, "cusolver"),
     (Library::CUSPARSE, "cusparse"),
     (Library::CUSPARSELT, "cusparseLt"),
+    (Library::HIPBLAS, "hipblas"),
     (Library::NCCL, "nccl"),
     (Library::NVJITLINK, "nvJitLink"),
     (Library::NVRTC, "nvrtc"),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rigup::text::file_name;
 use serde::Serialize;
 
-use super::contents::{Contents, Item, ROOT_MARK};
+use super::contents::{Contents, Item, LIB, ROOT_MARK};
 use crate::loader::machine::Requirements;
 use crate::output::{PLAIN, Table, size};
 
@@ -48,7 +48,8 @@ impl Report {
             match item {
                 Item::Alias(_) => {}
                 Item::File(_) | Item::Licence(_) => {
-                    *folders.entry(name.iter().take(1).collect()).or_default() += bytes
+                    let depth = if name.starts_with(LIB) { 2 } else { 1 };
+                    *folders.entry(name.iter().take(depth).collect()).or_default() += bytes
                 }
                 _ => {
                     let optional = contents.is_optional(item);

@@ -31,6 +31,7 @@ pub(super) fn source(found: &Found) -> String {
         "nccl" => ("nccl.h", "int v; if (ncclGetVersion(&v)) return 1; printf(\"reports %d\", v);".to_owned()),
         "nvtx" => ("nvtx3/nvToolsExt.h", "nvtxRangePushA(\"check\"); nvtxRangePop(); printf(\"opens a range\");".to_owned()),
         "hip" => ("hip/hip_runtime_api.h", "printf(\"names error 0 %s\", hipGetErrorName(hipSuccess));".to_owned()),
+        "rocblas" => ("rocblas/rocblas.h", "char v[256]; if (rocblas_get_version_string(v, sizeof v)) return 1; printf(\"reports %s\", v);".to_owned()),
         "hipblas" => ("stddef.h", "extern const char *hipblasStatusToString(int); printf(\"names status 0 %s\", hipblasStatusToString(0));".to_owned()),
         "tbb" => ("stddef.h", "extern const char *TBB_runtime_version(void); printf(\"reports %s\", TBB_runtime_version());".to_owned()),
         "openmp" => ("stddef.h", "int n = 0;\n#pragma omp parallel num_threads(2) reduction(+ : n)\nn++;

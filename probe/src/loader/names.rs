@@ -1,5 +1,7 @@
 //! What the name of a library, or an entry of a run path, says about it.
 
+use std::path::{Path, PathBuf};
+
 use rigup::catalog::Library;
 use rigup::host::loader::{COMPILER_RUNTIMES, is_c_library};
 
@@ -51,4 +53,16 @@ pub(crate) fn is_in_catalog(name: &str) -> bool {
 /// Whether an entry of a run path starts from the folder of the file that has it.
 pub(crate) fn is_relative_entry(entry: &str) -> bool {
     entry.starts_with("$ORIGIN") || entry.starts_with("${ORIGIN}")
+}
+
+/// The name of the folder of kernels that the library `soname` looks for beside itself, if it does.
+pub(crate) fn data_folder(soname: &str) -> Option<&'static str> {
+    ["rocblas", "hipblaslt"].into_iter().find(|name| soname.starts_with(&format!("lib{name}.so")))
+}
+
+/// That folder of the library in `file`, if it is there.
+pub(crate) fn find_data_folder(file: &Path) -> Option<PathBuf> {
+    let name = data_folder(rigup::text::file_name(file))?;
+    let files = [Some(file.to_owned()), file.canonicalize().ok()].into_iter().flatten();
+    files.map(|file| file.with_file_name(name)).find(|dir| dir.is_dir())
 }

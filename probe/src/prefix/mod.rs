@@ -24,13 +24,13 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use rigup::catalog::Library;
+use rigup::catalog::{Library, Role};
 use rigup::host::Host;
 use rigup::host::project::RUN_VARIABLE;
 use rigup::host::target::Os;
 use rigup::plan::run_path::run_path;
 use rigup::plan::{Found, Location, Origin, Plan, format, relocate, saved};
-use rigup::text::push_new;
+use rigup::text::{file_name, push_new};
 use rigup::tools::headers::own_headers;
 use rigup::{Request, Rpath};
 
@@ -39,6 +39,7 @@ use self::choice::Choice;
 use self::install::Install;
 pub(crate) use self::tree::write_script;
 use self::tree::{Entry, Tree};
+use crate::loader::names::find_data_folder;
 
 /// The folder of a tree that goes on the loader's path. It has no stub and no linker script.
 const LOADER_DIR: &str = "load";
@@ -63,6 +64,7 @@ pub(crate) struct Presentation {
 /// What to look for when `libraries` are named: those, and the rest of the installs that they are in.
 pub(crate) fn run_request(libraries: &[Library]) -> Request {
     let is_cuda = |library: &Library| library.record().role.is_cuda();
+    let is_rocm = |library: &Library| library.record().role == Role::Rocm;
     // A build chooses among MKL's threading layers for itself, and each of those needs its runtime.
     let has_layers = libraries.iter().any(|library| library.record().has_layers());
     // ONNX Runtime may load the toolkit's libraries.
@@ -71,6 +73,7 @@ pub(crate) fn run_request(libraries: &[Library]) -> Request {
     let is_wanted = |other: &Library| {
         libraries.is_empty()
             || is_cuda(other) && has_cuda
+            || is_rocm(other) && libraries.iter().any(is_rocm)
             || has_layers && [Library::OPENMP, Library::TBB].contains(other)
     };
     let request =
@@ -223,6 +226,10 @@ impl Context<'_> {
             if !object.is_link_only() && object.location != Location::System {
                 for name in [&object.soname].into_iter().chain(&object.aliases) {
                     tree.add(format!("{LOADER_DIR}/{name}"), Entry::Link(object.path.clone()));
+                }
+                // Such a library looks in the folder that the loader has found it in.
+                if let Some(dir) = find_data_folder(&object.path) {
+                    tree.add(format!("{LOADER_DIR}/{}", file_name(&dir)), Entry::Link(dir));
                 }
             }
         }

@@ -126,6 +126,12 @@ impl Variables<'_> {
         if found.library() == Library::ONNXRUNTIME {
             record.places.library_pins.iter().for_each(|name| self.set(name, &dir[0]));
         }
+        if record.role == Role::Rocm
+            && self.context.plan.target.os() == Os::Elf
+            && found.root() != Path::new("/usr")
+        {
+            self.add_rocm(found, &dir);
+        }
         // Where there is a tree, an install's own folders stay off the search paths.
         if self.context.plan.target.os() != Os::Elf && !record.binary.is_framework {
             let is_msvc = self.context.plan.target.is_msvc();
@@ -133,6 +139,17 @@ impl Variables<'_> {
             self.prepend(if is_msvc { "LIB" } else { "LIBRARY_PATH" }, &dir);
             self.prepend("CMAKE_PREFIX_PATH", &[found.root().to_owned()]);
         }
+    }
+
+    /// ROCm's compiler and its CMake packages work only from the folder that they are installed in.
+    fn add_rocm(&mut self, found: &Found, lib_dir: &[PathBuf]) {
+        for name in ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
+            self.prepend(name, found.include_dirs());
+        }
+        self.prepend("LIBRARY_PATH", lib_dir);
+        self.prepend("CMAKE_PREFIX_PATH", &[found.root().to_owned()]);
+        let bin = found.root().join("bin");
+        self.prepend("PATH", bin.join("hipcc").exists().then_some(bin).as_slice());
     }
 
     fn add_packages(&mut self, tree: &Path) {

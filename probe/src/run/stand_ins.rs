@@ -66,7 +66,8 @@ impl Portable {
         let mut specs = self.ask_gcc("-dumpspecs")? + "\n\n";
         if self.is_cross {
             // GNU ld would look for all that the libraries need in turn, and the driver is not here.
-            specs += "*link:\n+ --allow-shlib-undefined\n\n";
+            // The dumped rules lack the one that passes the sysroot on.
+            specs += "*link:\n+ --allow-shlib-undefined --sysroot=%R\n\n";
             let text = CMAKE_TEXT
                 .replace("@ARCH@", target::current().arch())
                 .replace("@PROGRAMS@", &self.programs.to_string_lossy())
@@ -151,11 +152,9 @@ impl Portable {
         let mut emulators = EMULATORS.iter().filter(|_| !cargo_config::has_runner());
         let emulator = emulators.find_map(|name| host.which(name.replace("ARCH", target.arch())));
         variables.extend(emulator.map(|program| (of_cargo("RUNNER"), program.into())));
-        for (name, value) in [
-            ("CMAKE_TOOLCHAIN_FILE", self.dir.join(CMAKE_FILE)),
-            ("QEMU_LD_PREFIX", self.system_root()),
-        ] {
-            variables.extend(host.var(name).is_none().then(|| (name.to_owned(), value.into())));
+        variables.push(("QEMU_LD_PREFIX".to_owned(), self.system_root().into()));
+        if host.var("CMAKE_TOOLCHAIN_FILE").is_none() {
+            variables.push(("CMAKE_TOOLCHAIN_FILE".to_owned(), self.dir.join(CMAKE_FILE).into()));
         }
 
         // bindgen reads only the first of these that is set.

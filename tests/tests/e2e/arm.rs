@@ -193,7 +193,7 @@ fn a_sysroot_supplies_the_libraries() {
     let in_sysroot =
         |words| run(rigup(&project, words).env("RIGUP_SYSROOT_aarch64_unknown_linux_gnu", &root));
 
-    in_sysroot("cargo build --with cublas --target ARM")
+    in_sysroot("cargo --with cublas build --target ARM")
         .exits(1)
         .says(&["cublas"])
         .omits(&["rigup install", "pip install"]);

@@ -38,6 +38,7 @@ mod prebuilt;
 mod probe;
 mod prune;
 mod publishing;
+mod rocm;
 mod run;
 mod run_caches;
 mod run_crates;

@@ -134,7 +134,8 @@ fn what_a_variables_own_tool_accepts_is_understood() {
 #[test]
 fn jetson_boards_have_code_of_their_own() {
     let chosen = |machine: Fake| {
-        let (host, plan) = (Host::new(machine), self::machine().plan(&[Library::NVCC]));
+        let (host, mut plan) = (Host::new(machine), self::machine().plan(&[Library::NVCC]));
+        plan.target = crate::host::target::Target::current(&host);
         let support = Support::of(&host, &plan).unwrap();
         let codes = support.choose(&[], &mut Vec::new()).unwrap();
         Vec::from_iter(codes.iter().map(|code| code.arch.to_string())).join(" ")
