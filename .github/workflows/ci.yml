@@ -56,11 +56,14 @@ jobs:
     if: github.event_name != 'pull_request'
     runs-on: ubuntu-24.04
     timeout-minutes: 60
-    container: rust:1-bookworm
+    container:
+      image: rust:1-bookworm
+      # The tests of ROCm mount another /usr.
+      options: --cap-add SYS_ADMIN --security-opt apparmor=unconfined
     strategy:
       fail-fast: false
       matrix:
-        set: [cuda, mkl, cpu, lapack, advice, arm64, windows]
+        set: [cuda, mkl, cpu, lapack, advice, arm64, windows, rocm]
     env:
       SET: ${{ matrix.set }}
     steps:

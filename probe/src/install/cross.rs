@@ -26,12 +26,14 @@ pub(super) fn toolchain(packages: &Locked, store: &Store) -> Result<Prefix> {
 }
 
 /// Completes what is `installed` for the target. `needs` are those of the crates that run on this machine.
+/// [`Supply::for_host`] describes the other arguments.
 pub(super) fn add_host_side(
     installed: &mut Installed,
     toolchain: Prefix,
     mut needs: Needs,
     invocation: &Invocation,
     workspace: Option<PathBuf>,
+    is_recorded: bool,
 ) -> Result<()> {
     let has_cuda = installed.setup.asked().into_keys().any(|own| own.record().role.is_cuda())
         || installed.installs.prefix_of(Library::CUDA.name()).is_some();
@@ -52,7 +54,7 @@ pub(super) fn add_host_side(
                 Wish { version: ANY.to_owned(), ..wish },
             );
         }
-        Supply::for_host(invocation, needs, workspace)?.install_own()
+        Supply::for_host(invocation, needs, workspace, is_recorded)?.install_own()
     })?;
 
     let nvcc = Library::NVCC.name();

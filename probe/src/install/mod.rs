@@ -286,6 +286,7 @@ fn finish(mut change: Change, rest: Rest) -> Result<()> {
             host_needs,
             &invocation,
             Some(root.clone()),
+            true,
         )?;
         installed.write(&root)?;
         target::check_standard_library(None).unwrap_or_else(|error| warn(describe(&error)));

@@ -88,13 +88,21 @@ impl<'a> Supply<'a> {
         })
     }
 
-    /// Meets the `needs` that a cross build has on this machine.
+    /// Meets the `needs` that a cross build has on this machine. With `is_recorded`, the project's record is
+    /// written even where its lock may not change.
     pub(super) fn for_host(
         invocation: &'a Invocation,
         needs: Needs,
         workspace: Option<PathBuf>,
+        is_recorded: bool,
     ) -> Result<Self> {
-        Ok(Self { needs, is_host_side: true, ..Self::new(invocation, &[], workspace, &[])? })
+        let mut supply = Self::new(invocation, &[], workspace, &[])?;
+        if let Some(change) =
+            supply.project.as_mut().filter(|own| is_recorded && own.guard.is_none())
+        {
+            change.guard = change.project.lock()?;
+        }
+        Ok(Self { needs, is_host_side: true, ..supply })
     }
 
     /// The libraries that the project lists itself, if there is a project.
@@ -166,8 +174,12 @@ impl<'a> Supply<'a> {
             host_needs,
             self.invocation,
             self.workspace.clone(),
+            false,
         )?;
-        if let Some(root) = self.workspace.as_ref().filter(|_| can_record) {
+        // A record that has just been written has no compilers yet.
+        let lacks_compilers =
+            |root: &&PathBuf| installs_of(root).is_none_or(|own| own.compiler.is_none());
+        if let Some(root) = self.workspace.as_ref().filter(|_| can_record).filter(lacks_compilers) {
             installed.write(root)?;
         }
         Ok(installed)
@@ -325,12 +337,16 @@ impl<'a> Supply<'a> {
     }
 }
 
-/// Whether builds of the project in `root` have a record that goes with its files.
-fn is_installed(root: &Path) -> bool {
+/// What the record of the project in `root` says, if it has one for the target that goes with its files.
+fn installs_of(root: &Path) -> Option<ProjectInstalls> {
     let (host, target) = (rigup::host::Host::real(), target::current());
     let installs =
         project::with_variable(root.as_os_str(), || ProjectInstalls::for_target(&host, &target));
-    root.join(record_file(&host, &target)).exists() && installs.is_ok()
+    installs.ok().filter(|_| root.join(record_file(&host, &target)).exists())
+}
+
+fn is_installed(root: &Path) -> bool {
+    installs_of(root).is_some()
 }
 
 pub(super) fn views(store: &Store) -> PathBuf {
