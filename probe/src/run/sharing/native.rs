@@ -89,17 +89,28 @@ impl Signs {
 
 /// Whether a program could see the tree. `argument` is the code in `source` from its name on.
 fn may_see(argument: &str, source: &str) -> bool {
-    match argument.strip_prefix('"').and_then(|rest| rest.split('"').next()) {
-        // Many scripts ask the tools of other systems for their versions.
-        Some(name) => {
-            !BLIND_PROGRAMS.contains(&name) && (name.contains('/') || which::which(name).is_ok())
-        }
-        // Many more ask rustc, perhaps through Cargo's wrapper of it.
-        None => {
-            let name = argument.split([';', '\n']).next().unwrap_or_default().to_lowercase();
-            !(source.contains("\"RUSTC") && (name.contains("rustc") || name.contains("wrapper")))
-        }
+    // Many scripts ask the tools of other systems for their versions.
+    let is_here = |name: &str| {
+        !BLIND_PROGRAMS.contains(&name) && (name.contains('/') || which::which(name).is_ok())
+    };
+    if let Some(name) = argument.strip_prefix('"').and_then(|rest| rest.split('"').next()) {
+        return is_here(name);
     }
+    if let Some(names) = literal_values(argument, source) {
+        return names.into_iter().any(is_here);
+    }
+    // Many more ask rustc, perhaps through Cargo's wrapper of it.
+    let name = argument.split([';', '\n']).next().unwrap_or_default().to_lowercase();
+    !(source.contains("\"RUSTC") && (name.contains("rustc") || name.contains("wrapper")))
+}
+
+/// The strings among which `argument` chooses, if it is a variable that is bound once, to nothing but those.
+fn literal_values<'a>(argument: &str, source: &'a str) -> Option<Vec<&'a str>> {
+    let binding = format!("let {} =", argument.split_once(')')?.0);
+    let [_, rest] = <[&str; 2]>::try_from(Vec::from_iter(source.split(&binding))).ok()?;
+    let value = rest.split_once(';')?.0;
+    let is_literal = value.contains('"') && !value.replace("cfg!(", "").contains('(');
+    is_literal.then(|| value.split('"').skip(1).step_by(2).collect())
 }
 
 /// The text of each Rust file in the folder of a library's root, and below it.
@@ -158,6 +169,11 @@ mod tests {
             (r#"Command::new(env::var("CARGO").unwrap())"#, true),
             (r#"Command::new(env::var("RUSTC").unwrap())"#, false),
             (r#"Command::new("a-tool-of-another-system")"#, false),
+            (
+                r#"let tool = if cfg!(unix) { "absent" } else { "absent.bat" }; Command::new(tool)"#,
+                false,
+            ),
+            (r#"let tool = dir.join("absent"); Command::new(tool)"#, true),
             (r#"// "CUDA" is not used"#, false),
             (r#"println!("cargo::rustc-cfg=has_i128")"#, false),
         ] {
