@@ -81,7 +81,13 @@ fn compile_kernels(plan: &Plan) -> Result<String, String> {
     let nvcc = plan.get(Library::NVCC).filter(|_| has_feature("auto") || has_feature("cuda"));
     let nvcc = nvcc.ok_or_else(|| why_not(plan, Library::NVCC, None))?;
     let kernels = Kernels::new().dir("cuda").flag("-std=c++17").signatures();
-    let kernels = kernels.rust_type("f16", "half::f16").rust_type("bf16", "half::bf16");
+    let mut kernels = kernels.rust_type("f16", "half::f16").rust_type("bf16", "half::bf16");
+    // Each module that launches one of these has a struct of this name.
+    for element in ["float", "f16", "bf16"] {
+        for name in ["Rows", "Product"] {
+            kernels = kernels.rust_type(&format!("{name}<{element}>"), "Arguments");
+        }
+    }
     match Batch::new().fatbin(kernels, "kernels.rs").try_run() {
         Ok(()) => Ok(nvcc.version().map(|version| version.to_string()).unwrap_or_default()),
         // The program can fall back on NVRTC or the CPU, so a compile error ends the build only if

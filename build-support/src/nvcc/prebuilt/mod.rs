@@ -190,7 +190,6 @@ fn file_of(name: &str) -> String {
 }
 
 /// Returns the file's bytes.
-#[expect(clippy::disallowed_methods, reason = "the file is an output")]
 fn copy(from: &Path, to: &Path) -> Result<Vec<u8>, Error> {
     let bytes = fs::read(from).map_err(Error::io("read", from))?;
     store::write(to, &bytes)?;
