@@ -171,7 +171,7 @@ fn prune(cache: &Cache, options: &PruneOptions, before: &Usage) -> Result<String
         }
     }
     if with_installs {
-        crate::install::supply::prune(&Store::projects()?)?;
+        crate::install::views::prune(&Store::projects()?)?;
         prune_trees(options.all)?;
     }
     let left = Usage::measure(cache)?.bytes();

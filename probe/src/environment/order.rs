@@ -168,7 +168,7 @@ impl Job<'_> {
             Err(why) => self.download_again(&why).inspect_err(|_| drop(remove(dir)))?,
         };
         inventory.save(dir)?;
-        Ok(own_files::write(&dir.join(COMPLETE_FILE), &order.mark())?)
+        Ok(own_files::write(&dir.join(COMPLETE_FILE), order.mark())?)
     }
 
     /// The clients make hard links, so a file that was changed has changed in their caches too.

@@ -15,6 +15,7 @@ mod resolve;
 pub(crate) mod setup;
 pub(crate) mod shipping;
 pub(crate) mod supply;
+pub(crate) mod views;
 
 use anyhow::{Context as _, Result, anyhow};
 use clap::Args;

@@ -93,7 +93,7 @@ impl Project {
             || project::is_turned_off(&Host::real())
             || self.is_at(&named)
             || is_inherited
-            || named.starts_with(super::supply::views(&Store::projects()?))
+            || named.starts_with(super::views::dir(&Store::projects()?))
         {
             return Ok(());
         }
@@ -164,7 +164,7 @@ impl Project {
         let (_, installs) = text.split_once('\n').unwrap_or_default();
         own_files::write(
             record,
-            &format!("{}\n{installs}", project::digest_line(&Host::real(), &self.root)),
+            format!("{}\n{installs}", project::digest_line(&Host::real(), &self.root)),
         )
     }
 
@@ -250,4 +250,15 @@ pub(crate) fn is_used(store: &Store, prefix: &Path) -> bool {
         // Another user's project may be unreadable, and may need anything.
         Err(error) => error.kind() == io::ErrorKind::PermissionDenied,
     })
+}
+
+/// What the record of the project in `root` says, if it has one for the target that goes with its files.
+pub(super) fn installs_of(root: &Path) -> Option<ProjectInstalls> {
+    let (host, target) = (Host::real(), crate::target::current());
+    let installs = with_variable(root.as_os_str(), || ProjectInstalls::for_target(&host, &target));
+    installs.ok().filter(|_| root.join(project::record_file(&host, &target)).exists())
+}
+
+pub(super) fn is_installed(root: &Path) -> bool {
+    installs_of(root).is_some()
 }

@@ -195,7 +195,7 @@ impl Installed {
         )?;
         let digest = project::digest_line(&Host::real(), root);
         let record = project::record_file(&Host::real(), &self.target);
-        own_files::write(&root.join(record), &format!("{digest}\n{}", self.record()))
+        own_files::write(&root.join(record), format!("{digest}\n{}", self.record()))
     }
 
     /// Makes `root` a project that has these installs and nothing else.

@@ -1,21 +1,18 @@
 //! Meets the needs of one of Cargo's commands, for `rigup cargo`.
-//!
-//! The build gets a project of its own in the cache, called a view, which has the installs for exactly its
-//! features. So two builds with different features can run at once, and a clone needs no `rigup.toml`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
-use rigup::host::project::{LOCK_FILE, MANIFEST_FILE, ProjectInstalls, RECORD_FILE, record_file};
+use rigup::host::project::{LOCK_FILE, MANIFEST_FILE};
 use rigup::text::list;
 use rigup::{Library, Plan, Version};
 
 use super::change::{Change, NO_TOOLCHAIN, features_fix};
 use super::lock::Locked;
 use super::manifest::{Contents, Scope};
-use super::project::{self, Project};
+use super::project::{self, Project, installs_of, is_installed};
 use super::setup::{Demand, Installed, Setup, from_names};
-use super::{audit, candidates, choices, compiler, cross};
+use super::{audit, candidates, choices, compiler, cross, views};
 use crate::environment::store::{OFFLINE, Prefix, Store};
 use crate::environment::wish::{self, Wish, Wishes};
 use crate::error::Advice;
@@ -24,7 +21,7 @@ use crate::graph::invocation::Invocation;
 use crate::needs::Needs;
 use crate::needs::machine::{self, Provided, uses_cuda};
 use crate::output::{note, warn};
-use crate::{own_files, target};
+use crate::target;
 
 /// The needs of one command, and where they are to come from.
 pub(crate) struct Supply<'a> {
@@ -145,7 +142,7 @@ impl<'a> Supply<'a> {
             Some(host_needs) => self.install_cross(host_needs)?,
             None => self.install_own()?,
         };
-        self.enter(&installed)?;
+        views::enter(&installed, &self.store)?;
         Ok(installed)
     }
 
@@ -188,7 +185,7 @@ impl<'a> Supply<'a> {
     /// Adds a host compiler for the nvcc of `plan`. Returns whether it could.
     pub(crate) fn add_host_compiler(&self, installed: &mut Installed, plan: &Plan) -> Result<bool> {
         let is_added = compiler::add(installed, plan, &self.store);
-        self.enter(installed)?;
+        views::enter(installed, &self.store)?;
         Ok(is_added)
     }
 
@@ -202,15 +199,6 @@ impl<'a> Supply<'a> {
             // The caller then reports the libraries as missing.
             let _ = self.install();
         }
-    }
-
-    fn enter(&self, installed: &Installed) -> Result<()> {
-        let view = views(&self.store).join(installed.id()?);
-        own_files::create_dir(&views(&self.store))
-            .and_then(|()| installed.write_project(&view))
-            .help("set RIGUP_CACHE_DIR to a folder that you can write to")?;
-        project::set_variable(Some(view.as_os_str()));
-        Ok(())
     }
 
     /// Splits the needs into those that the machine meets and those to install.
@@ -335,37 +323,4 @@ impl<'a> Supply<'a> {
         }
         Ok(())
     }
-}
-
-/// What the record of the project in `root` says, if it has one for the target that goes with its files.
-fn installs_of(root: &Path) -> Option<ProjectInstalls> {
-    let (host, target) = (rigup::host::Host::real(), target::current());
-    let installs =
-        project::with_variable(root.as_os_str(), || ProjectInstalls::for_target(&host, &target));
-    installs.ok().filter(|_| root.join(record_file(&host, &target)).exists())
-}
-
-fn is_installed(root: &Path) -> bool {
-    installs_of(root).is_some()
-}
-
-pub(super) fn views(store: &Store) -> PathBuf {
-    store.dir().join("views")
-}
-
-/// Forgets the packages that were chosen for builds with no lock, and the views that have lost an install.
-pub(crate) fn prune(store: &Store) -> Result<()> {
-    own_files::check_dir(&choices::dir(store))?;
-    own_files::check_dir(&views(store))?;
-    for view in crate::receipt::entries(&views(store)).filter(|view| !view.is_symlink()) {
-        if view.join(RECORD_FILE).exists() && !is_installed(&view) {
-            fs_err::remove_dir_all(view)?;
-        }
-    }
-    for choice in crate::receipt::entries(&choices::dir(store)) {
-        if choice.extension().is_some_and(|extension| extension == "json") {
-            fs_err::remove_file(choice)?;
-        }
-    }
-    Ok(())
 }

@@ -5,6 +5,8 @@ use crate::graph::Manifest;
 fn built(line: &str) -> Crate {
     let mut words = line.split(' ').map(str::to_owned);
     Crate {
+        is_for_host: false,
+        is_for_target: true,
         name: words.next().unwrap(),
         version: words.next().unwrap().parse().unwrap(),
         features: words.collect(),
