@@ -20,7 +20,8 @@ use crate::error::{Advice, not_started, refuse, with_status};
 use crate::graph::Selection;
 use crate::graph::invocation::Invocation;
 use crate::output::{note, print, warn};
-use crate::{own_files, process};
+use crate::own_files;
+use crate::process;
 
 /// The most that crates.io takes for one compressed crate, unless its staff raise that.
 const REGISTRY_LIMIT: u64 = 10 << 20;

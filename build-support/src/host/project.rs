@@ -68,7 +68,12 @@ impl ProjectInstalls {
         if !record.lines().any(|line| line == digest_line(host, &root)) {
             return Err(stop("rigup.toml or rigup.lock has changed since the last install"));
         }
-        let installs = Self::parse(&record);
+        let mut installs = Self::parse(&record);
+        // The sysroot has all the libraries, whatever was installed before it was named.
+        if target.own_sysroot(host).is_some() {
+            installs.prefixes.retain(|(_, names)| names == &["nvcc"]);
+            installs.left_out.clear();
+        }
         let is_whole = |prefix: &Path| host.file_len(&prefix.join(COMPLETE_FILE)).is_ok();
         if installs.dirs().all(is_whole) { Ok(installs) } else { Err(not_installed()) }
     }

@@ -180,6 +180,11 @@ impl Target {
         if fits { Ok(()) } else { Err(WrongMachine { elf, target: self.clone() }) }
     }
 
+    /// Whether a file with this `e_machine` is for this target's processor.
+    pub fn has_machine(&self, elf: u16) -> bool {
+        self.check_machine(elf).is_ok()
+    }
+
     /// Debian's folder name under `lib` and `include`, and the prefix of its cross compilers.
     pub fn multiarch(&self) -> String {
         let arch = self.machine().map_or(self.arch(), |machine| machine.multiarch);

@@ -26,7 +26,8 @@ use crate::needs::Needs;
 use crate::output::note;
 use crate::own_files;
 use crate::process::{self, exit_code};
-use crate::run::portable::{self, Portable};
+use crate::run::cpu_flags::check_c_flags;
+use crate::run::portable::Portable;
 use crate::run::{Prepared, prepare};
 use crate::target;
 
@@ -66,9 +67,7 @@ pub(super) fn build(options: &Options, from_cargo: &[Replaced]) -> Result<Outcom
     )?;
     target::check_can_build()?;
     target::check_standard_library(None)?;
-    if target::is_cross() && !options.trials.is_empty() {
-        refuse!("a bundle for another processor cannot be tried here; leave out --try");
-    }
+    super::check_can_try(options)?;
     if options.selection.all_targets {
         refuse!("a bundle holds no tests; name what to build with --bin or --example");
     }
@@ -94,7 +93,9 @@ pub(super) fn build(options: &Options, from_cargo: &[Replaced]) -> Result<Outcom
     }
 
     let toolchain = supply.install_toolchain()?;
-    let dir = graph.target_dir.join("rigup-bundle");
+    let suffix =
+        if target::is_cross() { format!("-{}", target::current().arch()) } else { String::new() };
+    let dir = graph.target_dir.join(format!("rigup-bundle{suffix}"));
     own_files::create_dir(&dir)?;
     let lock = own_files::open(&dir.join("lock"))?;
     Terminal.lock(&lock, "another bundle's build")?;
@@ -104,7 +105,7 @@ pub(super) fn build(options: &Options, from_cargo: &[Replaced]) -> Result<Outcom
     }
     // The search for libraries asks the compiler. In a cross build it also searches for this machine.
     if !target::is_cross() {
-        portable.enter()?;
+        portable.enter();
     }
     let installed = supply.install()?;
     let mut prepared = prepare(&[], Some(portable.clone()))?;
@@ -134,7 +135,7 @@ pub(super) fn build(options: &Options, from_cargo: &[Replaced]) -> Result<Outcom
         return Ok(Outcome::Failed(exit_code(status)));
     }
     let (binaries, mut dirs) = read_messages(&messages, &target_dir, &graph, &options.build)?;
-    dirs.extend(portable.library_dirs()?);
+    dirs.extend(portable.library_dirs());
     let mut context = Context::of_project(Some(graph.root), contents)?;
     context.add_needs(&needs)?;
     (context.dirs, context.portable, context.is_offline) =
@@ -168,7 +169,7 @@ fn set_up_tools(
             .folders
             .extend(folder.map(|folder| (folder.to_string_lossy().into_owned(), name.to_owned())));
     }
-    portable.cpu.map(portable::check_c_flags).transpose()?;
+    check_c_flags(portable.cpu)?;
     portable.write(dir)?;
     Ok(portable)
 }

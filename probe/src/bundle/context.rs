@@ -8,6 +8,7 @@ use anyhow::Result;
 use rigup::host::project::{
     self, MANIFEST_FILE, PROJECT_VARIABLE, ProjectInstalls, RECORD_FILE, RUN_VARIABLE,
 };
+use rigup::host::target::{CROSS_TARGETS, Target};
 use rigup::host::{Host, elf};
 use rigup::plan::saved::RUN_FILE;
 
@@ -34,7 +35,7 @@ pub(super) struct Context {
     pub(super) build_variables: Variables,
     /// The folders whose libraries come before the system's.
     pub(super) dirs: Vec<PathBuf>,
-    /// This is present if rigup has built the binaries.
+    /// This is present if rigup's compilers have built the binaries.
     pub(super) portable: Option<Portable>,
     pub(super) is_offline: bool,
     /// The locks that keep the build's files in place.
@@ -45,6 +46,8 @@ impl Context {
     /// The context for binaries that were built earlier.
     pub(super) fn of_binaries(binaries: &[PathBuf]) -> Result<Self> {
         let host = Host::real();
+        let tools =
+            binaries.first().map(|binary| cross_tools(&host, binary)).transpose()?.flatten();
         if let Some(tree) = binaries.iter().find_map(|binary| tree_of(&host, binary)) {
             crate::process::set_variable(RUN_VARIABLE, Some(tree.as_os_str()));
         }
@@ -54,11 +57,13 @@ impl Context {
         let contents = root.as_deref().map(read_manifest).transpose()?.unwrap_or_default();
         // A project that only says how to bundle has nothing to install.
         if contents.wishes.is_empty()
+            && tools.is_none()
             && root.as_ref().is_some_and(|root| !root.join(RECORD_FILE).exists())
         {
             crate::process::set_variable(PROJECT_VARIABLE, Some("off".as_ref()));
         }
-        Self::of_project(root, contents)
+        let dirs = tools.iter().flat_map(Portable::library_dirs).collect();
+        Ok(Self { dirs, portable: tools, ..Self::of_project(root, contents)? })
     }
 
     pub(super) fn of_project(root: Option<PathBuf>, contents: Contents) -> Result<Self> {
@@ -106,6 +111,25 @@ impl Context {
         options.exclude.extend_from_slice(&self.shipping.exclude);
         Ok(())
     }
+}
+
+/// If the project is installed for the other processor that `binary` is for, makes that the target, and returns
+/// its tools.
+fn cross_tools(host: &Host, binary: &Path) -> Result<Option<Portable>> {
+    let Ok(own) = elf::read(host, binary) else { return Ok(None) };
+    for triple in CROSS_TARGETS {
+        let target = Target::parse(triple)?;
+        if target.has_machine(own.machine)
+            && !target.is_native(host)
+            && ProjectInstalls::for_target(host, &target)?.compiler.is_some()
+        {
+            crate::target::choose(Some(triple))?;
+            let tools = crate::run::cross::tools()?;
+            tools.enter();
+            return Ok(Some(tools));
+        }
+    }
+    Ok(None)
 }
 
 /// The tree that `binary` was built under, if its run path names one that is still there.

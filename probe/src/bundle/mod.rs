@@ -68,6 +68,7 @@ pub(crate) fn run(mut options: Options, from_cargo: &[Replaced]) -> Result<ExitC
 
 fn bundle(options: &Options, context: &Context) -> Result<()> {
     let format = common_format(options)?;
+    check_can_try(options)?;
     if format == Format::Windows && !(options.trials.is_empty() && context.shipping.env.is_empty())
     {
         refuse!("only a bundle for Linux can be tried, or can set variables");
@@ -98,6 +99,13 @@ fn bundle(options: &Options, context: &Context) -> Result<()> {
     folder.finish()?;
     contents.warnings.iter().for_each(warn);
     if options.json { print_json(&report) } else { print(&report.text()) }
+}
+
+fn check_can_try(options: &Options) -> Result<()> {
+    if crate::target::is_cross() && !options.trials.is_empty() {
+        refuse!("a bundle for another processor cannot be tried here; leave out --try");
+    }
+    Ok(())
 }
 
 fn detach_from_conda(dir: &Path, contents: &mut Contents) -> Result<()> {

@@ -63,7 +63,7 @@ pub(super) fn add_host_side(
     }
     let of_host =
         for_host.installs.prefix_of(nvcc).map(|dir| (dir.to_owned(), vec![nvcc.to_owned()]));
-    installed.installs.prefixes.extend(of_host);
+    installed.installs.prefixes.extend(of_host.filter(|_| toolkit.is_some()));
     installed.installs.left_out.retain(|name| name != nvcc);
     installed.installs.compiler = Some(toolchain.dir.clone());
     installed.prefixes.push(toolchain);

@@ -104,25 +104,42 @@ pub(crate) fn read_manifest(root: &std::path::Path) -> Result<Contents> {
     Ok(manifest::Manifest::read(root)?.contents)
 }
 
-fn begin(option: &TargetOption, is_dry_run: bool) -> Result<Change> {
-    target::choose(option.triple.as_deref())?;
+fn begin(triple: Option<&str>, is_dry_run: bool) -> Result<Change> {
+    target::choose(triple)?;
     let change = Change::begin(Project::around_working_dir()?, is_dry_run)?;
     change.project.check_variable(change.project.cargo_config_edit()?.is_none())?;
     Ok(change)
 }
 
 pub(crate) fn install(options: &Options) -> Result<()> {
-    let mut change = begin(&options.target, options.dry_run)?;
+    install_for(options.target.triple.as_deref(), &options.libraries, options)?;
+    // A cross build also needs this machine's part of the lock.
+    if options.lock_only && target::is_cross() && target::can_build() {
+        install_for(Some("host-tuple"), &[], options)?;
+    }
+    Ok(())
+}
+
+/// `libraries` are those to add.
+fn install_for(
+    triple: Option<&str>,
+    libraries: &[(Library, Option<String>)],
+    options: &Options,
+) -> Result<()> {
+    let mut change = begin(triple, options.dry_run)?;
     if options.locked && change.manifest.exists() {
         change.check_committed_files(!options.dry_run)?;
     }
-    let named: Vec<Library> = options.libraries.iter().map(|named| named.0).collect();
-    if options.cuda && !named.iter().any(|library| names::FRAMEWORKS.contains(library)) {
+    let named: Vec<Library> = libraries.iter().map(|named| named.0).collect();
+    if options.cuda
+        && !named.is_empty()
+        && !named.iter().any(|library| names::FRAMEWORKS.contains(library))
+    {
         refuse!(
             "`--cuda` is for onnxruntime and libtorch; for the toolkit, name `cuda` as a library"
         );
     }
-    for (library, version) in &options.libraries {
+    for (library, version) in libraries {
         let wish = change.manifest.contents.wishes.entry(*library).or_default();
         wish.version = version.clone().unwrap_or_else(|| wish.version.clone());
         wish.is_static |= options.is_static;
@@ -186,7 +203,7 @@ fn earlier_demand(change: &Change) -> Option<Demand> {
 }
 
 pub(crate) fn update(options: &UpdateOptions) -> Result<()> {
-    let mut change = begin(&options.target, options.dry_run)?;
+    let mut change = begin(options.target.triple.as_deref(), options.dry_run)?;
     let parts = change.locked.parts();
     let locked: Vec<Library> = parts
         .flat_map(|part| part.asked.keys().chain(part.source.keys()))
@@ -209,7 +226,7 @@ pub(crate) fn update(options: &UpdateOptions) -> Result<()> {
 }
 
 pub(crate) fn remove(options: &RemoveOptions) -> Result<()> {
-    let mut change = begin(&options.target, false)?;
+    let mut change = begin(options.target.triple.as_deref(), false)?;
     options.libraries.iter().try_for_each(|&library| check_listed(&change, library))?;
     change.manifest.contents.wishes.retain(|library, _| !options.libraries.contains(library));
     change.lock_listed(&[], &[])?;

@@ -24,7 +24,8 @@ use crate::log::Terminal;
 use crate::names;
 use crate::needs::Variables;
 use crate::output::{note, warn};
-use crate::{own_files, target};
+use crate::own_files;
+use crate::target;
 
 /// The path of the setup for `target`, from the project's folder.
 fn setup_file(target: &Target) -> String {
@@ -42,6 +43,20 @@ pub(crate) struct Demand {
     /// Those that the machine meets.
     pub(crate) provided: BTreeMap<String, Wish>,
     pub(crate) variables: Variables,
+}
+
+impl Demand {
+    /// Adds the variables of `other`, and the needs that the machine meets for it.
+    pub(super) fn absorb(&mut self, other: Self) {
+        for (name, value) in other.variables {
+            self.variables.entry(name).or_insert(value);
+        }
+        for (name, wish) in other.provided {
+            if !self.installed.contains_key(&name) {
+                self.provided.entry(name).or_insert(wish);
+            }
+        }
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]

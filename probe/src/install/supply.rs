@@ -281,7 +281,11 @@ impl<'a> Supply<'a> {
         }
 
         let root = &change.project.root;
-        let earlier = Setup::read(root).packages;
+        let Setup { packages: earlier, demand: earlier_demand, .. } = Setup::read(root);
+        // The project's record for this machine serves its native builds too.
+        if let Some(other) = earlier_demand.filter(|_| self.is_host_side) {
+            demand.absorb(other);
+        }
         let is_locked = |part: &Locked| {
             earlier.all_packages().all(|own| part.all_packages().any(|locked| locked == own))
         };

@@ -5,7 +5,8 @@ use rigup::Library;
 
 use super::{Needs, Rules};
 use crate::graph::Crate;
-use crate::{names, target};
+use crate::names;
+use crate::target;
 
 impl Needs {
     /// The needs of the target, and those of this machine if that is another.

@@ -15,8 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use super::portable::Portable;
 use crate::error::Advice;
+use crate::own_files;
 use crate::prefix::Presentation;
-use crate::{own_files, target};
+use crate::target;
 
 /// The lists of folders that hold files for only one of the two machines.
 const SEARCH_PATHS: [&str; 6] = [
@@ -56,7 +57,7 @@ impl HostPaths {
 }
 
 /// The stand-ins for the compilers that are installed for the target.
-pub(super) fn tools() -> Result<Portable> {
+pub(crate) fn tools() -> Result<Portable> {
     let toolchain = ProjectInstalls::for_target(&Host::real(), &target::current())?.compiler;
     let toolchain = toolchain
         .with_context(|| format!("nothing is installed for {} here", target::current().triple()))
@@ -85,8 +86,8 @@ pub(super) fn join(
             rigup::text::push_new(&mut loader_dirs, dir);
         }
     }
-    loader_dirs.push(tools.runtime_dir()?);
-    tree.run_path.push(tools.runtime_dir()?);
+    loader_dirs.push(tools.runtime_dir.clone());
+    tree.run_path.push(tools.runtime_dir.clone());
     tree.variables.retain(|(name, _)| name != "LD_LIBRARY_PATH");
     tree.variables.extend([
         ("LD_LIBRARY_PATH".to_owned(), env::join_paths(loader_dirs)?),

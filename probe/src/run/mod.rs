@@ -1,7 +1,8 @@
 //! `rigup run`: runs a command with the plan presented as conventional installs.
 
 mod compiler_cache;
-mod cross;
+pub(crate) mod cpu_flags;
+pub(crate) mod cross;
 mod locks;
 pub(crate) mod portable;
 mod programs;
@@ -89,7 +90,7 @@ pub(crate) fn prepare(libraries: &[Library], bundle: Option<Portable>) -> Result
     let for_host = target::is_cross()
         .then(|| target::on_host(|| lay_out(&[], false, &own_path)))
         .transpose()?;
-    let of_tools = tools.as_ref().map(Portable::enter).transpose()?;
+    let of_tools = tools.as_ref().map(Portable::enter);
     let (Prepared { plan, mut tree }, mut additions) =
         lay_out(libraries, tools.is_some(), &own_path)?;
     tree.variables.extend(of_tools.into_iter().flatten());

@@ -15,7 +15,7 @@ use rigup::host::project::RUN_VARIABLE;
 use rigup::text::file_name;
 use serde::{Deserialize, Serialize};
 
-use crate::error::refuse;
+use super::cpu_flags::check_features;
 use crate::loader::cpu::Level;
 use crate::process::{self, exit_code, hand_over};
 use crate::wrapper::BUNDLE_VARIABLE;
@@ -35,6 +35,8 @@ pub(crate) struct Portable {
     /// How the paths of its programs begin.
     pub(super) programs: PathBuf,
     pub(super) is_cross: bool,
+    /// The folder of a cross compiler's own libraries and headers, such as those of libstdc++.
+    pub(super) runtime_dir: PathBuf,
     /// The user's copy of the other machine's files, and Debian's name for the target's folders in it.
     pub(super) sysroot: Option<(PathBuf, String)>,
     /// The folder of the scripts that stand in for the tools.
@@ -64,6 +66,9 @@ pub(crate) const REPLACED_TOOLS: [(&str, &str, &str); 3] =
 
 #[derive(Args)]
 pub(crate) struct Options {
+    /// Compile for this machine, whoever asks
+    #[arg(long)]
+    for_host: bool,
     settings: PathBuf,
     tool: Tool,
     #[arg(last = true)]
@@ -73,9 +78,11 @@ pub(crate) struct Options {
 /// Does the work of one of the tools.
 pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     let portable: Portable = serde_json::from_slice(&fs_err::read(&options.settings)?)?;
-    let is_for_build_script = env::var_os("OUT_DIR").is_some()
-        && env::var_os(BUNDLE_VARIABLE).is_none()
-        && env::var_os("TARGET") == env::var_os("HOST");
+    // Cargo sets the first of these variables only for a build script.
+    let is_for_build_script = options.for_host
+        || env::var_os("CARGO_CFG_TARGET_ARCH").is_some()
+            && env::var_os(BUNDLE_VARIABLE).is_none()
+            && env::var_os("TARGET") == env::var_os("HOST");
     match options.tool {
         // Within a group, GNU ld minds the order of libraries as little as Rust's usual linker does.
         Tool::Linker => {
@@ -202,8 +209,8 @@ impl Portable {
         if !run_path.is_empty() {
             flags.push("-Clink-arg=-Wl,--disable-new-dtags,-rpath,$ORIGIN/lib".to_owned());
         }
+        check_features(given, self.cpu)?;
         if let Some(level) = self.cpu {
-            check_features(given, level)?;
             flags.extend((level > Level::BASELINE).then(|| format!("-Clink-arg=-Wl,-z,{level}")));
         }
         arguments.extend(flags.into_iter().map(OsString::from));
@@ -215,59 +222,4 @@ impl Portable {
 fn is_for_this_machine(flag: &str) -> bool {
     ["-march=native", "-mtune=native", "-mcpu=native"].contains(&flag)
         || flag.starts_with("-fuse-ld=")
-}
-
-/// The user's flags for rustc may turn on what the other machines lack.
-fn check_features(arguments: &[OsString], level: Level) -> Result<()> {
-    for argument in arguments.iter().map(|word| word.to_string_lossy()) {
-        let Some((_, features)) = argument.split_once("target-feature=") else { continue };
-        for feature in features.split(',').filter_map(|feature| feature.strip_prefix('+')) {
-            if feature != "crt-static" {
-                check_level(
-                    &format!("rustc's flags turn on {feature}"),
-                    Level::with_feature(feature),
-                    level,
-                )?;
-            }
-        }
-    }
-    Ok(())
-}
-
-/// So may those for C and C++. A crate's own flags stay, since it may choose among its sources while it runs.
-pub(crate) fn check_c_flags(level: Level) -> Result<()> {
-    const EXTENSIONS: [&str; 7] =
-        ["-mavx", "-mbmi", "-mf16c", "-mfma", "-msse3", "-msse4", "-mssse3"];
-    for (name, flags) in env::vars_os() {
-        let (name, flags) = (name.to_string_lossy(), flags.to_string_lossy());
-        if !name.split('_').any(|part| ["CFLAGS", "CXXFLAGS"].contains(&part))
-            || name.starts_with("DEBUG_")
-        {
-            continue;
-        }
-        for flag in flags.split_whitespace() {
-            let needed = match flag.strip_prefix("-march=") {
-                // conda's compilers name the first of these processors.
-                Some("native" | "nocona") => continue,
-                Some(processor) => processor.to_owned().try_into().ok(),
-                None if EXTENSIONS.iter().any(|start| flag.starts_with(start)) => {
-                    Level::with_feature(&flag[2..])
-                }
-                None => continue,
-            };
-            check_level(&format!("{name} has {flag}"), needed, level)?;
-        }
-    }
-    Ok(())
-}
-
-/// `needed` is the first level that has what a flag asks for, if any has.
-fn check_level(cause: &str, needed: Option<Level>, level: Level) -> Result<()> {
-    if needed.is_some_and(|needed| needed <= level) {
-        return Ok(());
-    }
-    let needed = needed.map_or("LEVEL".to_owned(), |own| own.to_string());
-    refuse!(
-        "{cause}, which a processor of the level {level} may lack\n  help: take that flag out; `cpu = \"{needed}\"` under [bundle] in rigup.toml turns on a whole level"
-    );
 }

@@ -8,21 +8,23 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rigup::host::Host;
+use rigup::host::target::Target;
 
 use super::own_path;
 use super::portable::{LINKER, Portable, REPLACED_TOOLS, SETTINGS_FILE, SPECS_FILE, SUBCOMMAND};
+use crate::cargo_config;
 use crate::own_files::{self, name_for};
 use crate::prefix::write_script;
 use crate::process::{self, run_tool};
 use crate::shell::quote;
-use crate::{cargo_config, target};
+use crate::target;
 
 /// What qemu is called on most systems, in Debian's static build and on conda-forge.
 const EMULATORS: [&str; 3] = ["qemu-ARCH", "qemu-ARCH-static", "qemu-execve-ARCH"];
 const CMAKE_FILE: &str = "toolchain.cmake";
 
 /// CMake takes the compilers from `CC` and `CXX`. This machine's own folders have none of the target's files.
-const CMAKE_TEXT: &str = r#"if(DEFINED ENV{OUT_DIR} AND "$ENV{TARGET}" STREQUAL "$ENV{HOST}")
+const CMAKE_TEXT: &str = r#"if(DEFINED ENV{CARGO_CFG_TARGET_ARCH} AND "$ENV{TARGET}" STREQUAL "$ENV{HOST}")
   return()
 endif()
 set(CMAKE_SYSTEM_NAME Linux)
@@ -39,9 +41,13 @@ endforeach()
 impl Portable {
     /// The settings for the current target, with the compiler in the environment `toolchain`.
     pub(crate) fn new(toolchain: &Path) -> Self {
-        let mut own_tools = Vec::new();
+        let (host, mut own_tools) = (Host::real(), Vec::new());
         for (_, variable, usual) in REPLACED_TOOLS {
-            let named = Host::real().text_var(variable).and_then(|text| shlex::split(&text));
+            let names = Target::host(&host).tool_spellings(&host, variable);
+            let named = names
+                .iter()
+                .find_map(|name| host.text_var(name))
+                .and_then(|text| shlex::split(&text));
             own_tools
                 .push(named.filter(|words| !words.is_empty()).unwrap_or(vec![usual.to_owned()]));
         }
@@ -58,6 +64,10 @@ impl Portable {
     /// Writes the scripts into a folder under `parent`.
     pub(crate) fn write(&mut self, parent: &Path) -> Result<()> {
         let rigup = own_path()?;
+        if self.is_cross {
+            let libgcc = self.ask_gcc("-print-libgcc-file-name")?;
+            self.runtime_dir = fs_err::canonicalize(Path::new(&libgcc).with_file_name(""))?;
+        }
         self.dir =
             parent.join(format!("tools-{}", name_for(serde_json::to_string(self)? + &rigup)));
         own_files::create_dir(&self.dir)?;
@@ -75,15 +85,23 @@ impl Portable {
             own_files::write(&self.dir.join(CMAKE_FILE), &text)?;
         }
         own_files::write(&self.dir.join(SPECS_FILE), &specs)?;
-        for name in REPLACED_TOOLS.map(|(name, ..)| name).into_iter().chain([LINKER]) {
-            let words = [&rigup, SUBCOMMAND, &settings.to_string_lossy(), name, "--"]
-                .map(|word| quote(word).into_owned());
-            let (script, text) = (self.dir.join(name), format!("exec {} \"$@\"", words.join(" ")));
-            if !script.exists() {
-                let partial = tempfile::Builder::new()
-                    .make_in(&self.dir, |path| write_script(path, &text))?;
-                fs_err::rename(partial.into_temp_path(), script)?;
-            }
+        let start = [&rigup, SUBCOMMAND, &settings.to_string_lossy()]
+            .map(|word| quote(word).into_owned())
+            .join(" ");
+        for name in REPLACED_TOOLS.map(|(name, ..)| name) {
+            self.write_script(name, &format!("{start} {name}"))?;
+            self.write_script(&format!("host-{name}"), &format!("{start} --for-host {name}"))?;
+        }
+        self.write_script(LINKER, &format!("{start} {LINKER}"))
+    }
+
+    fn write_script(&self, name: &str, command: &str) -> Result<()> {
+        let (script, text) = (self.dir.join(name), format!("exec {command} -- \"$@\""));
+        if !script.exists() {
+            // It appears whole, since another process may be making it too.
+            let partial =
+                tempfile::Builder::new().make_in(&self.dir, |path| write_script(path, &text))?;
+            fs_err::rename(partial.into_temp_path(), script)?;
         }
         Ok(())
     }
@@ -98,33 +116,26 @@ impl Portable {
         self.sysroot.clone().map_or_else(|| self.toolchain.join(own), |(dir, _)| dir)
     }
 
-    /// The folder of a cross compiler's own libraries, such as libstdc++.
-    pub(super) fn runtime_dir(&self) -> Result<PathBuf> {
-        Ok(fs_err::canonicalize(
-            Path::new(&self.ask_gcc("-print-libgcc-file-name")?).with_file_name(""),
-        )?)
-    }
-
     /// The folders that have the compiler's libraries, and in a cross build those of the target's system.
-    pub(crate) fn library_dirs(&self) -> Result<Vec<PathBuf>> {
+    pub(crate) fn library_dirs(&self) -> Vec<PathBuf> {
         if !self.is_cross {
-            return Ok(vec![self.toolchain.join("lib")]);
+            return vec![self.toolchain.join("lib")];
         }
         let system = target::current()
             .system_lib_dirs()
             .into_iter()
             .map(|dir| self.system_root().join(&dir[1..]));
-        Ok([self.runtime_dir()?].into_iter().chain(system).collect())
+        [self.runtime_dir.clone()].into_iter().chain(system).collect()
     }
 
     /// Makes this process and its children use the scripts. Returns the variables that it has set.
-    pub(crate) fn enter(&self) -> Result<Vec<(String, OsString)>> {
+    pub(crate) fn enter(&self) -> Vec<(String, OsString)> {
         let (host, target) = (Host::real(), target::current());
         let mut variables = vec![("CUDAHOSTCXX".to_owned(), self.dir.join("g++").into())];
         process::set_variable("NVCC_CCBIN", None);
         for (name, variable, _) in REPLACED_TOOLS {
             // These would come before the plain name.
-            for side in [&target, &target::on_host(target::current)] {
+            for side in [&target, &Target::host(&host)] {
                 side.tool_spellings(&host, variable)
                     .iter()
                     .for_each(|own| process::set_variable(own, None));
@@ -132,15 +143,15 @@ impl Portable {
             variables.push((variable.to_owned(), self.dir.join(name).into()));
         }
         if self.is_cross {
-            variables.extend(self.cross_variables()?);
+            variables.extend(self.cross_variables());
         }
         for (name, value) in &variables {
             process::set_variable(name, Some(value));
         }
-        Ok(variables)
+        variables
     }
 
-    fn cross_variables(&self) -> Result<Vec<(String, OsString)>> {
+    fn cross_variables(&self) -> Vec<(String, OsString)> {
         let (host, target) = (Host::real(), target::current());
         let suffix = target.triple().replace('-', "_");
         let of_cargo = |key| format!("CARGO_TARGET_{}_{key}", suffix.to_uppercase());
@@ -151,7 +162,15 @@ impl Portable {
         ];
         let mut emulators = EMULATORS.iter().filter(|_| !cargo_config::has_runner());
         let emulator = emulators.find_map(|name| host.which(name.replace("ARCH", target.arch())));
-        variables.extend(emulator.map(|program| (of_cargo("RUNNER"), program.into())));
+        for name in [of_cargo("RUNNER"), "CMAKE_CROSSCOMPILING_EMULATOR".to_owned()] {
+            variables.extend(emulator.iter().map(|program| (name.clone(), program.into())));
+        }
+        // A script for the target may compile a helper that it runs here.
+        for (name, variable, _) in REPLACED_TOOLS {
+            for variable in [format!("HOST_{variable}"), format!("{variable}_FOR_BUILD")] {
+                variables.push((variable, self.dir.join(format!("host-{name}")).into()));
+            }
+        }
         variables.push(("QEMU_LD_PREFIX".to_owned(), self.system_root().into()));
         if host.var("CMAKE_TOOLCHAIN_FILE").is_none() {
             variables.push(("CMAKE_TOOLCHAIN_FILE".to_owned(), self.dir.join(CMAKE_FILE).into()));
@@ -160,13 +179,17 @@ impl Portable {
         // bindgen reads only the first of these that is set.
         let names = target.spellings("BINDGEN_EXTRA_CLANG_ARGS");
         let own = names.iter().find_map(|name| host.text_var(name)).unwrap_or_default();
-        let [sysroot, headers] = [self.system_root(), self.runtime_dir()?.join("include")];
-        let [sysroot, headers] =
-            [sysroot, headers].map(|dir| quote(&dir.to_string_lossy()).into_owned());
-        variables.push((
-            names[1].clone(),
-            format!("--sysroot={sysroot} -idirafter {headers} {own}").into(),
-        ));
-        Ok(variables)
+        let headers = self.runtime_dir.join("include");
+        let mut flags = String::new();
+        for (option, dir) in [
+            ("--sysroot", self.system_root()),
+            ("-cxx-isystem", headers.join("c++")),
+            ("-cxx-isystem", headers.join(format!("c++/{}-conda-linux-gnu", target.arch()))),
+            ("-idirafter", headers),
+        ] {
+            flags += &format!("{option} {} ", quote(&dir.to_string_lossy()));
+        }
+        variables.push((names[1].clone(), (flags + &own).into()));
+        variables
     }
 }

@@ -136,6 +136,30 @@ fn build_scripts_get_this_machines_libraries() {
 }
 
 #[e2e(needs = "pypi conda-forge arm-rust", slow)]
+fn make_builds_for_the_target_and_native_builds_stay_as_they_were() {
+    let tables = "[features]\nblas = []\n[package.metadata.rigup]\nenv = { MARK = 'native' }\n\
+        [[package.metadata.rigup.when]]\nfeatures = ['blas']\nlibraries = { openblas = '*', ninja = '*' }";
+    let project = Project::new("with-make", tables);
+    project.write("src/main.rs", "fn main() {}");
+    run(&mut rigup(&project, "install")).ok();
+    run(&mut rigup(&project, "install --target ARM --features blas")).ok();
+    run(&mut rigup(&project, "run -- printenv MARK")).ok().says(&["native"]);
+
+    let source = "#include <cblas.h>\n#include <cstdio>\n#include <vector>\n\
+        int main() { std::vector<float> x{3, 4}; std::printf(\"is %g\", cblas_sdot(2, x.data(), 1, x.data(), 1)); }";
+    project.write("dot.cpp", source);
+    project.write("helper.c", "int main(void) { return 0; }");
+    project.write("Makefile", "dot:\n\t$(CC_FOR_BUILD) helper.c -o helper\n\t./helper\n\t$(CXX) dot.cpp -lopenblas -o dot\n");
+    run(&mut rigup(&project, "run --target ARM -- make OUT_DIR=elsewhere")).ok();
+    run(&mut rigup(&project, "bundle dot --out out")).ok().says(&["aarch64"]);
+    run(rigup(&project, "bundle --target ARM --out other")
+        .env("RUSTFLAGS", "-Ctarget-feature=+sve2"))
+    .exits(101)
+    .says(&["not every Arm processor"]);
+    run_bundled(&project, "dot").says(&["is 25"]);
+}
+
+#[e2e(needs = "pypi conda-forge arm-rust", slow)]
 fn one_teammate_locks_for_all() {
     let project = Project::new("locker", "");
     project.write("src/main.rs", "fn main() {}");
