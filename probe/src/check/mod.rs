@@ -20,6 +20,9 @@ use crate::process::run_tool;
 use crate::query::Query;
 use crate::report;
 
+/// A linker lists every symbol of a library that is missing, after it has named that library.
+const MOST_LINES: usize = 25;
+
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 pub(crate) fn run(query: &Query) -> Result<()> {
@@ -42,7 +45,9 @@ pub(crate) fn run(query: &Query) -> Result<()> {
             Ok(output) => table.add(GOOD, &[&library, &version, &format!("ok: {output}")]),
             Err(error) => {
                 table.add(BAD, &[&library, &version, &"FAILED"]);
-                failures.push(format!("{library}: {}", describe(&error)));
+                let text = describe(&error);
+                let lines = Vec::from_iter(text.lines().take(MOST_LINES));
+                failures.push(format!("{library}: {}", lines.join("\n")));
             }
         }
     }
