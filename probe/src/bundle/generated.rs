@@ -7,7 +7,6 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use rigup::host::target::Target;
 use rigup::host::{Host, compiler};
 use rigup::text::file_name;
 
@@ -78,7 +77,7 @@ pub(super) fn compile(source: &str, flag: Option<&str>, output: &Path) -> Result
     let (host, name) = (Host::real(), file_name(output));
     let scratch = crate::own_files::scratch_dir()?;
     fs_err::write(scratch.path().join("rigup.c"), source)?;
-    let words = compiler::words(&host, &Target::host(&host));
+    let words = compiler::words(&host, &crate::target::current());
     let mut cc = Command::new(host.which(&words[0]).unwrap_or(words[0].clone().into()));
     cc.args(&words[1..]).current_dir(scratch.path()).env_remove("LD_RUN_PATH");
     cc.args([
