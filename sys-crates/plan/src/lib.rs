@@ -106,7 +106,8 @@ macro_rules! bindings {
         const CHECK: fn(&$crate::load::Opened) -> ::core::result::Result<(), $crate::load::Error> =
             $check;
 
-        #[allow(warnings, clippy::all, clippy::restriction)]
+        // A stored constant may not fit its type on another target, where it is never used.
+        #[allow(warnings, overflowing_literals, clippy::all, clippy::restriction)]
         mod generated {
             include!(concat!(env!("OUT_DIR"), "/bindings.rs"));
         }
