@@ -8,9 +8,10 @@ use super::arch::{Arch, Code};
 use super::host_compiler::HostCompiler;
 use super::toolchain::{Toolchain, nvcc_of};
 use super::{Options, cxxflags};
+use crate::catalog::cuda::toolkit::target_dirs;
 use crate::error::Error;
 use crate::host::Host;
-use crate::host::target::Os;
+use crate::host::target::{Os, Target};
 use crate::nvcc::files::relative;
 use crate::nvcc::quote;
 use crate::text::{plain, push_new};
@@ -180,7 +181,22 @@ impl Recipe<'_> {
         if target.is_msvc() && nvcc_of(&self.toolchain.plan).1 >= Version::new(13, 2, 0) {
             args.push("-Xcompiler=/Zc:preprocessor".to_owned());
         }
+        args.extend(self.own_target_dir().map(|name| format!("--target-directory={name}")));
         Ok(args)
+    }
+
+    /// conda's nvcc looks for its own programs in the target's folder, and may have only this machine's.
+    fn own_target_dir(&self) -> Option<&'static str> {
+        let targets = self.toolchain.nvcc.path.parent()?.with_file_name("targets");
+        let with_programs = |target: &Target| {
+            let mut names = target_dirs(target).iter().copied();
+            names.find(|name| self.host.is_dir(&targets.join(name).join("nvvm")))
+        };
+        let target = &self.toolchain.plan.target;
+        if target.is_native(self.host) || with_programs(target).is_some() {
+            return None;
+        }
+        with_programs(&Target::host(self.host))
     }
 }
 

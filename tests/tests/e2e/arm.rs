@@ -188,14 +188,14 @@ fn one_teammate_locks_for_all() {
     assert_eq!(std::collections::BTreeSet::from(hashes).len(), 4);
 }
 
-/// The wheels are laid out as JetPack's toolkit is, in the folders of Debian's C library.
+/// CUDA 12's wheels are laid out as JetPack's toolkit is, and conda-forge's C library as Ubuntu's is.
 #[e2e(needs = "crates.io pypi conda-forge arm-rust", slow)]
 fn a_sysroot_supplies_the_libraries() {
     let root = scratch("jetpack");
-    let make = "uv pip install -q --python-platform aarch64-manylinux_2_28 --target wheels 'cuda-toolkit[cudart,crt,cccl]==13.0.3.0'
+    let make = "uv pip install -q --python-platform aarch64-manylinux_2_28 --target wheels 'cuda-toolkit[cudart,nvcc,cccl]==12.9.1'
         micromamba create -qy -p \"$PWD/conda\" -c conda-forge sysroot_linux-aarch64=2.28
-        system=$(echo conda/aarch64*/sysroot); own=usr/local/cuda-13.0/targets/aarch64-linux
-        mkdir -p usr/lib $own; mv wheels/nvidia/cu13/* $own; ln -s cuda-13.0 usr/local/cuda
+        system=$(echo conda/aarch64*/sysroot); own=usr/local/cuda-12.9/targets/aarch64-linux
+        mkdir -p usr/lib $own; cp -a wheels/nvidia/cuda_*/include wheels/nvidia/cuda_runtime/lib $own; ln -s cuda-12.9 usr/local/cuda
         cp -a $system/usr/include usr; cp -aL $system/lib64 usr/lib/aarch64-linux-gnu; cp -aLn $system/usr/lib64/* usr/lib/aarch64-linux-gnu
         mkdir usr/include/aarch64-linux-gnu; mv usr/include/bits usr/include/aarch64-linux-gnu
         sed -i 's|\\(/usr\\)\\?/lib64/|/usr/lib/aarch64-linux-gnu/|g' usr/lib/aarch64-linux-gnu/libc.so
@@ -223,7 +223,7 @@ fn a_sysroot_supplies_the_libraries() {
         .omits(&["rigup install", "pip install"]);
     let bundled = in_sysroot("bundle --target ARM --out out").ok();
     bundled.says(&["sm_87", "jetpack/usr/local/cuda"]).omits(&["for linux-aarch64"]);
-    run_bundled(&project, "on-jetson").says(&["runtime 13000"]);
+    run_bundled(&project, "on-jetson").says(&["runtime 12090"]);
 }
 
 #[e2e]
