@@ -28,6 +28,16 @@ pub struct SystemHeaders {
     pub(crate) target: Option<PathBuf>,
 }
 
+impl SystemHeaders {
+    /// The folders of the compiler's own headers. Up to release 12, GCC keeps `limits.h` in a second one.
+    pub fn compiler_dirs(&self) -> Vec<PathBuf> {
+        self.compiler
+            .iter()
+            .flat_map(|dir| [dir.clone(), dir.with_file_name("include-fixed")])
+            .collect()
+    }
+}
+
 impl<'a> SearchContext<'a> {
     pub(crate) fn new(host: &'a Host, target: Target) -> Self {
         let sysroot = target.spellings("RIGUP_SYSROOT").iter().find_map(|name| host.path_var(name));

@@ -264,9 +264,11 @@ impl Variables<'_> {
         };
         self.set(libclang::VARIABLE, file);
         // A wheel has no `stddef.h`, so the C compiler's headers come last on the path.
-        let headers = self.context.plan.system_headers.compiler.as_deref().and_then(Path::to_str);
-        if let Some(flags) = headers.and_then(|dir| shlex::try_join(["-idirafter", dir]).ok()) {
-            let mut value = OsString::from(flags + " ");
+        for dir in self.context.plan.system_headers.compiler_dirs().iter().rev() {
+            let mut value = OsString::from(format!(
+                "-idirafter {} ",
+                crate::shell::quote(&dir.to_string_lossy())
+            ));
             value.push(self.get(ARGUMENTS));
             self.set(ARGUMENTS, value);
         }

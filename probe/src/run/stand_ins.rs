@@ -186,6 +186,7 @@ impl Portable {
             ("-cxx-isystem", headers.join("c++")),
             ("-cxx-isystem", headers.join(format!("c++/{}-conda-linux-gnu", target.arch()))),
             ("-idirafter", headers),
+            ("-idirafter", self.runtime_dir.join("include-fixed")),
         ] {
             flags += &format!("{option} {} ", quote(&dir.to_string_lossy()));
         }

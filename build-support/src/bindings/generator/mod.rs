@@ -51,7 +51,7 @@ fn include_args(plan: &Plan) -> Result<Vec<String>, Error> {
     }
     // These come last on the path. They matter only if libclang has no headers of its own, or
     // does not know the cross compiler's C library.
-    for dir in plan.system_headers.compiler.iter().chain(&plan.system_headers.target) {
+    for dir in plan.system_headers.compiler_dirs().iter().chain(&plan.system_headers.target) {
         args.extend(["-idirafter".to_owned(), directives::path_text(dir)?.to_owned()]);
     }
     Ok(args)
