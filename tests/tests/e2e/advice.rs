@@ -29,6 +29,8 @@ fn advice(target: &str, command: &str) -> BTreeSet<Vec<String>> {
         for (link, cuda) in [("shared", "13"), ("shared", "12"), ("static", "")] {
             let mut probe = probe();
             probe.args(["--json", "--target", target]).args(Library::all().map(Library::name));
+            // pip and conda are advised only on the target's own machine.
+            probe.envs([("HOST", target), ("TARGET", target), ("CARGO_CFG_TARGET_ARCH", "any")]);
             probe.env("RIGUP_SYSROOT", &empty).env(installer.0, installer.1);
             let json = run(probe.env("RIGUP_LINK", link).env("RIGUP_CUDA_VERSION", cuda)).json();
             let libraries = json["libraries"].as_object().unwrap().values();

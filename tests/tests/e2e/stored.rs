@@ -105,12 +105,15 @@ fn libraries_are_called_without_libclang() {
 
 #[e2e(needs = "cudnn cusolver cusparselt onednn", slow)]
 fn each_stored_release_is_called() {
-    let names = Vec::from_iter(CRATES.split(' '));
     let project = Project::fixture("layered", "layered");
-    says_each_is_right(
-        run(without_libclang(&project, "run").arg(features("load", &names))).ok(),
-        &names,
-    );
+    // conda's oneDNN needs a later libstdc++ than the system's, which the wheels would load first.
+    let others = Vec::from_iter(CRATES.split(' ').filter(|name| *name != "onednn"));
+    for names in [&others[..], &["onednn"]] {
+        says_each_is_right(
+            run(without_libclang(&project, "run").arg(features("load", names))).ok(),
+            names,
+        );
+    }
 }
 
 #[e2e(needs = "wide-lapack mkl", slow)]
