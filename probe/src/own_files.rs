@@ -82,6 +82,13 @@ pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
     fs::rename(file.into_temp_path(), path)
 }
 
+/// Has `make` create a link or a script under another name, and moves that to `path`. It so appears whole,
+/// although another process may be making it too.
+pub(crate) fn make_whole(path: &Path, make: impl FnMut(&Path) -> io::Result<()>) -> io::Result<()> {
+    let partial = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), make)?;
+    fs::rename(partial.into_temp_path(), path)
+}
+
 /// Whether `error` says that this user cannot write there at all.
 pub(crate) fn is_read_only(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem)

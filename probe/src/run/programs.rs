@@ -21,10 +21,7 @@ pub(super) fn put_on_path(programs: &[PathBuf], tree: &mut Presentation) -> Resu
     for program in programs {
         let link = dir.join(program.file_name().unwrap_or_default());
         if !link.exists() {
-            // It appears whole, since another process may be making it too.
-            let partial =
-                tempfile::Builder::new().make_in(&dir, |path| make_link(program, path))?;
-            fs_err::rename(partial.into_temp_path(), link)?;
+            own_files::make_whole(&link, |path| make_link(program, path))?;
         }
     }
     prepend_to_path(&dir, tree)
@@ -49,8 +46,7 @@ pub(super) fn forwarding_script(tree: &Path, name: &str, words: &[&str]) -> Resu
     let script = dir.join(name);
     if !script.exists() {
         own_files::create_dir(&dir)?;
-        let partial = tempfile::Builder::new().make_in(&dir, |path| write_script(path, &text))?;
-        fs_err::rename(partial.into_temp_path(), &script)?;
+        own_files::make_whole(&script, |path| write_script(path, &text))?;
     }
     Ok(script)
 }

@@ -230,8 +230,7 @@ fn install(own_path: &Path, settings: &Settings, tree: &Path) -> io::Result<Path
     own_files::create_dir(&dir)?;
     // The link comes last, and appears whole, so that another process never runs half of it.
     own_files::write(&dir.join(SETTINGS_FILE), &json)?;
-    let partial = tempfile::Builder::new().make_in(&dir, |path| make_link(own_path, path))?;
-    fs_err::rename(partial.into_temp_path(), &link)?;
+    own_files::make_whole(&link, |path| make_link(own_path, path))?;
     Ok(link)
 }
 

@@ -98,10 +98,7 @@ impl Portable {
     fn write_script(&self, name: &str, command: &str) -> Result<()> {
         let (script, text) = (self.dir.join(name), format!("exec {command} -- \"$@\""));
         if !script.exists() {
-            // It appears whole, since another process may be making it too.
-            let partial =
-                tempfile::Builder::new().make_in(&self.dir, |path| write_script(path, &text))?;
-            fs_err::rename(partial.into_temp_path(), script)?;
+            own_files::make_whole(&script, |path| write_script(path, &text))?;
         }
         Ok(())
     }
